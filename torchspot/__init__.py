@@ -1,0 +1,1 @@
+"""Find gestures and short actions in continuous video and sensor streams."""

@@ -1,0 +1,60 @@
+"""The one type for labels and detections."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+LABELLED = "_labelled"
+"""Where a recording has spans with this label, only those spans count."""
+
+IGNORE = "_ignore"
+"""Spans with this label count neither in training nor in scoring."""
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """Something that happened in a recording.
+
+    Frames are the source's own, count from 0, and include the end. `start_s` and `end_s` are the
+    times of those two frames. `emitted_frame` is the frame on whose arrival a detection was final.
+
+    >>> Event("wave", 10, 19).length
+    10
+    """
+
+    label: str
+    start_frame: int
+    end_frame: int
+    confidence: float | None = None
+    actor: str | None = None
+    start_s: float | None = None
+    end_s: float | None = None
+    emitted_frame: int | None = None
+    emitted_s: float | None = None
+
+    @property
+    def length(self) -> int:
+        """The number of frames."""
+        return self.end_frame - self.start_frame + 1
+
+    @property
+    def is_marker(self) -> bool:
+        """Whether this marks a span as labelled or ignored, and is no gesture."""
+        return self.label in (LABELLED, IGNORE)
+
+
+def counted_frames(events: Iterable[Event], frames: int) -> NDArray[np.bool_]:
+    """Return which of a recording's frames count, given the markers among its events.
+
+    >>> counted_frames([Event(LABELLED, 1, 4), Event(IGNORE, 3, 3)], 6).tolist()
+    [False, True, True, False, True, False]
+    """
+    spans = {LABELLED: np.zeros(frames, bool), IGNORE: np.zeros(frames, bool)}
+    partly_labelled = False
+    for event in events:
+        if event.is_marker:
+            spans[event.label][event.start_frame : event.end_frame + 1] = True
+            partly_labelled |= event.label == LABELLED
+    return (spans[LABELLED] | (not partly_labelled)) & ~spans[IGNORE]
