@@ -1,0 +1,55 @@
+"""Folders of images, a file a frame."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from torchspot.errors import DamagedRecordingError, InputError
+from torchspot.io.frames import Frame, fitted_size, gather
+from torchspot.io.paths import IMAGES, entries
+from torchspot.recording import Chunk, Recording
+
+
+class ImageRecording(Recording):
+    """A folder's images in natural order, all grey or all RGB and sized like the first."""
+
+    def __init__(self, folder: Path, fps: float | None = None) -> None:
+        self.name, self.fps = str(folder), fps
+        self.paths = [path for path in entries(folder) if path.suffix.lower() in IMAGES]
+        if not self.paths:
+            raise InputError(f"{folder} holds no images. Name a recording or a folder of frames.")
+
+    def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
+        return gather(self._frames(max_side))
+
+    def frame_count(self) -> int:
+        return len(self.paths)
+
+    def _frames(self, max_side: int | None) -> Iterator[Frame]:
+        mode, size, damaged = cv2.IMREAD_ANYCOLOR, None, []
+        for number, path in enumerate(self.paths):
+            try:
+                # imread cannot open every name on Windows.
+                image = cv2.imdecode(np.fromfile(path, np.uint8), mode)
+            except (OSError, cv2.error):
+                image = None
+            if image is None:
+                damaged.append(f"{path.name} (frame {number})")
+                continue
+            if size is None:
+                size = fitted_size(image.shape[1], image.shape[0], max_side)
+                mode = cv2.IMREAD_GRAYSCALE if image.ndim == 2 else cv2.IMREAD_COLOR
+            yield Frame(number, number / self.fps if self.fps else None, to_rgb(image, size))
+        if damaged:
+            raise DamagedRecordingError(
+                f"{self.name}: {len(damaged)} of its images cannot be read, first {damaged[0]}. "
+                "Replace them."
+            )
+
+
+def to_rgb(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Return an OpenCV image at `(width, height)`, in RGB unless it is grey."""
+    image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2RGB)

@@ -1,0 +1,123 @@
+"""Sources that deliver frames as they happen."""
+
+import re
+import sys
+import time
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from itertools import count
+from pathlib import Path
+
+from torchspot.errors import DamagedRecordingError, InputError
+from torchspot.io.background import in_background
+from torchspot.io.frames import Frame, check_fps, fitted_size, gather
+from torchspot.io.recordings import open_recording
+from torchspot.io.signals import Signal, is_header, is_tracks
+from torchspot.io.table import Table
+from torchspot.recording import Chunk, Recording
+
+CAMERA = "camera:"
+
+
+class CameraRecording(Recording):
+    """A camera by its number, or a file played at its own pace.
+
+    Each chunk is what arrived since the last. Only the newest `backlog` frames wait for a slow
+    reader, and `first_frame` shows the gap.
+    """
+
+    def __init__(
+        self, source: int | Path | str, fps: float | None = None, *, backlog: int = 32
+    ) -> None:
+        self.name, self.backlog = f"{CAMERA}{source}", backlog
+        self._source = source if isinstance(source, int) else open_recording(source, fps)
+        if isinstance(self._source, Recording):
+            self.channels, self.actors = self._source.channels, self._source.actors
+
+    def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
+        source = self._source
+        frames = _grab(source, max_side) if isinstance(source, int) else _play(source, max_side)
+        return _chunked(in_background(frames, self.backlog, drop=True))
+
+
+class RowRecording(Recording):
+    """Signal rows from a text stream, each given out as soon as it has arrived.
+
+    >>> chunks = RowRecording(["time_ms,x", "500,1", "520,2"]).chunks()
+    >>> [time for chunk in chunks for time in chunk.times.tolist()]
+    [0.0, 0.02]
+    """
+
+    name = "standard input"
+
+    def __init__(self, text_stream: Iterable[str], fps: float | None = None) -> None:
+        check_fps(fps)
+        table = Table(text_stream, self.name, is_header, numeric=True)
+        if is_tracks(table):
+            raise InputError(f"{self.name} takes a row a frame. Give a track table as a file.")
+        self._signal = Signal(table, fps)
+        self.channels = self._signal.channels
+
+    def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
+        return _chunked(in_background(self._signal.frames(), 4096, join=False))
+
+
+def is_live(name: str) -> bool:
+    """Return whether `name` is a camera or standard input."""
+    return name == "-" or name.startswith(CAMERA)
+
+
+def open_source(name: str, fps: float | None = None) -> Recording:
+    """Open `camera:NUMBER`, `camera:FILE`, `-` for standard input, or a path."""
+    if name == "-":
+        # Python aborts at exit if a thread is blocked on sys.stdin itself.
+        rows = open(sys.stdin.fileno(), encoding="utf-8-sig", newline="", closefd=False)  # noqa: SIM115
+        return RowRecording(rows, fps)
+    if name.startswith(CAMERA):
+        source = name.removeprefix(CAMERA) or "0"
+        return CameraRecording(int(source) if re.fullmatch(r"\d{1,4}", source) else source, fps)
+    return open_recording(name, fps)
+
+
+def _chunked(batches: Generator[list[Frame], None, None]) -> Iterator[Chunk]:
+    with closing(batches):
+        for batch in batches:
+            yield from gather(batch)
+
+
+def _grab(camera: int, max_side: int | None) -> Generator[Frame, None, None]:
+    import cv2
+
+    from torchspot.io.images import to_rgb
+
+    capture = cv2.VideoCapture(camera)
+    try:
+        working, image = capture.read()
+        if not working:
+            raise InputError(
+                f"{CAMERA}{camera} gives no picture. Check that it is connected, allowed and "
+                "not in use, or try another number."
+            )
+        size = fitted_size(image.shape[1], image.shape[0], max_side)
+        start, seconds = time.perf_counter(), 0.0
+        for number in count():
+            yield Frame(number, seconds, to_rgb(image, size))
+            working, image = capture.read()
+            seconds = time.perf_counter() - start
+            if not working:
+                raise DamagedRecordingError(
+                    f"{CAMERA}{camera} stopped at {seconds:.2f} s. Check its connection."
+                )
+    finally:
+        capture.release()
+
+
+def _play(recording: Recording, max_side: int | None) -> Generator[Frame, None, None]:
+    start = None
+    for frames, times, first in recording.chunks(max_side):
+        if times is None:
+            raise InputError(f"{recording.name} carries no time to be played by. Give --fps.")
+        start = start or time.perf_counter()
+        for number, seconds, values in zip(count(first), times, frames.numpy()):
+            time.sleep(max(0, start + seconds - time.perf_counter()))
+            yield Frame(number, seconds, values)

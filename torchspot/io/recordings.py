@@ -1,0 +1,71 @@
+"""Opening any kind of recording."""
+
+from pathlib import Path
+from zipfile import BadZipFile
+from zlib import error as ZlibError
+
+import numpy as np
+
+from torchspot.errors import InputError
+from torchspot.io.frames import check_fps
+from torchspot.io.paths import ARRAYS, TABLES, unreadable
+from torchspot.io.signals import read_table_recording
+from torchspot.recording import ArrayRecording, Recording, Times
+
+
+def open_recording(path: Path | str, fps: float | None = None) -> Recording:
+    """Open a video, image folder, array, signal or track table; `fps` times those with no time."""
+    path = Path(path)
+    check_fps(fps)
+    try:
+        path.stat()
+    except OSError as error:
+        raise unreadable(path, error) from error
+    if path.is_dir():
+        from torchspot.io.images import ImageRecording
+
+        return ImageRecording(path, fps)
+    if path.suffix.lower() in ARRAYS:
+        return _open_array(path, fps)
+    if path.suffix.lower() in TABLES:
+        return read_table_recording(path, fps)
+    from torchspot.io.video import VideoRecording
+
+    return VideoRecording(path)
+
+
+def timeline(path: Path | str, fps: float | None = None) -> tuple[int, Times | None]:
+    """Return a recording's number of frames and their times, if any, without decoding images."""
+    recording = open_recording(path, fps)
+    count = recording.frame_count() or 0
+    times = getattr(recording, "times", None)
+    return count, np.arange(count) / fps if times is None and fps else times
+
+
+def _open_array(path: Path, fps: float | None) -> ArrayRecording:
+    try:
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            arrays = {"frames": loaded}
+        else:
+            with loaded:
+                arrays = dict(loaded)
+    except (OSError, ValueError, EOFError, BadZipFile, ZlibError) as error:
+        raise InputError(
+            f"{path} is no whole NumPy array of numbers. Save it again with numpy.save."
+        ) from error
+    times, own_fps = arrays.pop("times", None), arrays.pop("fps", None)
+    if "frames" not in arrays and len(arrays) != 1:
+        raise InputError(f"{path} holds the arrays {list(arrays)}. Name the recording 'frames'.")
+    frames = arrays["frames"] if "frames" in arrays else arrays.popitem()[1]
+    for array in (frames, times, own_fps):
+        if array is not None and np.asarray(array).dtype.kind not in "buif":
+            raise InputError(f"{path} holds more than plain numbers. Save it as numeric arrays.")
+    if own_fps is not None and not (own_fps.size == 1 and 0 < own_fps.item() < np.inf):
+        raise InputError(f"{path}: 'fps' is {own_fps}. Make it one positive number.")
+    recording = ArrayRecording(frames, fps=fps, times=times, name=str(path))
+    if recording.times is not None:
+        recording.times = recording.times - recording.times[:1]
+    elif own_fps is not None:
+        recording.times = np.arange(len(frames)) / own_fps.item()
+    return recording

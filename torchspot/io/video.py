@@ -1,0 +1,147 @@
+"""Video files in and out."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from fractions import Fraction
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+from torch import Tensor
+
+from torchspot.errors import DamagedRecordingError, InputError
+from torchspot.io.atomic import atomic_path
+from torchspot.io.background import in_background
+from torchspot.io.frames import Frame, check_fps, fitted_size, gather
+from torchspot.io.video_index import VideoIndex, open_video, read_index
+from torchspot.recording import Chunk, Recording, Times
+
+CHUNK_FRAMES = 128
+"""Bounds how long the decoding thread takes to notice that it should stop."""
+
+
+class VideoRecording(Recording):
+    """A video file as a player shows it: RGB, upright, with square pixels and its own times."""
+
+    def __init__(self, path: Path | str) -> None:
+        self.path, self.name = Path(path), str(path)
+        container, stream = open_video(self.path)
+        with container:
+            self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
+            self._codec = stream.codec_context.name
+
+    @property
+    def times(self) -> Times:
+        """Every frame's time in seconds, found without decoding."""
+        return self._index.times
+
+    def frame_count(self) -> int:
+        return len(self.times)
+
+    def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
+        with closing(in_background(gather(self._frames(max_side), CHUNK_FRAMES), 2)) as batches:
+            yield from chain.from_iterable(batches)
+
+    @cached_property
+    def _index(self) -> VideoIndex:
+        return read_index(self.path)
+
+    def _frames(self, max_side: int | None) -> Iterator[Frame]:
+        reformatter, size, turns = VideoReformatter(), None, 0
+        damage = [] if self._index.damage_s is None else [self._index.damage_s]
+        expected = unshown = 0
+        for slot, picture in self._pictures():
+            if picture is None or picture.is_corrupt:
+                damage.append(self.times[min(slot, len(self.times) - 1)])
+            if picture is None:
+                continue
+            if self._codec == "vp8" or picture.interlaced_frame:
+                # Reference pictures and second fields have packets but are no frames.
+                unshown += 0 if damage else slot - expected
+            elif slot > expected:
+                damage.append(self.times[expected])
+            expected = slot + 1
+            if size is None:
+                size = fitted_size(picture.width * self._pixel_aspect, picture.height, max_side)
+                turns = round(picture.rotation / 90)
+            rgb = reformatter.reformat(picture, *size, "rgb24", interpolation="AREA").to_ndarray()
+            yield Frame(slot - unshown, self.times[slot], np.rot90(rgb, turns) if turns else rgb)
+        if expected < len(self.times) and self._index.stamps is not None and not unshown:
+            damage.append(self.times[expected])
+        if damage or not expected:
+            raise DamagedRecordingError(
+                f"{self.name} is damaged or cut off at {min(damage, default=0):.2f} s. "
+                "Copy it again, or re-encode what is left."
+            )
+
+    def _pictures(self) -> Iterator[tuple[int, av.VideoFrame | None]]:
+        """Yield each picture with its place in the index, and None for each packet that fails."""
+        # Frame threads are fast, but an error takes good frames with it. So at the first sign
+        # of trouble the file is read again without them.
+        done = 0
+        for slot, picture in self._decode("AUTO"):
+            if picture is None or slot != done:
+                break
+            yield slot, picture
+            done += 1
+        if done < len(self.times):
+            yield from (item for item in self._decode("SLICE") if item[0] >= done)
+
+    def _decode(self, threads: str) -> Iterator[tuple[int, av.VideoFrame | None]]:
+        stamps, slot = self._index.stamps, 0
+        container, stream = open_video(self.path)
+        stream.thread_type = threads
+        with container:
+            for packet in _packets(container, stream):
+                try:
+                    pictures = stream.decode(packet)
+                except av.FFmpegError:
+                    if stamps is None:
+                        yield slot, None
+                        slot += 1
+                    elif packet and packet.pts is not None:
+                        yield max(slot, int(stamps.searchsorted(packet.pts))), None
+                    continue
+                for picture in pictures:
+                    if stamps is not None and picture.pts is not None:
+                        if not len(stamps) or picture.pts < stamps[0]:
+                            continue
+                        slot = max(slot, int(stamps.searchsorted(picture.pts)))
+                    if slot < len(self.times):
+                        yield slot, picture
+                    slot += 1
+
+
+def _packets(
+    container: av.container.InputContainer, stream: av.VideoStream
+) -> Iterator[av.Packet | None]:
+    """Yield the packets that can be read, then None to drain the decoder."""
+    with suppress(av.FFmpegError):  # The index has recorded this damage.
+        yield from (packet for packet in container.demux(stream) if packet.size)
+    yield None
+
+
+def write_video(path: Path | str, chunks: Iterable[Tensor | np.ndarray], fps: float) -> None:
+    """Write RGB uint8 chunks `(time, height, width, 3)` as H.264, padding odd sides by a pixel."""
+    check_fps(fps)
+    if Path(path).suffix.lower() not in (".mp4", ".m4v", ".mov", ".mkv", ".avi"):
+        raise InputError(f"{path} is no name for an H.264 video. End it in .mp4, .mov or .mkv.")
+    arrays = (chunk.numpy(force=True) if isinstance(chunk, Tensor) else chunk for chunk in chunks)
+    images = chain.from_iterable(arrays)
+    first = next(images, None)
+    if first is None:
+        raise InputError(f"{path} would have no frames. Give at least one.")
+    height, width = first.shape[:2]
+    padding = (0, height % 2), (0, width % 2), (0, 0)
+    rate = Fraction(fps).limit_denominator(1001)
+    with atomic_path(path) as temporary, av.open(f"file:{temporary}", "w") as container:
+        stream = container.add_stream("libx264", rate, {"preset": "veryfast", "crf": "18"})
+        assert isinstance(stream, av.VideoStream)
+        stream.width, stream.height = width + width % 2, height + height % 2
+        for image in chain([first], images):
+            even = np.pad(image, padding, "edge") if height % 2 or width % 2 else image
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(even, "rgb24")))
+        container.mux(stream.encode())
