@@ -1,0 +1,152 @@
+"""Precision, recall, F1, false events per hour and delay."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+from typing import NamedTuple
+
+from torchspot.evaluation.matching import Comparison
+
+INSTANT_TOLERANCE_S = 0.2
+
+
+@dataclass(frozen=True)
+class Counts:
+    """How many events were true, found and both. A ratio over nothing is zero."""
+
+    true: int
+    found: int
+    matched: int
+
+    @property
+    def missed(self) -> int:
+        return self.true - self.matched
+
+    @property
+    def false(self) -> int:
+        return self.found - self.matched
+
+    @property
+    def precision(self) -> float:
+        return self.matched / max(self.found, 1)
+
+    @property
+    def recall(self) -> float:
+        return self.matched / max(self.true, 1)
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.matched / max(self.true + self.found, 1)
+
+
+class Rates(NamedTuple):
+    """Precision, recall and F1, each averaged over classes."""
+
+    precision: float
+    recall: float
+    f1: float
+
+
+class Delay(NamedTuple):
+    """Seconds after the true end, over the matched events. Negative is early."""
+
+    mean_s: float
+    median_s: float
+    max_s: float
+
+
+@dataclass(frozen=True)
+class Score:
+    """The result of `score`. A figure is None where a length, a rate or a match is lacking.
+
+    One of `iou` and `tolerance_s` is set: the rule that was used.
+    """
+
+    classes: dict[str, Counts]
+    total: Counts
+    iou: float | None
+    tolerance_s: float | None
+    hours: float | None
+    end_delay: Delay | None
+    emission_delay: Delay | None
+
+    @property
+    def mean(self) -> Rates:
+        """The mean over the classes in the truth, whether or not they were ever detected."""
+        rates = [(c.precision, c.recall, c.f1) for c in self.classes.values() if c.true]
+        return Rates(*map(fmean, zip(*rates, strict=True))) if rates else Rates(0.0, 0.0, 0.0)
+
+    @property
+    def false_per_hour(self) -> float | None:
+        """False events per counted hour."""
+        return self.total.false / self.hours if self.hours else None
+
+
+def score(
+    comparisons: Iterable[Comparison], *, iou: float = 0.5, tolerance_s: float | None = None
+) -> Score:
+    """Score found events against the truth, pooled over recordings.
+
+    Events match by `iou`, or by midpoints within `tolerance_s` if that is given. Truth made of
+    instants is always matched by time, within 0.2 s by default.
+
+    >>> from torchspot.events import Event
+    >>> truth = [Event("wave", 10, 29), Event("clap", 50, 59)]
+    >>> result = score([Comparison(truth, [Event("wave", 12, 34)], frames=100, fps=50)])
+    >>> result.total.recall, result.mean.f1, result.end_delay.mean_s
+    (0.5, 0.5, 0.1)
+    """
+    parts = [comparison.counted() for comparison in comparisons]
+    if tolerance_s is None and has_instants(parts):
+        tolerance_s = INSTANT_TOLERANCE_S
+    pairs = [
+        (part.truth[index], event, part.fps)
+        for part in parts
+        for event, index in zip(
+            part.found, part.match(iou=iou, tolerance_s=tolerance_s), strict=True
+        )
+        if index is not None
+    ]
+    true = Counter(event.label for part in parts for event in part.truth)
+    found = Counter(event.label for part in parts for event in part.found)
+    matched = Counter(event.label for event, _, _ in pairs)
+    return Score(
+        classes={
+            name: Counts(true[name], found[name], matched[name]) for name in sorted(true | found)
+        },
+        total=Counts(true.total(), found.total(), matched.total()),
+        iou=iou if tolerance_s is None else None,
+        tolerance_s=tolerance_s,
+        hours=total_hours(parts),
+        end_delay=_summary(
+            _elapsed(t.end_frame, t.end_s, f.end_frame, f.end_s, fps) for t, f, fps in pairs
+        ),
+        emission_delay=_summary(
+            _elapsed(t.end_frame, t.end_s, f.emitted_frame, f.emitted_s, fps) for t, f, fps in pairs
+        ),
+    )
+
+
+def has_instants(comparisons: Iterable[Comparison]) -> bool:
+    """Return whether the truth is made of instants."""
+    return {e.length for part in comparisons for e in part.truth if not e.is_marker} == {1}
+
+
+def total_hours(comparisons: Sequence[Comparison]) -> float | None:
+    """Return the recordings' summed duration, or None if one's is unknown."""
+    hours = [part.hours for part in comparisons if part.hours is not None]
+    return sum(hours) if len(hours) == len(comparisons) else None
+
+
+def _elapsed(
+    from_frame: int, from_s: float | None, frame: int | None, s: float | None, fps: float | None
+) -> float | None:
+    if from_s is not None and s is not None:
+        return s - from_s
+    return (frame - from_frame) / fps if frame is not None and fps else None
+
+
+def _summary(delays: Iterable[float | None]) -> Delay | None:
+    known = [delay for delay in delays if delay is not None]
+    return Delay(fmean(known), median(known), max(known)) if known else None
