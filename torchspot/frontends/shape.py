@@ -1,0 +1,123 @@
+"""Measuring a silhouette, for the mask and hand front ends alike.
+
+A measurement is the area, the centroid times the area, and then a description of the shape.
+Lengths are shares of the frame's longer side. Weighting the centroid by the area keeps it in
+place when a measurement is interpolated with that of an empty mask, which is all zeros.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from torchspot.errors import InputError
+from torchspot.frontends.base import FrontEnd
+from torchspot.frontends.video import uniform, warp
+from torchspot.ops import moments
+
+CELLS = 12
+"""Cells along each side of the grid that is centred on the silhouette."""
+
+REACH = 2.0
+"""Half the grid's side, in radii of gyration."""
+
+LEAST_PIXELS = 10
+
+
+class ShapeFrontEnd(FrontEnd):
+    """Describes one silhouette a frame. `hu_order` 2 or 3 selects the features of `hu_features`."""
+
+    def __init__(self, hu_order: int | None = None) -> None:
+        super().__init__()
+        if hu_order not in (None, 2, 3):
+            raise InputError(f"hu_order is {hu_order!r}. Use 2 or 3, or leave it out.")
+        self.hu_order = hu_order
+
+    def measure(self, masks: Tensor) -> Tensor:
+        """Measure bool `(..., height, width)`. A speck or a nearly full mask counts as empty."""
+        height, width = masks.shape[-2:]
+        images, side = masks.float(), max(height, width)
+        centre = moments.centroid(images)
+        central = moments.raw_moments(images, centre)
+        pixels = central[..., 0, :1]
+        if self.hu_order:
+            shape = moments.hu_moments(moments.normalised_moments(central), self.hu_order)
+        else:
+            radius = ((central[..., 2, :1] + central[..., 0, 2:3] + 1) / (pixels + 1)).sqrt()
+            shape = _centred_grid(images, centre, radius).flatten(-2)
+        area = pixels / side**2
+        values = torch.cat([area, area * centre / side, shape], -1)
+        return values * ((pixels >= LEAST_PIXELS) & (pixels < 0.9 * height * width))
+
+    def features(self, measurements: Tensor, previous: Tensor) -> Tensor:
+        area, centre, shape = _parts(measurements)
+        last_area, last_centre, last_shape = _parts(previous)
+        both = (area > 0) & (last_area > 0)
+        if self.hu_order:
+            movement = torch.cat([area - last_area, centre - last_centre], -1)
+            return torch.cat([movement * both, shape, (shape - last_shape) * both], -1)
+        total = (area + last_area).clamp(min=1e-9)
+        movement = torch.cat(
+            [(area - last_area) / total, (centre - last_centre) / total.sqrt()], -1
+        )
+        shape, last_shape = _summary(shape), _summary(last_shape)
+        return torch.cat([movement * both, shape, (shape - last_shape) * both], -1)
+
+    def visible(self, measurements: Tensor) -> Tensor:
+        return measurements[..., 0] > 0
+
+    def augment(self, measurements: Tensor, generator: torch.Generator) -> Tensor:
+        """Turn each clip by up to 10 degrees, and vary its aspect by 10% and its travel by 20%."""
+        area, centre, shape = _parts(measurements)
+        clips = len(measurements)
+        angle, aspect, travel = uniform(measurements, generator, 3, clips)
+        angle, aspect, travel = 0.175 * angle, 1 + 0.05 * aspect, 1 + 0.2 * travel
+        cos, sin = angle.cos(), angle.sin()
+        change = torch.stack([cos * aspect, -sin * aspect, sin / aspect, cos / aspect], 1)
+        change = change.view(clips, 2, 2)
+        centre = travel[:, None, None] * centre @ change.mT
+        if not self.hu_order:
+            grids = warp(shape.unflatten(-1, (CELLS, CELLS)), F.pad(change.inverse(), (0, 1)))
+            shape = grids.flatten(-2)
+        return torch.cat([area, area * centre, shape], -1)
+
+    def config(self) -> dict[str, Any]:
+        return {"hu_order": self.hu_order}
+
+
+def hu_features(masks: Tensor, order: int = 2) -> Tensor:
+    """Return Morguet and Lang's equation 1 for bool `(..., time, height, width)`.
+
+    A vector is the change of area, x and y, then Hu's moments, then their changes: 7 values for
+    `order` 2 and 17 for 3. Changes are zero at the first frame and next to an empty mask.
+
+    >>> hu_features(torch.zeros(4, 48, 64, dtype=torch.bool), order=3).shape
+    torch.Size([4, 17])
+    """
+    front_end = ShapeFrontEnd(order)
+    values = front_end.measure(masks)
+    return front_end.features(values, F.pad(values, (0, 0, 1, -1)))
+
+
+def _parts(measurements: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    area = measurements[..., :1]
+    return area, measurements[..., 1:3] / area.clamp(min=1e-12), measurements[..., 3:]
+
+
+def _centred_grid(images: Tensor, centre: Tensor, radius: Tensor) -> Tensor:
+    """How full each cell is. A pixel is shared between the nearest cells, so it varies smoothly."""
+    cell = (2 * REACH / CELLS * radius)[..., None]
+    cells = torch.arange(CELLS, device=images.device)[:, None] - (CELLS - 1) / 2
+    x, y = (
+        (offsets[..., None, :] / cell - cells).abs_().neg_().add_(1).relu_()
+        for offsets in moments.pixel_offsets(images, centre)
+    )
+    return y @ images @ x.mT / cell**2
+
+
+def _summary(shape: Tensor) -> Tensor:
+    grids = shape.unflatten(-1, (CELLS, CELLS))
+    coarse = grids.unflatten(-1, (-1, 2)).unflatten(-3, (-1, 2)).mean((-3, -1)).flatten(-2)
+    skew = moments.shape_moments(moments.normalised_moments(moments.central_moments(grids)))
+    return torch.cat([skew, coarse], -1)
