@@ -1,0 +1,172 @@
+"""A bank of left-to-right hidden Markov models, one for each label."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from torchspot.errors import InputError
+from torchspot.hmm.emissions import GaussianEmissions, GenerativeEmissions, SemiContinuousEmissions
+from torchspot.hmm.gaussians import GaussianMixture
+from torchspot.ops.ragged import hold_last_frame
+from torchspot.ops.trellis import align, at_last_frame, forward_score, trellis
+
+
+class HMMBank(nn.Module):
+    """All models in one layer. A path stays in its state, goes to the next, or skips one.
+
+    Args:
+        labels: a name for each model.
+        states: the states of every model, or of each.
+        features: the size of a feature vector.
+        emissions: "gaussian", "semicontinuous", or a module that maps `(batch, time, features)` to
+            `(batch, time, models * states)` or `(batch, time, models, states)`, where `states` is
+            the largest count.
+        prototypes: the size of the semi-continuous codebook.
+        background: the components of a Gaussian mixture against which every state is scored.
+            With none, a score of zero stands for the background.
+
+    >>> bank = HMMBank(["wave", "clap"], states=[3, 5], features=4)
+    >>> bank(torch.randn(8, 20, 4)).shape
+    torch.Size([8, 2])
+    """
+
+    state_counts: Tensor
+
+    def __init__(
+        self,
+        labels: Sequence[str],
+        states: int | Sequence[int],
+        features: int,
+        emissions: str | nn.Module = "gaussian",
+        *,
+        prototypes: int = 256,
+        background: int = 0,
+    ) -> None:
+        super().__init__()
+        counts = [states] * len(labels) if isinstance(states, int) else list(states)
+        if not labels or len(set(labels)) != len(labels):
+            raise InputError(f"A bank needs labels that differ from each other, not {labels}.")
+        if len(counts) != len(labels) or min(counts) < 1:
+            raise InputError(f"Each of {len(labels)} labels needs at least one state: {counts}.")
+        self.labels, self.states, self.features = tuple(labels), tuple(counts), features
+        shape = (len(labels), max(counts))
+        self.register_buffer("state_counts", torch.tensor(counts), persistent=False)
+        self.transition_logits = nn.Parameter(torch.tensor([0.0, -1, -3]).repeat(*shape, 1))
+        self.background = GaussianMixture(background, features) if background else None
+        self.emissions: nn.Module
+        if isinstance(emissions, nn.Module):
+            self.emissions = emissions
+        elif emissions == "gaussian":
+            self.emissions = GaussianEmissions(*shape, features)
+        elif emissions == "semicontinuous":
+            self.emissions = SemiContinuousEmissions(*shape, features, prototypes)
+        else:
+            raise InputError(f"Unknown emissions {emissions!r}: use gaussian or semicontinuous.")
+
+    def transitions(self) -> Tensor:
+        """Return the log-probabilities `(models, states, 3)` to stay, go on and skip.
+
+        Going on from a model's last state leaves the model. No skip does.
+        """
+        logits = self.transition_logits
+        places = torch.arange(logits.shape[1], device=logits.device)
+        skip = logits[..., 2].masked_fill(places + 2 >= self.state_counts[:, None], -math.inf)
+        return torch.cat([logits[..., :2], skip[..., None]], -1).log_softmax(-1)
+
+    def log_likelihoods(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """Score every state at every frame of `(batch, time, features)`.
+
+        The result is `(batch, time, models, states)`, relative to the background if there is one.
+        """
+        features = self._checked(features, lengths)
+        return self.relative_scores(self.emissions(features), features)
+
+    def relative_scores(self, emitted: Tensor, features: Tensor) -> Tensor:
+        """Give the emissions' output its shape and take the background from it."""
+        shape = self.transition_logits.shape[:2]
+        if emitted.shape[2:] not in (shape, (shape.numel(),)):
+            raise InputError(
+                f"The emissions gave {tuple(emitted.shape)}. This bank needs "
+                f"(batch, time, {shape.numel()}) or (batch, time, {shape[0]}, {shape[1]})."
+            )
+        emitted = emitted.reshape(*emitted.shape[:2], *shape)
+        if self.background is None:
+            return emitted
+        return emitted - self.background(features)[..., None, None]
+
+    def forward(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """Return the differentiable forward score `(batch, models)` of whole clips."""
+        return forward_score(
+            self.log_likelihoods(features, lengths),
+            self.transitions(),
+            state_counts=self.state_counts,
+            lengths=lengths,
+        )
+
+    @torch.no_grad()
+    def viterbi(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """Return the best path's score `(batch, models)`; `-inf` where a clip is too short."""
+        lengths = _lengths(features, lengths)
+        output = trellis(
+            self.log_likelihoods(features, lengths),
+            self.transitions(),
+            state_counts=self.state_counts,
+            lengths=lengths,
+        )
+        return at_last_frame(output.scores, lengths)
+
+    def classify(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """Return each clip's index into `labels`, or -1 if it is too short for every model."""
+        scores, models = self.viterbi(features, lengths).max(1)
+        return models.masked_fill(scores == -math.inf, -1)
+
+    @torch.no_grad()
+    def align(
+        self, features: Tensor, models: Tensor, lengths: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Return each clip's best states `(batch, time)` in the given model, and their score.
+
+        Padding, and all of a clip that is too short, is in state -1.
+        """
+        models = models.to(features.device)
+        if isinstance(self.emissions, GenerativeEmissions) and self.background is None:
+            own = self.emissions.of_models(self._checked(features, None), models)
+        else:
+            clips = torch.arange(len(features), device=features.device)
+            own = self.log_likelihoods(features, lengths)[clips, :, models]
+        counts = self.state_counts[models]
+        return align(own, self.transitions()[models], counts, _lengths(features, lengths))
+
+    def config(self) -> dict[str, Any]:
+        """Return the JSON arguments that construct a bank which takes this `state_dict`."""
+        config: dict[str, Any] = {
+            "labels": list(self.labels),
+            "states": list(self.states),
+            "features": self.features,
+            "background": 0 if self.background is None else len(self.background.means),
+        }
+        if isinstance(self.emissions, SemiContinuousEmissions):
+            prototypes = len(self.emissions.codebook.means)
+            return config | {"emissions": "semicontinuous", "prototypes": prototypes}
+        if isinstance(self.emissions, GaussianEmissions):
+            return config | {"emissions": "gaussian"}
+        return config | {"emissions": "custom"}
+
+    def extra_repr(self) -> str:
+        return f"labels={self.labels}, states={self.states}, features={self.features}"
+
+    def _checked(self, features: Tensor, lengths: Tensor | None) -> Tensor:
+        if features.ndim != 3 or features.shape[-1] != self.features:
+            raise InputError(
+                f"The bank takes (batch, time, {self.features}), not {tuple(features.shape)}."
+            )
+        return hold_last_frame(features, lengths)
+
+
+def _lengths(features: Tensor, lengths: Tensor | None) -> Tensor:
+    if lengths is None:
+        return torch.full((len(features),), features.shape[1], device=features.device)
+    return lengths.to(features.device)

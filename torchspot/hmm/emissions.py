@@ -1,0 +1,115 @@
+"""Generative emissions: how likely each state makes a feature vector."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from torchspot.hmm.gaussians import GaussianMixture, Gaussians, exact_product, relative_exp
+
+POOLED_EXAMPLES = 6.0
+"""The variance pooled over all states counts as this many examples in each state's own."""
+
+
+class Assignment(NamedTuple):
+    """Training frames and the states that explain them."""
+
+    frames: Tensor  # (frames, features)
+    cells: Tensor  # (frames,): model * states + state
+    examples: Tensor  # (models,): the clips of each model
+    floor: Tensor  # (features,): the least variance
+
+
+class GenerativeEmissions(nn.Module):
+    """Emissions that Viterbi training re-estimates in closed form.
+
+    Both kinds are a matrix product of per-frame terms with per-state weights. The result is
+    state-major in memory, which is the layout that the trellis reads without a copy.
+    """
+
+    def forward(self, features: Tensor) -> Tensor:
+        """Map `(..., features)` to log-likelihoods `(..., models, states)`."""
+        weights = self.state_weights()
+        product = self._product(features, weights.permute(2, 1, 0).flatten(1))
+        return product.unflatten(-1, (weights.shape[1], weights.shape[0])).mT
+
+    def of_models(self, features: Tensor, models: Tensor) -> Tensor:
+        """Score each clip of `(batch, time, features)` by one model: `(batch, time, states)`."""
+        return self._product(features, self.state_weights()[models].mT)
+
+    def state_weights(self) -> Tensor:
+        """Return `(models, states, terms)`."""
+        raise NotImplementedError
+
+    def _product(self, features: Tensor, weights: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def prepare(self, frames: Tensor, floor: Tensor, generator: torch.Generator) -> None:
+        """Learn what all states share, before the first alignment."""
+
+    def update(self, assignment: Assignment) -> None:
+        """Re-estimate every state from its frames."""
+        raise NotImplementedError
+
+
+class GaussianEmissions(GenerativeEmissions):
+    """One diagonal Gaussian a state. With few examples, states share their variance."""
+
+    def __init__(self, models: int, states: int, features: int) -> None:
+        super().__init__()
+        self.gaussians = Gaussians(models, states, features=features)
+
+    def state_weights(self) -> Tensor:
+        return self.gaussians.coefficients()
+
+    def _product(self, features: Tensor, weights: Tensor) -> Tensor:
+        return exact_product(self.gaussians.powers(features), weights)
+
+    @torch.no_grad()
+    def update(self, assignment: Assignment) -> None:
+        frames, cells, examples, floor = assignment
+        shape = self.gaussians.means.shape
+        centre = frames.mean(0)
+        counts = _sums(torch.ones_like(frames[:, :1]), cells, shape)
+        means = _sums(frames - centre, cells, shape) / counts.clamp_min(1) + centre
+        errors = (frames - means.flatten(0, 1)[cells]).square()
+        own = _sums(errors, cells, shape) / counts.clamp_min(1)
+        # Frames of one clip are nearly alike, so evidence is counted in clips.
+        evidence = (counts.minimum(examples[:, None, None]) - 1).clamp_min(0)
+        variances = errors.mean(0).lerp(own, evidence / (evidence + POOLED_EXAMPLES))
+        self.gaussians.assign(means, variances.maximum(floor), centre)
+
+
+class SemiContinuousEmissions(GenerativeEmissions):
+    """Each state weighs the prototypes of one codebook that all models share."""
+
+    def __init__(self, models: int, states: int, features: int, prototypes: int = 256) -> None:
+        super().__init__()
+        self.codebook = GaussianMixture(prototypes, features)
+        self.weight_logits = nn.Parameter(torch.zeros(models, states, prototypes))
+
+    def state_weights(self) -> Tensor:
+        return self.weight_logits.softmax(-1)
+
+    def _product(self, features: Tensor, weights: Tensor) -> Tensor:
+        densities, peak = relative_exp(self.codebook.log_densities(features))
+        return exact_product(densities, weights).log_().add_(peak)
+
+    @torch.no_grad()
+    def prepare(self, frames: Tensor, floor: Tensor, generator: torch.Generator) -> None:
+        self.codebook.fit(frames, floor, generator)
+        self.weight_logits.zero_()
+
+    @torch.no_grad()
+    def update(self, assignment: Assignment) -> None:
+        densities, _ = relative_exp(self.codebook.log_densities(assignment.frames))
+        shares = densities * self.state_weights().flatten(0, 1)[assignment.cells]
+        shares /= shares.sum(-1, keepdim=True)
+        counts = _sums(shares, assignment.cells, self.weight_logits.shape)
+        # A tenth of a frame, spread over the codebook, keeps every prototype possible.
+        self.weight_logits.copy_((counts + 0.1 / counts.shape[-1]).log())
+
+
+def _sums(values: Tensor, cells: Tensor, shape: torch.Size) -> Tensor:
+    sums = values.new_zeros(shape[0] * shape[1], values.shape[1]).index_add_(0, cells, values)
+    return sums.unflatten(0, shape[:2])

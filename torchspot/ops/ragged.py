@@ -1,0 +1,29 @@
+"""Batches of clips that differ in length."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+
+def pad_clips(clips: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """Stack clips `(time, ...)` into `(batch, time, ...)` and return their lengths too."""
+    padded = pad_sequence(list(clips), batch_first=True)
+    return padded, torch.tensor([len(clip) for clip in clips], device=padded.device)
+
+
+def within(lengths: Tensor, size: int) -> Tensor:
+    """Return `(..., size)`, true for the first `lengths` entries."""
+    return torch.arange(size, device=lengths.device) < lengths[..., None]
+
+
+def hold_last_frame(batch: Tensor, lengths: Tensor | None) -> Tensor:
+    """Replace the padding of `(batch, time, ...)`, which may be NaN, by each clip's last frame."""
+    if lengths is None:
+        return batch
+    lengths = lengths.to(batch.device)
+    frames = torch.arange(batch.shape[1], device=batch.device)
+    clips = torch.arange(len(batch), device=batch.device)[:, None]
+    held = batch[clips, frames.minimum(lengths[:, None] - 1)]
+    return held.masked_fill((lengths == 0).reshape(-1, *[1] * (batch.ndim - 1)), 0)

@@ -1,0 +1,7 @@
+"""One recursion over a bank of left-to-right models, for all models and streams at once."""
+
+from torchspot.ops.trellis.alignment import align
+from torchspot.ops.trellis.functional import TrellisOutput, TrellisState, trellis
+from torchspot.ops.trellis.gradient import at_last_frame, forward_score
+
+__all__ = ["TrellisOutput", "TrellisState", "align", "at_last_frame", "forward_score", "trellis"]

@@ -1,0 +1,38 @@
+"""What every implementation of the recursion takes and fills.
+
+Tensors are contiguous and state-major, `(..., states, models)`, so that a step to the next state
+is one shift of a flat array. An input with a batch of one serves every stream.
+"""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+UNNORMALISED, CONSTANT_LENGTH, PATH_LENGTH = range(3)
+NO_ENTRY, FIRST_FRAME, FIXED_WEIGHT, COUPLED = range(4)
+STAY, NEXT, SKIP, ENTER = range(4)
+
+
+class Problem(NamedTuple):
+    emissions: Tensor  # (batch or 1, time, states, models)
+    arrivals: Tensor  # (batch or 1, 3, states, models): log-probability of arriving by each move
+    last_states: Tensor  # (batch or 1, models), int32
+    lengths: Tensor  # (batch,), int32
+    entry_weights: Tensor  # (batch, models)
+    constant_lengths: Tensor  # (batch,)
+    summed: bool  # log-sum-exp in place of max
+    normalisation: int
+    entry: int
+    beam: float
+
+
+class Solution(NamedTuple):
+    """Filled in place. Frames past a stream's length are left as they are."""
+
+    exits: Tensor  # (batch, time, models)
+    exit_ages: Tensor  # (batch, time, models), int32
+    open_ages: Tensor  # (batch, time), int32; filled by the coupled pass only
+    history: Tensor  # (batch, time or 0, states, models)
+    moves: Tensor  # (batch, time or 0, states, models), uint8
+    scores: Tensor  # (batch, states, models): the state, in and out
+    ages: Tensor  # (batch, states, models), int32: the state, in and out

@@ -1,0 +1,182 @@
+"""The recursion as a Numba kernel. One frame is one flat, vectorised loop over the whole bank."""
+
+import math
+from typing import Any
+
+import numba
+import numpy as np
+
+from torchspot.ops.jit import jit
+from torchspot.ops.trellis.contract import (
+    CONSTANT_LENGTH,
+    COUPLED,
+    ENTER,
+    FIRST_FRAME,
+    FIXED_WEIGHT,
+    PATH_LENGTH,
+    UNNORMALISED,
+    Problem,
+    Solution,
+)
+
+Array = Any  # Numba infers the types.
+index = np.uintp  # Unsigned indices spare the wrap-around checks that prevent vectorising.
+
+
+def solve(problem: Problem, solution: Solution) -> None:
+    """Advance every stream through its frames."""
+    _solve(
+        problem.emissions.detach().flatten(2).numpy(),
+        problem.arrivals.detach().flatten(2).numpy(),
+        *(tensor.detach().numpy() for tensor in problem[2:6]),
+        *problem[6:],
+        *(tensor.numpy() for tensor in solution[:3]),
+        *(tensor.flatten(-2).numpy() for tensor in solution[3:]),
+    )
+
+
+@numba.njit(inline="always")
+def _log_add(first: Array, second: Array) -> Array:
+    high, low = max(first, second), min(first, second)
+    return high if low == -math.inf else high + np.log1p(np.exp(low - high))
+
+
+@numba.njit(inline="always")
+def _extend(score: Array, age: Array, step: Array, constants: Array, normalisation: int) -> Array:
+    arrival, emission = step
+    impossible, one, constant_length = constants
+    if normalisation == UNNORMALISED:
+        extended = score + arrival + emission
+    else:
+        memory = constant_length if normalisation == CONSTANT_LENGTH else np.float32(age)
+        extended = (score * memory + arrival + emission) / (memory + one)
+    return extended if score + arrival > impossible else impossible
+
+
+@numba.njit(inline="always")
+def _advance(
+    old: Array,
+    new: Array,
+    emissions: Array,
+    arrivals: Array,
+    models: Array,
+    constants: Array,
+    normalisation: int,
+    summed: bool,
+) -> None:
+    """Called with literal modes, so that each mode compiles to a loop without branches."""
+    scores, ages = old
+    new_scores, new_ages, moves = new
+    for cell in range(index(len(emissions))):
+        emission = emissions[cell]
+        here, before = cell + models + models, cell + models
+        stay = _extend(
+            scores[here], ages[here], (arrivals[0, cell], emission), constants, normalisation
+        )
+        step = _extend(
+            scores[before], ages[before], (arrivals[1, cell], emission), constants, normalisation
+        )
+        skip = _extend(
+            scores[cell], ages[cell], (arrivals[2, cell], emission), constants, normalisation
+        )
+        stay_age, step_age, skip_age = ages[here], ages[before], ages[cell]
+        steps = step > stay
+        best = step if steps else stay
+        age = step_age if steps else stay_age
+        skips = skip > best
+        best = skip if skips else best
+        age = skip_age if skips else age
+        moves[cell] = np.int32(2) if skips else np.int32(steps)
+        new_ages[here] = age + np.int32(1)
+        new_scores[here] = _log_add(_log_add(stay, step), skip) if summed else best
+
+
+@jit
+def _solve(
+    emissions: Array,
+    arrivals: Array,
+    last_states: Array,
+    lengths: Array,
+    entry_weights: Array,
+    constant_lengths: Array,
+    summed: bool,
+    normalisation: int,
+    entry: int,
+    beam: float,
+    exits: Array,
+    exit_ages: Array,
+    open_ages: Array,
+    history: Array,
+    all_moves: Array,
+    state_scores: Array,
+    state_ages: Array,
+) -> None:
+    real = emissions.dtype.type
+    impossible, one, edge = real(-math.inf), real(1), real(-beam)
+    models, cells = index(exits.shape[2]), index(emissions.shape[2])
+    margin = models + models  # Two impossible states precede the first, so that no move is special.
+    scores = np.full(margin + cells, impossible)
+    ages = np.ones(margin + cells, np.int32)
+    new_scores, new_ages, moves = scores.copy(), ages.copy(), np.empty(cells, np.int32)
+
+    for stream in range(len(lengths)):
+        frames = emissions[stream % len(emissions)]
+        weights = arrivals[stream % len(arrivals)]
+        last = last_states[stream % len(last_states)]
+        constants = (impossible, one, constant_lengths[stream])
+        entry_divisor = constants[2] + one if normalisation == CONSTANT_LENGTH else one
+        for cell in range(cells):
+            scores[margin + cell] = state_scores[stream, cell]
+            ages[margin + cell] = state_ages[stream, cell]
+
+        for frame in range(lengths[stream]):
+            old, new, row = (scores, ages), (new_scores, new_ages, moves), frames[frame]
+            if summed:
+                _advance(old, new, row, weights, models, constants, UNNORMALISED, True)
+            elif normalisation == UNNORMALISED:
+                _advance(old, new, row, weights, models, constants, UNNORMALISED, False)
+            elif normalisation == PATH_LENGTH:
+                _advance(old, new, row, weights, models, constants, PATH_LENGTH, False)
+            else:
+                _advance(old, new, row, weights, models, constants, CONSTANT_LENGTH, False)
+            scores, new_scores, ages, new_ages = new_scores, scores, new_ages, ages
+
+            if entry >= FIXED_WEIGHT or (entry == FIRST_FRAME and frame == 0):
+                for model in range(models):
+                    entering, staying = entry_weights[stream, model], scores[margin + model]
+                    if entry != FIXED_WEIGHT:
+                        entering = (entering + row[model]) / entry_divisor
+                    enters = entering > staying
+                    best = entering if enters else staying
+                    scores[margin + model] = _log_add(entering, staying) if summed else best
+                    ages[margin + model] = np.int32(1) if enters else ages[margin + model]
+                    moves[model] = np.int32(ENTER) if enters else moves[model]
+            if normalisation == CONSTANT_LENGTH:
+                for model in range(models):
+                    ages[margin + model] = 1
+
+            gain = real(0)
+            for model in range(models):
+                cell = margin + index(last[model]) * models + model
+                score = scores[cell]
+                exits[stream, frame, model] = score
+                exit_ages[stream, frame, model] = ages[cell] if score > impossible else 0
+                gain = _log_add(gain, score) if summed and entry == COUPLED else max(gain, score)
+            if history.shape[1]:
+                for cell in range(cells):
+                    history[stream, frame, cell] = scores[margin + cell]
+            if all_moves.shape[1]:
+                for cell in range(cells):
+                    all_moves[stream, frame, cell] = moves[cell]
+
+            if entry == COUPLED:
+                oldest = np.int32(0)
+                for cell in range(margin, margin + cells):
+                    score, age = scores[cell] - gain, ages[cell]
+                    scores[cell] = score
+                    oldest = max(oldest, age if score > edge else np.int32(0))
+                open_ages[stream, frame] = oldest
+
+        for cell in range(cells):
+            state_scores[stream, cell] = scores[margin + cell]
+            state_ages[stream, cell] = ages[margin + cell]

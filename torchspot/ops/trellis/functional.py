@@ -1,0 +1,179 @@
+"""The public face of the recursion."""
+
+import math
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from torchspot.ops.trellis import contract
+from torchspot.ops.trellis.contract import Solution
+from torchspot.ops.trellis.operator import recursion
+
+Semiring = Literal["max", "log"]
+Normalisation = Literal["none", "constant", "path"]
+Entry = Literal["first", "weight", "coupled"]
+Backend = Literal["auto", "reference", "cpu", "cuda"]
+
+NORMALISATIONS = {
+    "none": contract.UNNORMALISED,
+    "constant": contract.CONSTANT_LENGTH,
+    "path": contract.PATH_LENGTH,
+}
+ENTRIES = {
+    "first": contract.FIRST_FRAME,
+    "weight": contract.FIXED_WEIGHT,
+    "coupled": contract.COUPLED,
+}
+
+
+class TrellisState(NamedTuple):
+    """Each state's best score and that path's age in frames, both `(batch, models, states)`."""
+
+    scores: Tensor
+    ages: Tensor
+
+
+class TrellisOutput(NamedTuple):
+    """What a pass found. Frames past a stream's length score `-inf`."""
+
+    scores: Tensor
+    """The score of each model's last state, `(batch, time, models)`."""
+    ages: Tensor
+    """The frames on the path behind each score. It started at frame `t - age + 1`."""
+    open_ages: Tensor
+    """In a coupled pass, the age of the oldest path within the beam, `(batch, time)`."""
+    history: Tensor
+    """With `keep_history`, every state's score, `(batch, time, models, states)`."""
+    backpointers: Tensor
+    """With `keep_backpointers`, the move into every state: 0 stay, 1 next, 2 skip, 3 entry."""
+    state: TrellisState | None
+    """Pass this on with the next chunk."""
+
+
+def trellis(
+    emissions: Tensor,
+    transitions: Tensor,
+    state: TrellisState | None = None,
+    *,
+    state_counts: Tensor | None = None,
+    lengths: Tensor | None = None,
+    semiring: Semiring = "max",
+    normalisation: Normalisation = "none",
+    entry: Entry = "first",
+    entry_weight: Tensor | float = 0.0,
+    constant_length: Tensor | float = 0.0,
+    beam: float = 0.0,
+    keep_history: bool = False,
+    keep_backpointers: bool = False,
+    backend: Backend = "auto",
+) -> TrellisOutput:
+    """Run a bank of left-to-right models over a chunk of every stream.
+
+    All arguments broadcast along the batch, so one stream can be run under many settings. The
+    result carries no gradient; `forward_score` does.
+
+    Args:
+        emissions: log-likelihoods `(batch, time, models, states)`.
+        transitions: log-probabilities `([batch,] models, states, 3)` of leaving each state by
+            staying, going to the next, and skipping one.
+        state: what the previous chunk returned.
+        state_counts: the states that each model uses, `([batch,] models)`.
+        lengths: the frames of each stream, `(batch,)`. Padding is never read.
+        semiring: "max" is Viterbi; "log" sums over paths.
+        normalisation: "constant" is Morguet and Lang's N1, and "path" their N2.
+        entry: where paths begin. "first": at the stream's first frame. "weight": at any frame,
+            with the entry weight as their score and no emission. "coupled": at any frame, from the
+            best of all exits and a background that scores zero; scores are then relative to the
+            best complete explanation of the frames before.
+        entry_weight: the paper's W, a number or `([batch,] models or 1)`.
+        constant_length: the paper's L_n, a number or `(batch,)`.
+        beam: how far below the best complete explanation a path counts in `open_ages`.
+
+    >>> emissions = torch.tensor([[0.0, -9], [-9, 0], [-9, 0]])[None, :, None]
+    >>> trellis(emissions, torch.zeros(1, 2, 3)).scores.flatten().tolist()
+    [-inf, 0.0, 0.0]
+    """
+    if normalisation != "none" and (semiring == "log" or entry == "coupled"):
+        raise ValueError("Normalised scores can be neither summed nor coupled.")
+    if emissions.ndim != 4 or transitions.shape[-3:] != (*emissions.shape[2:], 3):
+        raise ValueError(
+            f"Emissions {tuple(emissions.shape)} and transitions {tuple(transitions.shape)} must "
+            "be (batch, time, models, states) and ([batch,] models, states, 3)."
+        )
+    _, time, models, states = emissions.shape
+    device, dtype = emissions.device, working_dtype(emissions)
+    counts = counts_or_all(state_counts, emissions)
+    arrivals = arrival_weights(transitions.detach().to(dtype), counts)
+    weights = torch.atleast_2d(_on(entry_weight, device, dtype))
+    constants = _on(constant_length, device, dtype).reshape(-1)
+    frames = _on(time if lengths is None else lengths, device, torch.int32).reshape(-1)
+
+    batched = [emissions, arrivals, weights, constants, frames, *(state or ())]
+    sizes = [len(tensor) for tensor in batched if len(tensor) != 1]
+    batch = sizes[0] if sizes else 1
+    if any(size != batch for size in sizes):
+        raise ValueError(f"The arguments have different batch sizes: {sizes}.")
+    if state is None:
+        scores = torch.full((batch, states, models), -math.inf, device=device, dtype=dtype)
+        ages = torch.ones_like(scores, dtype=torch.int32)
+    else:
+        scores, ages = (tensor.mT.expand(batch, states, models) for tensor in state)
+
+    # The kernels index by counts and lengths, and clamping them needs no wait for the device.
+    inputs = [
+        emissions.detach().to(dtype).mT,
+        arrivals,
+        (counts - 1).int(),
+        frames.clamp(0, time).expand(batch),
+        weights.expand(batch, models),
+        constants.expand(batch),
+        scores.to(device, dtype),
+        ages.to(device, torch.int32),
+    ]
+    began = entry == "first" and state is not None
+    solution = Solution(
+        *recursion(
+            inputs,
+            {"max": False, "log": True}[semiring],
+            NORMALISATIONS[normalisation],
+            contract.NO_ENTRY if began else ENTRIES[entry],
+            float(beam),
+            keep_history,
+            keep_backpointers,
+            backend,
+        )
+    )
+    if time:
+        state = TrellisState(solution.scores.mT, solution.ages.mT)
+    exits, exit_ages, open_ages, history, moves, *_ = solution
+    return TrellisOutput(exits, exit_ages, open_ages, history.mT, moves.mT, state)
+
+
+def working_dtype(emissions: Tensor) -> torch.dtype:
+    """Scores are sums over many frames, which half precision cannot hold."""
+    return torch.promote_types(emissions.dtype, torch.float32)
+
+
+def counts_or_all(state_counts: Tensor | None, emissions: Tensor) -> Tensor:
+    """Return state counts as `(batch or 1, models)`."""
+    models, states = emissions.shape[2:]
+    counts = _on(states if state_counts is None else state_counts, emissions.device, torch.long)
+    return torch.atleast_2d(counts).clamp(1, states).expand(-1, models)
+
+
+def arrival_weights(transitions: Tensor, counts: Tensor) -> Tensor:
+    """Index transitions by the state that they reach, giving `(batch or 1, 3, states, models)`."""
+    states = transitions.shape[-2]
+    shifted = [
+        pad(transitions[..., move], (move, 0), value=-math.inf)[..., :states] for move in range(3)
+    ]
+    unused = torch.arange(states, device=counts.device) >= counts[..., None]
+    return torch.where(unused[:, None], -math.inf, torch.stack(shifted, -3)).mT
+
+
+def _on(value: Tensor | float, device: torch.device, dtype: torch.dtype) -> Tensor:
+    if isinstance(value, Tensor):
+        return value.detach().to(device, dtype)
+    return torch.full((), value, device=device, dtype=dtype)

@@ -1,0 +1,137 @@
+"""The forward score, whose gradient is the same recursion run backwards."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from torchspot.ops.trellis.functional import Backend, counts_or_all, trellis, working_dtype
+
+
+def forward_score(
+    emissions: Tensor,
+    transitions: Tensor,
+    *,
+    state_counts: Tensor | None = None,
+    lengths: Tensor | None = None,
+    backend: Backend = "auto",
+) -> Tensor:
+    """Return the log-likelihood `(batch, models)` of whole clips, summed over all paths.
+
+    Paths run from a model's first state at the first frame to its last state at the last. The
+    arguments are those of `trellis`. A clip that is too short scores `-inf`, with zero gradient.
+
+    >>> emissions = torch.zeros(1, 3, 1, 2, requires_grad=True)
+    >>> forward_score(emissions, torch.zeros(1, 2, 3)).backward()
+    >>> emissions.grad[0, :, 0].tolist()  # The share of paths in each state.
+    [[1.0, 0.0], [0.5, 0.5], [0.0, 1.0]]
+    """
+    batch, time, models, states = emissions.shape
+    dtype = working_dtype(emissions)
+    if lengths is None:
+        lengths = torch.full((batch,), time, device=emissions.device)
+    keep = torch.is_grad_enabled() and (emissions.requires_grad or transitions.requires_grad)
+    return _ForwardScore.apply(
+        emissions.to(dtype) if time else pad(emissions.to(dtype), (0, 0, 0, 0, 0, 1)),
+        transitions.to(dtype).expand(batch, models, states, 3),
+        counts_or_all(state_counts, emissions).expand(batch, models),
+        lengths.to(emissions.device, torch.long).clamp(0, time),
+        keep,
+        backend,
+    )
+
+
+def at_last_frame(scores: Tensor, lengths: Tensor) -> Tensor:
+    """Pick `(batch, models)` from `(batch, time, models)` at each clip's last frame."""
+    clips = torch.arange(len(scores), device=scores.device)
+    return scores[clips, (lengths - 1).clamp_min(0)]
+
+
+class _ForwardScore(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        emissions: Tensor,
+        transitions: Tensor,
+        counts: Tensor,
+        lengths: Tensor,
+        keep: bool,
+        backend: Backend,
+    ) -> Tensor:
+        output = _summed(emissions, transitions, counts, lengths, keep, backend)
+        ctx.save_for_backward(emissions, transitions, counts, lengths, output[1])
+        ctx.backend = backend
+        return at_last_frame(output[0], lengths)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        emissions, transitions, counts, lengths, from_start = ctx.saved_tensors
+        to_end = _scores_to_end(emissions, transitions, counts, lengths, ctx.backend)
+
+        # Both passes include the frame's own emission. Normalising each frame by its own sum, and
+        # not by the total, keeps rounding errors from growing with the clip's length.
+        both = from_start + to_end
+        through = torch.where(both > -math.inf, both - emissions, -math.inf)
+        totals = through.logsumexp(-1, keepdim=True)
+        weight = torch.where(totals > -math.inf, upstream[:, None, :, None], 0)
+        totals = totals.nan_to_num(neginf=0.0)
+        emission_gradient = (through - totals).exp() * weight
+        if not ctx.needs_input_grad[1]:
+            return emission_gradient, None, None, None, None, None
+
+        states = emissions.shape[-1]
+        leaving = (from_start - totals)[:, :-1]
+        arriving = pad(to_end[:, 1:], (0, 2), value=-math.inf)
+        moves = [
+            leaving + transitions[:, None, ..., move] + arriving[..., move : move + states]
+            for move in range(3)
+        ]
+        counted = [(move.exp() * weight[:, :-1]).sum(1) for move in moves]
+        return emission_gradient, torch.stack(counted, -1), None, None, None, None
+
+
+def _summed(
+    emissions: Tensor,
+    transitions: Tensor,
+    counts: Tensor,
+    lengths: Tensor,
+    keep_history: bool,
+    backend: Backend,
+) -> tuple[Tensor, Tensor]:
+    output = trellis(
+        emissions,
+        transitions,
+        state_counts=counts,
+        lengths=lengths,
+        semiring="log",
+        keep_history=keep_history,
+        backend=backend,
+    )
+    return output.scores, output.history
+
+
+def _scores_to_end(
+    emissions: Tensor, transitions: Tensor, counts: Tensor, lengths: Tensor, backend: Backend
+) -> Tensor:
+    """Run the recursion with each clip's frames and each model's states in reverse."""
+    batch, time, _, states = emissions.shape
+    device = emissions.device
+    clips = torch.arange(batch, device=device)[:, None]
+    frame_order = _reversal(lengths, time)
+    state_order = _reversal(counts, states)
+
+    def mirrored(values: Tensor) -> Tensor:
+        return values[clips, frame_order].gather(3, state_order[:, None].expand_as(values))
+
+    # A move out of a mirrored state is the same move into the original state.
+    sources = state_order[..., None] - torch.arange(3, device=device)
+    reverse = transitions.gather(2, sources.clamp_min(0)).masked_fill(sources < 0, -math.inf)
+    return mirrored(_summed(mirrored(emissions), reverse, counts, lengths, True, backend)[1])
+
+
+def _reversal(sizes: Tensor, padded: int) -> Tensor:
+    """Return indices that reverse the first `sizes` entries and leave padding in place."""
+    places = torch.arange(padded, device=sizes.device)
+    return torch.where(places < sizes[..., None], sizes[..., None] - 1 - places, places)
