@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from statistics import fmean, median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torchspot.evaluation.matching import Comparison
 
@@ -38,6 +38,11 @@ class Counts:
     @property
     def f1(self) -> float:
         return 2 * self.matched / max(self.true + self.found, 1)
+
+    def as_dict(self) -> dict[str, float]:
+        """Return the counts and all that follows from them."""
+        derived = ("missed", "false", "precision", "recall", "f1")
+        return asdict(self) | {name: getattr(self, name) for name in derived}
 
 
 class Rates(NamedTuple):
@@ -81,6 +86,17 @@ class Score:
     def false_per_hour(self) -> float | None:
         """False events per counted hour."""
         return self.total.false / self.hours if self.hours else None
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return every figure, ready for JSON."""
+        return asdict(self) | {
+            "classes": {label: counts.as_dict() for label, counts in self.classes.items()},
+            "total": self.total.as_dict(),
+            "mean": self.mean._asdict(),
+            "false_per_hour": self.false_per_hour,
+            "end_delay": self.end_delay and self.end_delay._asdict(),
+            "emission_delay": self.emission_delay and self.emission_delay._asdict(),
+        }
 
 
 def score(

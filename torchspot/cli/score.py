@@ -1,0 +1,119 @@
+"""`torchspot score`."""
+
+import json
+import math
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.console import Console
+
+from torchspot.cli.tables import print_figures, print_score
+from torchspot.errors import InputError
+
+if TYPE_CHECKING:
+    from torchspot.evaluation.matching import Comparison
+
+
+class Protocol(StrEnum):
+    IOU = "iou"
+    MORGUET_LANG = "morguet-lang"
+    SHREC21 = "shrec21"
+
+
+def _paper_option(text: str) -> Any:
+    return typer.Option(min=0, help=text, rich_help_panel="For --protocol morguet-lang, in frames")
+
+
+def score(
+    truth: Annotated[Path, typer.Argument(help="The label table.")],
+    events: Annotated[Path, typer.Argument(help="The event table to judge.")],
+    protocol: Annotated[Protocol, typer.Option(help="The rules to score by.")] = Protocol.IOU,
+    iou: Annotated[float, typer.Option(help="The least IoU of a match in protocol iou.")] = 0.5,
+    tolerance: Annotated[
+        float | None, typer.Option(help="Match by time, within these seconds. Instants: 0.2.")
+    ] = None,
+    fps: Annotated[
+        float | None, typer.Option(help="The rate, where nothing else gives it.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    tolerance_frames: Annotated[int, _paper_option("The tolerance without --tolerance.")] = 35,
+    tau_se: Annotated[int, _paper_option("The smoothing's look-ahead.")] = 1,
+    tau_pe: Annotated[int, _paper_option("The peak search's look-ahead.")] = 1,
+) -> None:
+    """Compare found events with true ones."""
+    from torchspot.evaluation.protocols import morguet_lang, shrec21
+    from torchspot.io.comparisons import read_comparisons
+
+    if not 0 < iou <= 1:
+        raise InputError(f"--iou is {iou:g}. Give a share above 0 and up to 1.")
+    if fps is not None and not 0 < fps < math.inf:
+        raise InputError(f"--fps is {fps:g}. Give the frames a second, above 0.")
+    if tolerance is not None and not 0 <= tolerance < math.inf:
+        raise InputError(f"--tolerance is {tolerance:g}. Give seconds, from 0.")
+    if tolerance is not None and protocol is Protocol.SHREC21:
+        raise InputError("The protocol shrec21 has no tolerance. Leave out --tolerance.")
+    parts = [part.counted() for part in read_comparisons(truth, events, fps, _note)]
+
+    if protocol is Protocol.IOU:
+        _score_by_class(parts, iou, tolerance, as_json)
+        return
+    if protocol is Protocol.SHREC21:
+        contest = shrec21(parts)
+        for label, count in contest.left_out.items():
+            _note(f"The truth has no {label}. Its detections ({count}) are left out.")
+        figures = asdict(contest)
+    else:
+        frames = tolerance_frames if tolerance is None else tolerance * _one_rate(parts)
+        figures = asdict(morguet_lang(parts, tolerance=frames, tau_se=tau_se, tau_pe=tau_pe))
+        _note_unknowns(parts)
+    if as_json:
+        _print_json(protocol, figures)
+    else:
+        figures.pop("left_out", None)
+        print_figures({name.replace("_", " "): x for name, x in figures.items()}, Console())
+
+
+def _score_by_class(
+    parts: list["Comparison"], iou: float, tolerance_s: float | None, as_json: bool
+) -> None:
+    from torchspot.evaluation import metrics, precision
+
+    result = metrics.score(parts, iou=iou, tolerance_s=tolerance_s)
+    timed = all(part.fps for part in parts if part.truth and part.found)
+    precisions = {
+        "map_iou": None if metrics.has_instants(parts) else precision.map_over_ious(parts),
+        "map_tolerance_s": precision.map_over_tolerances(parts) if timed else None,
+    }
+    _note_unknowns(parts, also="" if timed else ", delays and mAP over tolerances")
+    if as_json:
+        _print_json(Protocol.IOU, result.as_dict() | precisions)
+    else:
+        print_score(result, Console(), **precisions)
+
+
+def _one_rate(parts: list["Comparison"]) -> float:
+    rate, *others = {part.fps for part in parts}
+    if others or not rate:
+        raise InputError("--tolerance needs one known rate. Pass --fps, or use --tolerance-frames.")
+    return rate
+
+
+def _note_unknowns(parts: list["Comparison"], also: str = "") -> None:
+    if not all(part.fps for part in parts):
+        _note(f"A frame rate is unknown. Pass --fps for figures per hour{also}.")
+    if any(part.frames is None for part in parts):
+        _note(
+            "A recording is absent, so figures per hour are left out. Put it where the truth "
+            "names it, or give its span in a row labelled _labelled."
+        )
+
+
+def _note(message: str) -> None:
+    typer.echo(message, err=True)
+
+
+def _print_json(protocol: Protocol, figures: dict[str, Any]) -> None:
+    typer.echo(json.dumps({"protocol": protocol, **figures}, indent=2))
