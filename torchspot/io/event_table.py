@@ -26,7 +26,7 @@ def write_events(files: Sequence[LabelledFile], out: Path | None) -> None:
     rows = [
         _record(_relative(file.path, folder), event, file.subject)
         for file in files
-        for event in file.events or [None]  # type: ignore[list-item]
+        for event in file.events or (None,)
     ]
     used = {column for row in rows for column in row}
     plain = "label" in used and used.isdisjoint(("start_s", "end_s", "confidence"))

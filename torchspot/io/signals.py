@@ -11,7 +11,7 @@ import numpy as np
 from torchspot.errors import InputError
 from torchspot.io.frames import Frame, gather
 from torchspot.io.paths import natural_key
-from torchspot.io.table import MISSING, NUMERIC, Row, Table, open_table, unescaped
+from torchspot.io.table import MISSING, Row, Table, open_table, unescaped
 from torchspot.recording import ArrayRecording
 
 UNITS = {
@@ -28,15 +28,15 @@ COUNTER = re.compile(
     r"|index|idx|id|counter|seq|sequence|unnamed_0|"
 )
 LABEL = re.compile(
-    r"(label|class|gesture|activity|annotation|target|subject|actor|participant|user|note|comment)"
-    r"(s|_id|_name)?|date|device"
+    r"(label|class|gesture|activity|annotation|target|subject|actor|participant|user)"
+    r"(s|_id|_name)?|(note|comment|remark)s?|date|device"
 )
 MAX_TRACK_VALUES = 1 << 30
 
 
 def is_header(keys: list[str]) -> bool:
     """Return whether a line names a time, counter or label column beside others."""
-    return len(keys) > 1 and any(key and not _is_feature(key) for key in keys)
+    return len(keys) > 1 and any(key == "label" or (key and _places(key)) for key in keys)
 
 
 class Signal:
@@ -45,16 +45,15 @@ class Signal:
     def __init__(self, table: Table, fps: float | None) -> None:
         self.table, self.fps = table, fps
         # Where nothing else places the rows, dropping a blank one would shift every later frame.
-        placed = any(TIME.fullmatch(key) or COUNTER.fullmatch(key) for key in table.keys)
-        self.rows = table.rows(keep_blank=not placed)
-        if table.header:
-            self.columns = [index for index, key in enumerate(table.keys) if _is_feature(key)]
-            if not self.columns:
-                raise InputError(f"{table.name} has only times, counters or labels. Add values.")
-        else:
-            cells = [cell for row in self._peek(1) for cell in row.cells]
-            self.columns = [index for index, cell in enumerate(cells) if not _is_text(cell)]
-        self.channels = tuple(table.header[i] for i in self.columns) if table.header else None
+        self.rows = table.rows(keep_blank=not any(map(_places, table.keys)))
+        self.columns = [column for column in range(table.width) if self._is_channel(column)]
+        if table.width and not self.columns:
+            raise InputError(f"{table.name} has only times, counters or text. Add values.")
+        names = table.header
+        if is_tracks(table):
+            self.columns.sort(key=lambda column: {"x": 0, "y": 1}.get(table.keys[column], 2))
+            names = table.keys
+        self.channels = tuple(names[column] for column in self.columns) if names else None
         self.time_column: int | None = None
         self._unit = 1.0
         self._find_time()
@@ -98,6 +97,16 @@ class Signal:
         rows = list(islice(self.rows, count))
         self.rows = chain(rows, self.rows)
         return rows
+
+    def _is_channel(self, column: int) -> bool:
+        if self.table.keys:
+            key = self.table.keys[column]
+            if _places(key) or LABEL.fullmatch(key):
+                return False
+        # Text in the first row alone is a mistake to report. Look further only then, as the
+        # second row of a live stream may be slow to come.
+        firsts = ([_is_text(row.cells[column]) for row in self._peek(count)] for count in (1, 2))
+        return not all(text and all(text) for text in firsts)
 
     def _find_time(self) -> None:
         keys = self.table.keys
@@ -188,9 +197,9 @@ def _all_times(stamps: dict[int, float]) -> np.ndarray:
     return np.interp(every, frames, times - times[0]) + step * np.minimum(every, frames[0])
 
 
-def _is_feature(key: str) -> bool:
-    return not any(kind.fullmatch(key) for kind in (TIME, COUNTER, LABEL))
+def _places(key: str) -> bool:
+    return bool(TIME.fullmatch(key) or COUNTER.fullmatch(key))
 
 
 def _is_text(cell: str) -> bool:
-    return ":" in cell or not (NUMERIC.fullmatch(cell) or cell.casefold() in MISSING)
+    return ":" in cell or not (re.match(r"\W*\d", cell) or cell.casefold() in MISSING)

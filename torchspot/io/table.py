@@ -93,7 +93,7 @@ class Table:
         try:
             value = float(text.replace(",", ".").replace("\u2212", "-"))
         except ValueError:
-            remedy = "Write it like 1234.5, or remove the column"
+            remedy = "Write it like -1234.5, with no unit or thousands mark, or clear it"
             raise self.bad_cell(row, column, f"is no number. {remedy}") from None
         if not isfinite(value):
             raise self.bad_cell(row, column, "is not finite. Correct it or leave it blank")
@@ -108,14 +108,11 @@ class Table:
 
     def seconds(self, row: Row, column: int) -> float:
         """Return a cell such as `62.5`, `1:02.5` or `0:01:02.5` as seconds."""
-        if match := CLOCK.fullmatch(row.cells[column]):
-            hours, minutes, seconds = (float(x.replace(",", ".")) for x in match.groups("0"))
-            return 3600 * hours + 60 * minutes + seconds
-        if not re.search(r":|\d ?[ms]", row.cells[column]) and (
-            isfinite(value := self.number(row, column))
-        ):
-            return value
-        raise self.bad_cell(row, column, "is no time. Write it like 62.5 or 1:02.5")
+        text = row.cells[column]
+        value = clock_seconds(text) if ":" in text else self.number(row, column)
+        if value is None or not isfinite(value):
+            raise self.bad_cell(row, column, "is no time. Write it like 62.5 or 1:02.5")
+        return value
 
     def error(self, row: Row, problem: str) -> InputError:
         """Return an error that names the file and the row."""
@@ -154,12 +151,13 @@ class Table:
             raise InputError(f"{self.name} holds no rows of numbers. Give a row for each frame.")
         if numeric and text:
             self.header = _split(text[0], _delimiter(text[0]))
+            self.width = len(self.header)
 
     def _start_at_numbers(self, line: str, above: list[str]) -> None:
         cells = _split(line, self._delimiter)
         ahead = [line]
         # pandas heads unnamed columns 0, 1, 2, which only the next row tells from whole numbers.
-        names = cells if cells[0] else cells[1:]
+        names = [cell for cell in cells if NUMERIC.fullmatch(cell)]
         if len(names) > 1 and names == [str(index) for index in range(len(names))]:
             ahead.append(next(self._lines, ""))
             if not above and (not cells[0] or "." in ahead[1]):
@@ -190,6 +188,14 @@ def column_key(name: str) -> str:
     ('start_s', 'end_frame')
     """
     return re.sub(r"[\W_]+|(?<=[a-z]{2})(?=[A-Z])", "_", name).strip("_").lower()
+
+
+def clock_seconds(text: str) -> float | None:
+    """Return `[hours:]minutes:seconds` as seconds, or None for other text."""
+    if not (match := CLOCK.fullmatch(text)):
+        return None
+    hours, minutes, seconds = (float(part.replace(",", ".")) for part in match.groups("0"))
+    return 3600 * hours + 60 * minutes + seconds
 
 
 def escaped(text: str) -> str:

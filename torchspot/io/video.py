@@ -69,6 +69,7 @@ class VideoRecording(Recording):
                 turns = round(picture.rotation / 90)
             rgb = reformatter.reformat(picture, *size, "rgb24", interpolation="AREA").to_ndarray()
             yield Frame(slot - unshown, self.times[slot], np.rot90(rgb, turns) if turns else rgb)
+        # Without true timestamps, a packet that gives no picture may be mere padding.
         if expected < len(self.times) and self._index.stamps is not None and not unshown:
             damage.append(self.times[expected])
         if damage or not expected:

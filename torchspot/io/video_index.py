@@ -9,9 +9,12 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from torchspot.errors import InputError
+from torchspot.io.table import clock_seconds
 from torchspot.recording import Times
 
-MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
+MATROSKA, MATROSKA_SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
+INDEXED = ("mov", "matroska", "avi")
+"""Containers that declare their duration and begin with a frame that can be decoded."""
 
 
 class VideoIndex(NamedTuple):
@@ -51,55 +54,69 @@ def read_index(path: Path) -> VideoIndex:
     """Read every packet of a video."""
     container, stream = open_video(path)
     with container:
-        kind, tick = container.format.name, float(stream.time_base or 0)
+        kind, tick = container.format.name.split(",")[0], float(stream.time_base or 0)
         rate = float(stream.guessed_rate or 25)
-        # AVI stores only the order of decoding.
-        ordered = kind != "avi"
-        stamps, skipped = [], []
-        start, end, corrupt = None, 0.0, False
-        position = payload = 0
-        try:
-            for packet in container.demux():
-                stamp = packet.pts if ordered else packet.dts
-                corrupt |= packet.is_corrupt and "mpeg" not in kind
-                if stamp is not None:
-                    end = max(end, float((stamp + (packet.duration or 0)) * packet.time_base))
-                if packet.size and packet.stream is stream:
-                    if start is None and packet.is_keyframe:
-                        start = -np.inf if stamp is None else stamp
-                    # Frames before the first key frame refer to pictures that the file lacks.
-                    shown = not ordered or (start is not None and (stamp is None or stamp >= start))
-                    if shown and not packet.is_discard:
-                        stamps.append(stamp)
-                        skipped.append((packet.pos or 0) - position - payload)
-                    position, payload = packet.pos or 0, 0
-                payload += packet.size
-        except av.FFmpegError:
-            corrupt = True
-        promised = 0.0
-        if kind == "avi":
-            promised = stream.frames * tick
-        elif kind.startswith(("mov", "matroska")):
-            promised = (container.duration or 0) / av.time_base
-
-    if None in stamps:
+        stamps, unread, shortfall_s, corrupt = _scan(container, stream, kind)
+    if None in stamps or not stamps:
         return VideoIndex(np.arange(len(stamps)) / rate, None, None)
-    unsorted = np.array(stamps, np.int64)
-    ticks = np.sort(unsorted)
-    times = _increasing((ticks - ticks[:1]) * tick)
+
+    ticks = np.sort(np.array(stamps))
+    times = _increasing((ticks - ticks[0]) * tick)
     steps = np.diff(times) if len(times) > 1 else np.array([1 / rate])
-    damage = None
+    # Whether something is lost after each frame, in the order of the file.
+    lost = np.zeros(len(times), bool)
+    # Two demuxers step over broken bytes in silence. A hole in the bytes may be mere padding, so
+    # it counts only with a second sign.
+    holes = np.array(unread[1:]) > 256 + 10 * np.median(unread)
+    latest = (np.maximum.accumulate(np.array(stamps)) - ticks[0]) * tick
+    if kind == "matroska":
+        lost = holes & np.append(np.diff(latest) > 1.5 * np.median(steps), shortfall_s is None)
+    elif kind == "avi":
+        lost = holes & ((shortfall_s or 0) > tick / 2)
     # Headers round durations and sound has its padding, so only a clear shortfall counts.
-    cut_off = promised - end > 1.5 * steps.max() + 0.05
-    if corrupt or cut_off or (kind.startswith("matroska") and _is_short_matroska(path)):
-        damage = float(times.max(initial=0))
-    if kind.startswith("matroska") and len(times) > 2:
-        # The demuxer steps over a broken cluster in silence, leaving a hole in bytes and in time.
-        latest = np.maximum.accumulate(unsorted - ticks[0]) * tick
-        holes = np.array(skipped[1:]) > 256 + 10 * np.median(skipped)
-        holes &= np.diff(latest) > 1.5 * np.median(steps)
-        damage = float(latest[holes.argmax()]) if holes.any() else damage
-    return VideoIndex(times, ticks if ordered else None, damage)
+    lost[-1] |= corrupt or (shortfall_s or 0) > 1.5 * steps.max() + 0.05 or _is_short(path)
+    damage_s = float(latest[lost.argmax()]) if lost.any() else None
+    return VideoIndex(times, None if kind == "avi" else ticks, damage_s)
+
+
+class _Scan(NamedTuple):
+    stamps: list[int | None]
+    unread: list[int]
+    """Bytes that belong to no packet, before each frame and after the last."""
+    shortfall_s: float | None
+    """How long before its declared end the file ends, if it declares one."""
+    corrupt: bool
+
+
+def _scan(container: InputContainer, stream: av.VideoStream, kind: str) -> _Scan:
+    stamps, unread, ends = [], [], {stream.index: 0.0}
+    start, corrupt, position = None, False, 0
+    try:
+        for packet in container.demux():
+            stamp = packet.dts if kind == "avi" else packet.pts  # AVI has only the decoding order.
+            corrupt |= packet.is_corrupt
+            if stamp is not None and packet.time_base:
+                end = float((stamp + (packet.duration or 0)) * packet.time_base)
+                ends[packet.stream_index] = max(end, ends.get(packet.stream_index, 0))
+            if packet.size and packet.stream is stream:
+                # Captured and copied streams may open with frames whose references they lack.
+                if start is None and (packet.is_keyframe or kind in INDEXED):
+                    start = stamp if packet.is_keyframe and stamp is not None else -np.inf
+                if start is not None and (stamp or 0) >= start and not packet.is_discard:
+                    stamps.append(stamp)
+                    unread.append((packet.pos or 0) - position)
+                position = packet.pos or 0
+            position += packet.size
+    except av.FFmpegError:
+        corrupt = True
+    shortfall = None
+    if kind == "avi":
+        shortfall = stream.frames * float(stream.time_base or 0) - ends[stream.index]
+    elif kind == "matroska" and (declared := clock_seconds(stream.metadata.get("DURATION", ""))):
+        shortfall = declared - ends[stream.index]
+    elif kind in INDEXED and container.duration:
+        shortfall = container.duration / av.time_base - max(ends.values())
+    return _Scan(stamps, [*unread, container.size - position], shortfall, corrupt)
 
 
 def _increasing(times: Times) -> Times:
@@ -110,13 +127,23 @@ def _increasing(times: Times) -> Times:
     return np.where(lifted > lowered, lifted + ramp, times)
 
 
-def _is_short_matroska(path: Path) -> bool:
-    """Return whether the file is shorter than its header says, which FFmpeg does not report."""
+def _is_short(path: Path) -> bool:
+    """Return whether the file has fewer bytes than it declares, which FFmpeg does not report."""
+    size = path.stat().st_size
     with path.open("rb") as file:
-        before, _, field = file.read(256).partition(MATROSKA_SEGMENT)
-    if not field:
-        return False
-    length = 9 - field[0].bit_length()
-    unknown = (1 << 7 * length) - 1
-    size = int.from_bytes(field[:length]) & unknown
-    return size != unknown and len(before) + 4 + length + size > path.stat().st_size
+        head = file.read(256)
+        if head.startswith(b"RIFF"):
+            return size < 8 + int.from_bytes(head[4:8], "little") < 1 << 32
+        if head.startswith(MATROSKA) and (field := head.partition(MATROSKA_SEGMENT)[2]):
+            length = 9 - field[0].bit_length()
+            unknown = (1 << 7 * length) - 1
+            declared = int.from_bytes(field[:length]) & unknown
+            return declared != unknown and len(head) - len(field) + length + declared > size
+        position = 0
+        while head[4:8].isalpha() and (box := int.from_bytes(head[:4])):  # MP4 is a row of boxes.
+            position += max(8, int.from_bytes(head[8:16]) if box == 1 else box)
+            if position > size:
+                return head[4:8] == b"mdat"
+            file.seek(position)
+            head = file.read(16)
+    return False

@@ -1,0 +1,171 @@
+import re
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from torchspot.errors import InputError
+from torchspot.events import Event
+from torchspot.io.event_table import write_events
+from torchspot.io.labels import LabelledFile, read_labels
+
+FRAMES = "file,label,start_frame,end_frame"
+SECONDS = "file,label,start_s,end_s"
+NTSC = 30000 / 1001
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("labels").resolve()
+    (folder / "sub").mkdir()
+    for name in ("a.npy", "=b.npy", "sub/c.npy"):
+        np.save(folder / name, np.zeros((1000, 2)))
+    (folder / "uneven.csv").write_text("time_s,x\n5,0\n5.033,0\n5.1,0\n5.133,0\n")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def read(folder):
+    def read(text, fps=10, **options):
+        (folder / "labels.csv").write_bytes(text.encode())
+        return read_labels(folder / "labels.csv", fps, **options)
+
+    return read
+
+
+def spans(files):
+    return [(e.label, e.start_frame, e.end_frame) for file in files for e in file.events]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{FRAMES}\na.npy,NA,5,625",
+        f"{FRAMES},,\r\n\r\n,,,\r\n a.npy , NA ,5.0,625,,\r\n",
+        "\ufeffFile;Label;Start (s);End (s)\na.npy;NA;0,5;62,5\n",
+        "Trial 1; left hand\n\nlabel\tfile\tstartFrame\tEnd Frame\nNA\ta.npy\t5\t625\n",
+        f'{SECONDS}\nsub\\..\\a.npy,NA,"0,52",1:02.5\n',
+        f"{FRAMES},start_s,end_s\na.npy,NA,5,,0.5,0:01:02.46\n",
+    ],
+)
+def test_tables_as_people_save_them(read, folder, text):
+    event = Event("NA", 5, 625, start_s=0.5, end_s=62.5)
+    assert read(text) == [LabelledFile(folder / "a.npy", [event], None)]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no header"),
+        ("file,label,start,end\na.npy,x,1,2", "has the columns file,label,start,end"),
+        (f"{FRAMES},Label\na.npy,x,1,2,y", "more than one column 'label'"),
+        (f"title\n{FRAMES}\n\ngone.npy,x,1,2", "row 4: .*gone.npy cannot be read"),
+        (f"{FRAMES}\na.npy,x,1,1000", "row 2: frame 1000 is past the end"),
+        (f"{SECONDS}\na.npy,x,1,101", "row 2: 101 s is past the end"),
+        (f"{FRAMES}\na.npy,x,2,1", "row 2: ends before it starts"),
+        (f"{FRAMES}\na.npy,x,2,", "row 2: has no end"),
+        (f"{FRAMES}\na.npy,,1,2", "row 2: has a time but no label"),
+        (f"{FRAMES}\n,x,1,2", "row 2: names no file"),
+        (f"{FRAMES}\na.npy,x,-1,2", "row 2: '-1' in column start_frame"),
+        (f"{FRAMES}\na.npy,x,0,1.000", "row 2: '1.000' .* no frame"),
+        (f'{SECONDS}\na.npy,x,0,"1,234"', "row 2: .* thousands or decimals"),
+        (f"{SECONDS}\na.npy,x,0,5,1,5", "row 2: has 6 cells"),
+        (f'{FRAMES}\na.npy,"x,1,2\na.npy,y,3,4', "row 2: .*quotation marks"),
+        (f"{FRAMES}\na.npy,x,5,9\na.npy,y,0,5", "row 2: overlaps row 3"),
+        (f"{FRAMES},start_s,end_s\na.npy,x,5,9,0.5,1.0", "row 2: the end is frame 9, but 1 s"),
+        (f"{FRAMES},confidence\na.npy,x,5,9,80", "row 2: has a confidence of 80"),
+        (f"{FRAMES},subject\na.npy,x,1,2,p\na.npy,x,3,4,q", "row 3: .* another subject"),
+    ],
+)
+def test_mistakes_are_named_by_row(read, text, message):
+    with pytest.raises(InputError, match=f"labels.csv.*{message}"):
+        read(text)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+def test_other_encodings_are_refused(tmp_path, encoding):
+    (tmp_path / "labels.csv").write_text(f"{FRAMES}\na.npy,é,1,2", encoding)
+    with pytest.raises(InputError, match="UTF-8"):
+        read_labels(tmp_path / "labels.csv")
+
+
+def test_seconds_need_a_time_base(read):
+    with pytest.raises(InputError, match=r"row 2: .* Give --fps"):
+        read(f"{SECONDS}\na.npy,x,1,2", fps=None)
+
+
+def test_instants_go_to_the_nearest_frame_by_the_recordings_own_times(read):
+    files = read("file,label,time_s\nuneven.csv,1,0.06\nuneven.csv,001,0.07\nuneven.csv,手,0.16")
+    assert spans(files) == [("1", 1, 1), ("001", 2, 2), ("手", 3, 3)]
+
+
+def test_spans_that_touch_in_seconds_do_not_overlap(read):
+    assert spans(read(f"{SECONDS}\na.npy,x,0,1\na.npy,y,1,2")) == [("x", 0, 9), ("y", 10, 20)]
+
+
+def test_markers_and_other_actors_may_overlap(read):
+    rows = "a.npy,_labelled,0,99,\na.npy,x,1,9,\na.npy,_ignore,5,20,\na.npy,x,1,9,2\nsub/c.npy"
+    assert [len(file.events) for file in read(f"{FRAMES},actor\n{rows}")] == [4, 0]
+    assert len(spans(read(f"{FRAMES}\na.npy,x,1,9\na.npy,y,1,9", overlaps=True))) == 2
+
+
+def test_scoring_needs_neither_the_recordings_nor_torch(tmp_path):
+    (tmp_path / "events.csv").write_text(f"{FRAMES},start_s,end_s\ngone.mp4,x,1,2,0.1,0.2")
+    code = (
+        "import sys, torchspot.io.event_table, torchspot.io.labels as labels\n"
+        "assert labels.read_labels(sys.argv[1], check_recordings=False)[0].events[0].end_s == 0.2\n"
+        "assert not {'torch', 'av', 'cv2'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code, tmp_path / "events.csv"], check=True)
+
+
+def test_folder_of_clips(tmp_path):
+    for name, frames in (("wave/10.npy", 7), ("wave/2.npy", 5), ("_background/1.npy", 9)):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        np.save(tmp_path / name, np.zeros(frames))
+    (tmp_path / "wave/Thumbs.db").touch()
+    events = [file.events for file in read_labels(tmp_path)]
+    assert events == [[], [Event("wave", 0, 4)], [Event("wave", 0, 6)]]
+
+
+TEXT = st.text("=+-@'\",;\t\n 01aNA手", min_size=1).filter(lambda text: text == text.rstrip())
+SPAN = st.lists(st.integers(0, 999), min_size=2, max_size=2).map(sorted)
+
+
+@given(TEXT, SPAN)
+@example("=1+1", [0, 0])
+@example("'=1", [999, 999])
+@example("001", [0, 999])
+def test_event_tables_read_back(folder, text, span):
+    start_s, end_s = (frame / NTSC for frame in span)
+    event = Event(text, *span, 0.25, text, start_s, end_s, 999, 33.3333)
+    files = [LabelledFile(folder / "=b.npy", [event], text), LabelledFile(folder / "a.npy", [])]
+    write_events(files, folder / "sub/events.csv")
+    assert read_labels(folder / "sub/events.csv", NTSC) == files
+
+
+@given(SPAN)
+@example([0, 0])
+@example([999, 999])
+def test_milliseconds_find_their_frames(read, span):
+    text = f"{SECONDS}\na.npy,x,{span[0] / NTSC:.3f},{span[1] / NTSC:.3f}"
+    assert spans(read(text, NTSC)) == [("x", *span)]
+
+
+def test_no_cell_is_a_formula(folder, monkeypatch, capsys):
+    monkeypatch.chdir(folder)
+    file = LabelledFile(folder / "=b.npy", [Event("+x", 0, 1, actor="@y")], "-z")
+    write_events([file], None)
+    assert capsys.readouterr().out == f"{FRAMES},actor,subject\n'=b.npy,'+x,0,1,'@y,'-z\n"
+    write_events([replace(file, events=[], subject=None)], None)
+    assert capsys.readouterr().out == f"{FRAMES},start_s,end_s,confidence\n'=b.npy,,,,,,\n"
+
+
+def test_public_label_tables_load(data):
+    for table in data.glob("*/*.csv"):
+        if re.match("train|test", table.name):
+            assert read_labels(table, overlaps="contest" in table.name)
