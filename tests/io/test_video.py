@@ -25,7 +25,7 @@ def pictures(count=30, height=32, width=48):
 def encode(path, frames=None, milliseconds=None, codec="libx264", aspect=1, **muxer):
     frames = pictures() if frames is None else frames
     with av.open(str(path), "w", options=muxer) as container:
-        options = {"g": "10", "qmin": "2", "qmax": "4", "x264-params": "b-adapt=0:scenecut=0"}
+        options = {"g": "10", "qmax": "4", "crf": "4", "x264-params": "b-adapt=0:scenecut=0"}
         stream = container.add_stream(codec, 25, options)
         stream.height, stream.width = frames.shape[1:3]
         stream.codec_context.sample_aspect_ratio = Fraction(aspect)

@@ -67,12 +67,13 @@ def read_index(path: Path) -> VideoIndex:
     lost = np.zeros(len(times), bool)
     # Two demuxers step over broken bytes in silence. A hole in the bytes may be mere padding, so
     # it counts only with a second sign.
-    holes = np.array(unread[1:]) > 256 + 10 * np.median(unread)
+    holes = np.array(unread) > 64 + 10 * np.median(unread)
     latest = (np.maximum.accumulate(np.array(stamps)) - ticks[0]) * tick
     if kind == "matroska":
-        lost = holes & np.append(np.diff(latest) > 1.5 * np.median(steps), shortfall_s is None)
+        lost = holes[1:] & np.append(np.diff(latest) > 1.5 * np.median(steps), shortfall_s is None)
+        lost[0] |= holes[0]
     elif kind == "avi":
-        lost = holes & ((shortfall_s or 0) > tick / 2)
+        lost[:-1] = holes[1:-1] & ((shortfall_s or 0) > tick / 2)
     # Headers round durations and sound has its padding, so only a clear shortfall counts.
     lost[-1] |= corrupt or (shortfall_s or 0) > 1.5 * steps.max() + 0.05 or _is_short(path)
     damage_s = float(latest[lost.argmax()]) if lost.any() else None
@@ -82,7 +83,7 @@ def read_index(path: Path) -> VideoIndex:
 class _Scan(NamedTuple):
     stamps: list[int | None]
     unread: list[int]
-    """Bytes that belong to no packet, before each frame and after the last."""
+    """The longest run of bytes in no packet, before each frame and after the last."""
     shortfall_s: float | None
     """How long before its declared end the file ends, if it declares one."""
     corrupt: bool
@@ -90,7 +91,7 @@ class _Scan(NamedTuple):
 
 def _scan(container: InputContainer, stream: av.VideoStream, kind: str) -> _Scan:
     stamps, unread, ends = [], [], {stream.index: 0.0}
-    start, corrupt, position = None, False, 0
+    start, corrupt, position, hole = None, False, 0, 0
     try:
         for packet in container.demux():
             stamp = packet.dts if kind == "avi" else packet.pts  # AVI has only the decoding order.
@@ -98,15 +99,17 @@ def _scan(container: InputContainer, stream: av.VideoStream, kind: str) -> _Scan
             if stamp is not None and packet.time_base:
                 end = float((stamp + (packet.duration or 0)) * packet.time_base)
                 ends[packet.stream_index] = max(end, ends.get(packet.stream_index, 0))
+            skipped = max(0, (packet.pos or 0) - position)
+            hole = max(hole, skipped) if position else 0  # The header is no hole.
+            position += skipped + packet.size
             if packet.size and packet.stream is stream:
                 # Captured and copied streams may open with frames whose references they lack.
                 if start is None and (packet.is_keyframe or kind in INDEXED):
                     start = stamp if packet.is_keyframe and stamp is not None else -np.inf
                 if start is not None and (stamp or 0) >= start and not packet.is_discard:
                     stamps.append(stamp)
-                    unread.append((packet.pos or 0) - position)
-                position = packet.pos or 0
-            position += packet.size
+                    unread.append(hole)
+                hole = 0
     except av.FFmpegError:
         corrupt = True
     shortfall = None
@@ -116,7 +119,7 @@ def _scan(container: InputContainer, stream: av.VideoStream, kind: str) -> _Scan
         shortfall = declared - ends[stream.index]
     elif kind in INDEXED and container.duration:
         shortfall = container.duration / av.time_base - max(ends.values())
-    return _Scan(stamps, [*unread, container.size - position], shortfall, corrupt)
+    return _Scan(stamps, [*unread, max(hole, (container.size or 0) - position)], shortfall, corrupt)
 
 
 def _increasing(times: Times) -> Times:
