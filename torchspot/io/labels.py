@@ -11,6 +11,7 @@ import numpy as np
 
 from torchspot.errors import InputError
 from torchspot.events import IGNORE, LABELLED, Event
+from torchspot.io.options import ReadOptions, with_fps
 from torchspot.io.paths import ARRAYS, TABLES, VIDEOS, canonical, entries
 from torchspot.io.table import MISSING, Row, Table, open_table, unescaped
 
@@ -40,13 +41,14 @@ def read_labels(
     *,
     overlaps: bool = False,
     check_recordings: bool = True,
+    options: ReadOptions | None = None,
 ) -> list[LabelledFile]:
     """Read a label table, an event table or a folder of `<label>/<clip>` files.
 
     Paths come back absolute. Events have seconds where the table or an opened recording gives
     them. Without `check_recordings`, a recording is opened only to turn seconds into frames.
     """
-    path = Path(path)
+    path, fps = Path(path), with_fps(options, fps).fps
     if path.is_dir():
         return _read_clips(path, fps)
     with open_table(path, lambda keys: len({"file", "label", *POSITIONS} & set(keys)) > 1) as table:

@@ -11,6 +11,7 @@ from pathlib import Path
 from torchspot.errors import DamagedRecordingError, InputError
 from torchspot.io.background import in_background
 from torchspot.io.frames import Frame, check_fps, fitted_size, gather
+from torchspot.io.options import ReadOptions, with_fps
 from torchspot.io.recordings import open_recording
 from torchspot.io.signals import Signal, is_header, is_tracks
 from torchspot.io.table import Table
@@ -67,8 +68,11 @@ def is_live(name: str) -> bool:
     return name == "-" or name.startswith(CAMERA)
 
 
-def open_source(name: str, fps: float | None = None) -> Recording:
+def open_source(
+    name: str, fps: float | None = None, *, options: ReadOptions | None = None
+) -> Recording:
     """Open `camera:NUMBER`, `camera:FILE`, `-` for standard input, or a path."""
+    fps = with_fps(options, fps).fps
     if name == "-":
         # Python aborts at exit if a thread is blocked on sys.stdin itself.
         rows = open(sys.stdin.fileno(), encoding="utf-8-sig", newline="", closefd=False)  # noqa: SIM115

@@ -7,16 +7,17 @@ from zlib import error as ZlibError
 import numpy as np
 
 from torchspot.errors import InputError
-from torchspot.io.frames import check_fps
+from torchspot.io.options import ReadOptions, with_fps
 from torchspot.io.paths import ARRAYS, TABLES, unreadable
 from torchspot.io.signals import read_table_recording
 from torchspot.recording import ArrayRecording, Recording, Times
 
 
-def open_recording(path: Path | str, fps: float | None = None) -> Recording:
+def open_recording(
+    path: Path | str, fps: float | None = None, *, options: ReadOptions | None = None
+) -> Recording:
     """Open a video, image folder, array, signal or track table; `fps` times those with no time."""
-    path = Path(path)
-    check_fps(fps)
+    path, fps = Path(path), with_fps(options, fps).fps
     try:
         path.stat()
     except OSError as error:
