@@ -108,7 +108,7 @@ def trellis(
     arrivals = arrival_weights(transitions.detach().to(dtype), counts)
     weights = torch.atleast_2d(_on(entry_weight, device, dtype))
     constants = _on(constant_length, device, dtype).reshape(-1)
-    frames = _on(time if lengths is None else lengths, device, torch.int32).reshape(-1)
+    frames = lengths_or_all(lengths, emissions)
 
     batched = [emissions, arrivals, weights, constants, frames, *(state or ())]
     sizes = [len(tensor) for tensor in batched if len(tensor) != 1]
@@ -117,28 +117,28 @@ def trellis(
         raise ValueError(f"The arguments have different batch sizes: {sizes}.")
     if state is None:
         scores = torch.full((batch, states, models), -math.inf, device=device, dtype=dtype)
-        ages = torch.ones_like(scores, dtype=torch.int32)
+        ages = torch.zeros_like(scores, dtype=torch.int32)
     else:
-        scores, ages = (tensor.mT.expand(batch, states, models) for tensor in state)
+        scores, ages = (tensor.to(device).mT.expand(batch, states, models) for tensor in state)
+        if entry == "first":  # Ages are zero until a stream has had a frame, in whichever chunk.
+            weights = torch.where(ages[:, 0] == 0, weights, -math.inf)
 
-    # The kernels index by counts and lengths, and clamping them needs no wait for the device.
     inputs = [
         emissions.detach().to(dtype).mT,
         arrivals,
         (counts - 1).int(),
-        frames.clamp(0, time).expand(batch),
+        frames.int().expand(batch),
         weights.expand(batch, models),
         constants.expand(batch),
-        scores.to(device, dtype),
-        ages.to(device, torch.int32),
+        scores.to(dtype),
+        ages.int(),
     ]
-    began = entry == "first" and state is not None
     solution = Solution(
         *recursion(
             inputs,
             {"max": False, "log": True}[semiring],
             NORMALISATIONS[normalisation],
-            contract.NO_ENTRY if began else ENTRIES[entry],
+            ENTRIES[entry],
             float(beam),
             keep_history,
             keep_backpointers,
@@ -157,10 +157,20 @@ def working_dtype(emissions: Tensor) -> torch.dtype:
 
 
 def counts_or_all(state_counts: Tensor | None, emissions: Tensor) -> Tensor:
-    """Return state counts as `(batch or 1, models)`."""
+    """Return state counts as `(batch or 1, models)`.
+
+    The kernels index by counts and lengths. Clamping them, unlike a check, needs no device sync.
+    """
     models, states = emissions.shape[2:]
     counts = _on(states if state_counts is None else state_counts, emissions.device, torch.long)
     return torch.atleast_2d(counts).clamp(1, states).expand(-1, models)
+
+
+def lengths_or_all(lengths: Tensor | None, emissions: Tensor) -> Tensor:
+    """Return lengths as `(batch or 1,)`."""
+    time = emissions.shape[1]
+    frames = _on(time if lengths is None else lengths, emissions.device, torch.long)
+    return frames.reshape(-1).clamp(0, time)
 
 
 def arrival_weights(transitions: Tensor, counts: Tensor) -> Tensor:
