@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from torchspot.ops.jit import jit
-from torchspot.ops.trellis.functional import trellis
+from torchspot.ops.trellis.functional import counts_or_all, lengths_or_all, trellis
 from torchspot.ops.trellis.gradient import at_last_frame
 
 
@@ -18,15 +18,18 @@ def align(
     lengths `(batch,)`. Returns the states `(batch, time)` and the scores `(batch,)`. Padding, and
     all of a clip that is too short for its model, is in state -1.
     """
+    emissions = emissions[:, :, None]
+    counts = counts_or_all(state_counts[:, None], emissions)
+    lengths = lengths_or_all(lengths, emissions)
     output = trellis(
-        emissions[:, :, None],
+        emissions,
         transitions[:, None],
-        state_counts=state_counts[:, None],
+        state_counts=counts,
         lengths=lengths,
         keep_backpointers=True,
     )
     scores = at_last_frame(output.scores, lengths)[:, 0]
-    ends = torch.stack([state_counts - 1, lengths * scores.isfinite()])
+    ends = torch.stack([counts[:, 0] - 1, lengths * scores.isfinite()])
     paths = _trace_back(output.backpointers[:, :, 0].cpu().numpy(), ends.cpu().numpy())
     return torch.from_numpy(paths).to(emissions.device), scores
 

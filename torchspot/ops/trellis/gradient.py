@@ -5,9 +5,16 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 from torch.nn.functional import pad
 
-from torchspot.ops.trellis.functional import Backend, counts_or_all, trellis, working_dtype
+from torchspot.ops.trellis.functional import (
+    Backend,
+    counts_or_all,
+    lengths_or_all,
+    trellis,
+    working_dtype,
+)
 
 
 def forward_score(
@@ -28,23 +35,29 @@ def forward_score(
     >>> emissions.grad[0, :, 0].tolist()  # The share of paths in each state.
     [[1.0, 0.0], [0.5, 0.5], [0.0, 1.0]]
     """
-    batch, time, models, states = emissions.shape
-    dtype = working_dtype(emissions)
-    if lengths is None:
-        lengths = torch.full((batch,), time, device=emissions.device)
+    models, states = emissions.shape[2:]
+    counts, lengths = counts_or_all(state_counts, emissions), lengths_or_all(lengths, emissions)
+    (batch,) = torch.broadcast_shapes(
+        emissions.shape[:1], transitions.shape[:-3], counts.shape[:1], lengths.shape
+    )
     keep = torch.is_grad_enabled() and (emissions.requires_grad or transitions.requires_grad)
+    dtype = working_dtype(emissions)
+    # The gradient is a small difference of scores that grow with every frame. MPS has no float64.
+    precise = torch.float64 if keep and not emissions.is_mps else dtype
     return _ForwardScore.apply(
-        emissions.to(dtype) if time else pad(emissions.to(dtype), (0, 0, 0, 0, 0, 1)),
-        transitions.to(dtype).expand(batch, models, states, 3),
-        counts_or_all(state_counts, emissions).expand(batch, models),
-        lengths.to(emissions.device, torch.long).clamp(0, time),
+        emissions.to(precise).expand(batch, -1, -1, -1),
+        transitions.to(precise).expand(batch, models, states, 3),
+        counts.expand(batch, models),
+        lengths,
         keep,
         backend,
-    )
+    ).to(dtype)
 
 
 def at_last_frame(scores: Tensor, lengths: Tensor) -> Tensor:
     """Pick `(batch, models)` from `(batch, time, models)` at each clip's last frame."""
+    if not scores.shape[1]:
+        return scores.new_full(scores.shape[::2], -math.inf)
     clips = torch.arange(len(scores), device=scores.device)
     return scores[clips, (lengths - 1).clamp_min(0)]
 
@@ -66,6 +79,7 @@ class _ForwardScore(torch.autograd.Function):
         return at_last_frame(output[0], lengths)
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         emissions, transitions, counts, lengths, from_start = ctx.saved_tensors
         to_end = _scores_to_end(emissions, transitions, counts, lengths, ctx.backend)
@@ -82,6 +96,7 @@ class _ForwardScore(torch.autograd.Function):
             return emission_gradient, None, None, None, None, None
 
         states = emissions.shape[-1]
+        transitions = transitions.masked_fill(transitions.isnan(), -math.inf)  # Unused moves.
         leaving = (from_start - totals)[:, :-1]
         arriving = pad(to_end[:, 1:], (0, 2), value=-math.inf)
         moves = [
