@@ -59,9 +59,12 @@ def _shows_hand(images: Tensor) -> bool:
         return False
     masks = HandSegmenter()(images[None], np.arange(len(images), dtype=float))[0][0]
     shares = masks.float().mean((1, 2))
-    seen = (shares > 0.01) & (shares < 0.6)
+    seen = (shares > 0.01) & (shares < 0.4)
     moves = (masks.any(0) & ~masks.all(0)).float().mean() > 0.2 * shares.max()
     grey = images.float().mean(-1)
     edges = (grey - box_sum(grey) / 9).abs() > 6
-    clutter = (edges & (box_sum(box_sum(masks)) == 0))[:, 1:-1, 1:-1].float().mean()
-    return bool(seen.float().mean() > 0.25 and moves and clutter < 0.08)
+    outside = box_sum(box_sum(masks)) == 0
+    clutter = (edges & outside)[:, 1:-1, 1:-1].float().mean()
+    changed = grey.diff(dim=0).abs() > 20
+    alone = (changed & outside[1:] & outside[:-1]).sum() <= 0.5 * changed.sum()
+    return bool(seen.float().mean() > 0.25 and moves and alone and clutter < 0.08)

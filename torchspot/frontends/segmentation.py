@@ -1,6 +1,7 @@
 """Finding the hand in colour frames with a look-up table."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -101,7 +102,7 @@ class HandSegmenter(nn.Module):
         if self.table is not None:
             tables = self.table.expand_as(tables)
         elif due.any():
-            fresh = self_calibrate(images[:, np.flatnonzero(due)].flatten(0, 1))
+            fresh = _calibrate(images[:, np.flatnonzero(due)].flatten(0, 1))
             tables = torch.cat([tables, fresh.unflatten(0, (streams, -1))], 1)
             bins += torch.from_numpy(due.cumsum() * LEVELS**3).to(bins.device)[:, None, None]
         coloured = tables.flatten(1).gather(1, bins.flatten(1)).view_as(bins)
@@ -111,52 +112,75 @@ class HandSegmenter(nn.Module):
         return torch.stack(masks).to(frames.device), state
 
 
-def self_calibrate(images: Tensor) -> Tensor:
+def _calibrate(images: Tensor) -> Tensor:
     """Guess a colour table `(images, LEVELS**3)` from each uint8 `(images, height, width, 3)`."""
-    levels = _levels(shrink(images, 48)).double()
-    colours, shape = levels.flatten(1, 2), levels.shape[:3]
-    y, x = (torch.linspace(-1, 1, side, device=images.device) for side in shape[1:])
-    border = colours[:, (torch.maximum(y[:, None].abs(), x.abs()) > 0.9).flatten()]
-    _, spread = _gaussian(border, torch.ones_like(border[..., 0]))
-    unusual = _distance(colours, border.median(1, keepdim=True).values, spread).view(shape)
-    # Sleeves, hair and furniture stand out too, but are less often central and reddish.
-    reddish = (levels[..., 0] - levels[..., 1]).clamp(0, 2)
-    score = box_sum(unusual * (1 + reddish) * torch.exp(-(y[:, None] ** 2 + x**2)))
-    hand = score > 0.5 * score.amax((1, 2), keepdim=True)
-    rest = (~hand).double()
+    # In float64, so that the number of images in the batch cannot tip a colour over the cut.
+    colours = _levels(shrink(images, 48)).double()
+    hand = _seed(colours)
+    rest = ~hand
     for _ in range(3):
-        hand_mean, hand_spread = _gaussian(colours, hand.flatten(1))
-        rest_mean, rest_spread = _gaussian(colours, rest.flatten(1))
-        direction = torch.linalg.solve(hand_spread + rest_spread, (hand_mean - rest_mean).mT)
-        direction = direction / ((hand_mean - rest_mean) @ direction).clamp(min=1e-9)
-        hand = binary_median(((colours - rest_mean) @ direction).view(shape) > 0.5)
+        axis, origin = _discriminant(colours, hand, rest)
+        handness = (colours * axis).sum(-1) - origin
+        # Cut where the picture is steepest, since light often spills around the hand.
+        steepness = torch.stack(torch.gradient(handness, dim=(1, 2))).square().sum(0)
+        outline = box_sum(handness > 0.5) % 9 > 0
+        cut = _mean(handness[..., None], steepness * outline)[..., 0].clamp(min=0.4)
+        hand = binary_median(handness > cut)
         # What surrounds the hand counts most, or a well-lit patch of wall would join it.
         near = box_sum(hand) > 0
         rest = ~near * (1 + 10 * (box_sum(box_sum(near)) > 0))
+    palette = _palette(images.device)
+    tables = axis.flatten(1) @ palette.T > (origin + cut).flatten(1)
 
-    # A hand has an outline. Shading and noise, which an empty scene splits into, have none.
-    neighbours = box_sum(hand)
-    inner, outer = hand & (neighbours < 9), ~hand & (neighbours > 0)
-    step = _gaussian(colours, inner.flatten(1))[0] - _gaussian(colours, outer.flatten(1))[0]
-    found = hand.any((1, 2))[:, None] & ((step @ direction)[:, 0] > 0.3) & (step.norm(dim=2) > 1.5)
-    palette = torch.cartesian_prod(*[torch.arange(LEVELS).to(colours)] * 3)
-    tables = direction[..., 0] @ palette.T > 0.5 + (rest_mean @ direction)[:, 0]
+    # A hand has a sharp outline. Shading and noise, which an empty scene splits into, have none.
+    step = _mean(colours, hand & (box_sum(hand) < 9)) - _mean(colours, near & ~hand)
+    empty = step.norm(dim=-1).flatten() < 1.9
     # Until the next calibration, any colour that is new to an empty scene is the hand's.
-    empty = ~found[:, 0]
-    scene = _gaussian(colours[empty], torch.ones_like(colours[empty, :, 0]))
-    tables[empty] = _distance(palette, *scene) > 6
+    scenes = _levels(images[empty]).double()
+    usual = _gaussian(scenes, torch.ones_like(scenes[..., 0]))
+    usual = _gaussian(scenes, _distance(scenes, *usual) < 4)  # Leave out a hand at the very edge.
+    tables[empty] = _distance(palette[None, None], *usual)[:, 0] > 6
     return tables
+
+
+def _seed(colours: Tensor) -> Tensor:
+    """Mark the pixels of `(images, height, width, 3)` that stand out most from the border."""
+    ring = torch.ones(colours.shape[1:3], dtype=torch.bool, device=colours.device)
+    ring[2:-2, 2:-2] = False
+    border = colours[:, ring][:, None]
+    _, spread = _gaussian(border, torch.ones_like(border[..., 0]))
+    background = border.median(2, keepdim=True).values
+    unusual = _distance(colours, background, spread)
+    # Sleeves, hair and furniture stand out too, but are less often central and reddish.
+    red, green, _ = (colours - background).unbind(-1)
+    score = box_sum(unusual * (red - green).clamp(1, 3) * _centrality(ring.shape).to(red))
+    return score > 0.5 * score.amax((1, 2), keepdim=True)
+
+
+def _discriminant(colours: Tensor, hand: Tensor, rest: Tensor) -> tuple[Tensor, Tensor]:
+    """Fisher's axis, and an origin on it, that put the rest's mean at 0 and the hand's at 1."""
+    hand_mean, hand_spread = _gaussian(colours, hand)
+    rest_mean, rest_spread = _gaussian(colours, rest)
+    gap = hand_mean - rest_mean
+    axis = gap @ (hand_spread + rest_spread + torch.eye(3).to(gap)).inverse()
+    axis = axis / (gap * axis).sum(-1, keepdim=True).clamp(min=1e-9)
+    return axis, (rest_mean * axis).sum(-1)
 
 
 def _follow(regions: Tensor, due: np.ndarray, weights: Tensor) -> tuple[Tensor, Tensor]:
     """Pick one region a frame: the one that covers most new ground, or else the last one picked."""
-    masks = []
+    masks, prior = [], _centrality(regions.shape[1:]) ** 2
     for start, end in pairwise(sorted({0, *np.flatnonzero(due) + 1, len(due)})):
         masks.append(largest_component(regions[start:end], weights, least_share=0.2))
         if due[end - 1]:
             covered, picked = box_sum(box_sum(torch.stack([regions[end - 1], masks[-1][-1]]))) > 0
-            weights = torch.where(picked, 1 / 64, torch.where(covered, -1 / 64, 1.0))
+            weights = prior * torch.where(picked, 1 / 32, torch.where(covered, -1 / 32, 1.0))
     return torch.cat(masks), weights
+
+
+def _centrality(size: torch.Size) -> Tensor:
+    y, x = (torch.linspace(-1, 1, side) for side in size)
+    return torch.exp(-(y[:, None] ** 2 + x**2))
 
 
 def _levels(images: Tensor) -> Tensor:
@@ -168,6 +192,12 @@ def _bins(levels: Tensor) -> Tensor:
     return blue.add(green, alpha=LEVELS).add_(red, alpha=LEVELS**2).long()
 
 
+@cache
+def _palette(device: torch.device) -> Tensor:
+    """The levels of every bin, `(LEVELS**3, 3)`."""
+    return torch.cartesian_prod(*[torch.arange(LEVELS, device=device).double()] * 3)
+
+
 def _histogram(bins: Tensor) -> Tensor:
     """Share of each colour, blurred so that an unseen colour goes with the nearest seen ones."""
     shares = (bins.bincount(minlength=LEVELS**3).double() / len(bins)).view(LEVELS, LEVELS, LEVELS)
@@ -176,13 +206,22 @@ def _histogram(bins: Tensor) -> Tensor:
     return torch.einsum("rgb,ri,gj,bk->ijk", shares, blur, blur, blur).flatten()
 
 
-def _gaussian(colours: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor]:
-    """Mean `(images, 1, 3)` and covariance of chosen colours, widened by their rounding."""
-    weights = F.normalize(chosen.to(colours), p=1)[:, None]
-    mean = weights @ colours
-    return mean, (weights * colours.mT) @ colours - mean.mT @ mean + torch.eye(3).to(colours) / 4
+def _mean(values: Tensor, weights: Tensor) -> Tensor:
+    """Weighted mean `(images, 1, 1, values)` of `(images, height, width, values)`."""
+    shares = F.normalize(weights.flatten(1).to(values), p=1)
+    return (shares[:, None] @ values.flatten(1, 2))[:, None]
+
+
+def _gaussian(colours: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """Weighted mean and covariance `(images, 1, 3, 3)`, widened by the rounding of colours."""
+    mean = _mean(colours, weights)
+    shares = F.normalize(weights.flatten(1).to(colours), p=1)
+    offsets = (colours - mean).flatten(1, 2)
+    covariance = (shares[:, None] * offsets.mT) @ offsets
+    return mean, covariance[:, None] + torch.eye(3).to(colours) / 4
 
 
 def _distance(colours: Tensor, mean: Tensor, covariance: Tensor) -> Tensor:
+    """Mahalanobis distance of each pixel."""
     offsets = colours - mean
     return (offsets @ covariance.inverse() * offsets).sum(-1).sqrt()

@@ -1,8 +1,8 @@
 """Measuring a silhouette, for the mask and hand front ends alike.
 
-A measurement is the area, the centroid times the area, and then a description of the shape.
-Lengths are shares of the frame's longer side. Weighting the centroid by the area keeps it in
-place when a measurement is interpolated with that of an empty mask, which is all zeros.
+A measurement is the area, then the centroid and a description of the shape, both times the area.
+That weighting keeps them intact when a measurement is interpolated with an empty mask's zeros.
+Lengths are shares of the frame's longer side.
 """
 
 from typing import Any
@@ -21,6 +21,9 @@ CELLS = 12
 
 REACH = 2.0
 """Half the grid's side, in radii of gyration."""
+
+JITTER = 0.01
+"""About how much the pose of a still silhouette changes from frame to frame."""
 
 LEAST_PIXELS = 10
 
@@ -46,30 +49,32 @@ class ShapeFrontEnd(FrontEnd):
         else:
             radius = ((central[..., 2, :1] + central[..., 0, 2:3] + 1) / (pixels + 1)).sqrt()
             shape = _centred_grid(images, centre, radius).flatten(-2)
-        area = pixels / side**2
-        values = torch.cat([area, area * centre / side, shape], -1)
-        return values * ((pixels >= LEAST_PIXELS) & (pixels < 0.9 * height * width))
+        seen = (pixels >= LEAST_PIXELS) & (pixels < 0.9 * height * width)
+        return _join(seen * pixels / side**2, centre.float() / side, shape)
 
     def features(self, measurements: Tensor, previous: Tensor) -> Tensor:
-        area, centre, shape = _parts(measurements)
-        last_area, last_centre, last_shape = _parts(previous)
+        area, centre, shape = _split(measurements)
+        last_area, last_centre, last_shape = _split(previous)
+        growth, travel = area - last_area, centre - last_centre
         both = (area > 0) & (last_area > 0)
         if self.hu_order:
-            movement = torch.cat([area - last_area, centre - last_centre], -1)
-            return torch.cat([movement * both, shape, (shape - last_shape) * both], -1)
-        total = (area + last_area).clamp(min=1e-9)
-        movement = torch.cat(
-            [(area - last_area) / total, (centre - last_centre) / total.sqrt()], -1
-        )
-        shape, last_shape = _summary(shape), _summary(last_shape)
-        return torch.cat([movement * both, shape, (shape - last_shape) * both], -1)
+            return torch.cat([growth * both, travel * both, shape, (shape - last_shape) * both], -1)
+        size = (area + last_area).clamp(min=1e-9)
+        movement = torch.cat([growth / size, travel / size.sqrt()], -1) / 2
+        grid, last_grid = (each.unflatten(-1, (CELLS, CELLS)) for each in (shape, last_shape))
+        pose = _pose(grid)
+        # Speeds serve movements that may go either way, such as walking.
+        rates = [movement, movement.abs(), pose - _pose(last_grid), _turn(grid, last_grid)]
+        unrest = (shape - last_shape).abs().mean(-1, keepdim=True).sqrt()
+        # asinh is linear for small changes and tames jerks and glitches of the segmentation.
+        return torch.cat([pose, (torch.cat(rates, -1) / JITTER).asinh() * both, unrest * both], -1)
 
     def visible(self, measurements: Tensor) -> Tensor:
         return measurements[..., 0] > 0
 
     def augment(self, measurements: Tensor, generator: torch.Generator) -> Tensor:
-        """Turn each clip by up to 10 degrees, and vary its aspect by 10% and its travel by 20%."""
-        area, centre, shape = _parts(measurements)
+        """Turn each clip by up to 10 degrees, and vary its aspect, travel and outline a little."""
+        area, centre, shape = _split(measurements)
         clips = len(measurements)
         angle, aspect, travel = uniform(measurements, generator, 3, clips)
         angle, aspect, travel = 0.175 * angle, 1 + 0.05 * aspect, 1 + 0.2 * travel
@@ -79,8 +84,8 @@ class ShapeFrontEnd(FrontEnd):
         centre = travel[:, None, None] * centre @ change.mT
         if not self.hu_order:
             grids = warp(shape.unflatten(-1, (CELLS, CELLS)), F.pad(change.inverse(), (0, 1)))
-            shape = grids.flatten(-2)
-        return torch.cat([area, area * centre, shape], -1)
+            shape = grids.flatten(-2) * (1 + 0.1 * uniform(shape, generator, clips, 1, CELLS**2))
+        return _join(area, centre, shape)
 
     def config(self) -> dict[str, Any]:
         return {"hu_order": self.hu_order}
@@ -100,9 +105,14 @@ def hu_features(masks: Tensor, order: int = 2) -> Tensor:
     return front_end.features(values, F.pad(values, (0, 0, 1, -1)))
 
 
-def _parts(measurements: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _join(area: Tensor, centre: Tensor, shape: Tensor) -> Tensor:
+    return torch.cat([area, area * centre, area * shape], -1)
+
+
+def _split(measurements: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     area = measurements[..., :1]
-    return area, measurements[..., 1:3] / area.clamp(min=1e-12), measurements[..., 3:]
+    values = measurements / area.clamp(min=1e-12)
+    return area, values[..., 1:3], values[..., 3:]
 
 
 def _centred_grid(images: Tensor, centre: Tensor, radius: Tensor) -> Tensor:
@@ -116,8 +126,17 @@ def _centred_grid(images: Tensor, centre: Tensor, radius: Tensor) -> Tensor:
     return y @ images @ x.mT / cell**2
 
 
-def _summary(shape: Tensor) -> Tensor:
-    grids = shape.unflatten(-1, (CELLS, CELLS))
-    coarse = grids.unflatten(-1, (-1, 2)).unflatten(-3, (-1, 2)).mean((-3, -1)).flatten(-2)
-    skew = moments.shape_moments(moments.normalised_moments(moments.central_moments(grids)))
-    return torch.cat([skew, coarse], -1)
+def _pose(grid: Tensor) -> Tensor:
+    """Moments of orders 2 and 3, and the width at six heights, scaled to vary about alike."""
+    normalised = moments.normalised_moments(moments.central_moments(grid))
+    widths = grid.unflatten(-2, (-1, 2)).mean((-2, -1))
+    return torch.cat([3 * moments.shape_moments(normalised), widths], -1)
+
+
+def _turn(grid: Tensor, last_grid: Tensor) -> Tensor:
+    """The clockwise angle that best explains the change, to first order."""
+    cells = torch.arange(CELLS, device=grid.device) - (CELLS - 1) / 2
+    down, right = torch.gradient((grid + last_grid) / 2, dim=(-2, -1))
+    effect = (cells[:, None] * right - cells * down).flatten(-2)
+    change = (grid - last_grid).flatten(-2)
+    return (effect * change).sum(-1, keepdim=True) / (effect.square().sum(-1, keepdim=True) + 1)

@@ -20,13 +20,18 @@ def pixel_offsets(images: Tensor, origin: Tensor) -> tuple[Tensor, Tensor]:
     """Return each column's `(..., width)` and row's `(..., height)` offset from `(..., 2)`."""
     height, width = images.shape[-2:]
     pixels = torch.arange(max(height, width), device=images.device)
-    return pixels[:width] - origin[..., :1], pixels[:height] - origin[..., 1:]
+    x, y = pixels[:width] - origin[..., :1], pixels[:height] - origin[..., 1:]
+    return x.to(images.dtype), y.to(images.dtype)
 
 
 def centroid(images: Tensor) -> Tensor:
-    """Return the centre of mass `(..., 2)` as x, y in pixels; zero for an empty image."""
-    moments = raw_moments(images, order=1)
-    return moments[..., [1, 0], [0, 1]] / _mass(moments)[..., 0]
+    """Return the centre of mass `(..., 2)` as x, y in pixels; zero for an empty image.
+
+    It is float64, since small third moments need more digits of it than float32 has.
+    """
+    columns, rows = images.sum(-2).double(), images.sum(-1).double()
+    sums = [each @ torch.arange(each.shape[-1]).to(each) for each in (columns, rows)]
+    return torch.stack(sums, -1) / rows.sum(-1, keepdim=True).clamp(min=1e-300)
 
 
 def central_moments(images: Tensor) -> Tensor:
@@ -40,7 +45,8 @@ def central_moments(images: Tensor) -> Tensor:
 def normalised_moments(central: Tensor) -> Tensor:
     """Make central moments `(..., 4, 4)` independent of scale."""
     powers = torch.arange(4, device=central.device)
-    return central / _mass(central) ** (1 + (powers[:, None] + powers) / 2)
+    mass = central[..., :1, :1]
+    return central / torch.where(mass > 0, mass, 1) ** (1 + (powers[:, None] + powers) / 2)
 
 
 def hu_moments(normalised: Tensor, order: int = 3) -> Tensor:
@@ -65,8 +71,3 @@ def hu_moments(normalised: Tensor, order: int = 3) -> Tensor:
 def shape_moments(moments: Tensor) -> Tensor:
     """Pick the moments of orders 2 and 3, `(..., 7)`: 20, 11, 02, 30, 21, 12, 03."""
     return moments[..., [2, 1, 0, 3, 2, 1, 0], [0, 1, 2, 0, 1, 2, 3]]
-
-
-def _mass(moments: Tensor) -> Tensor:
-    mass = moments[..., :1, :1]
-    return torch.where(mass > 0, mass, 1)
