@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchspot.frontends.hand import HandFrontEnd
 from torchspot.frontends.mask import midtones, to_full_range
 from torchspot.frontends.segmentation import HandSegmenter
 from torchspot.frontends.video import checked_images
@@ -16,6 +15,7 @@ from torchspot.recording import Recording
 RECORDINGS = 5
 FRAMES = 200
 STRIDE = 10
+SIDE = 96
 
 
 def video_kinds(recordings: Sequence[Recording]) -> list[str]:
@@ -36,10 +36,10 @@ def video_kinds(recordings: Sequence[Recording]) -> list[str]:
 
 def _sample(recording: Recording) -> list[Tensor]:
     samples = []
-    for frames, _, first in recording.chunks(HandFrontEnd.max_side):
+    for frames, _, first in recording.chunks(SIDE):
         chosen = to_full_range(frames[None, -first % STRIDE : FRAMES - first : STRIDE].cpu())
         images = checked_images(chosen, "motion", grey=True)[0]
-        samples.append(shrink(images, HandFrontEnd.max_side))
+        samples.append(shrink(images, SIDE))
         if first + len(frames) >= FRAMES:
             break
     return samples

@@ -21,7 +21,7 @@ class HandFrontEnd(ShapeFrontEnd):
     """
 
     kind = "hand"
-    max_side: int = 96
+    max_side: int = 64
 
     def __init__(self, hu_order: int | None = None, box: Sequence[int] | None = None) -> None:
         super().__init__(hu_order)
