@@ -1,0 +1,121 @@
+"""A stream of frames at the working size, each paired with the background of its moment."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+from torch.nn import functional as F
+
+from torchspot.errors import InputError
+from torchspot.ops.images import shrink
+from torchspot.recording import Times, checked_times
+from torchspot.tracking.background import estimate_background, nudged
+
+WARMUP_FRAMES = 750
+"""The warm-up ends after this many frames at any rate, which bounds its memory."""
+
+CPU_BATCH, GPU_BATCH = 4, 256
+"""Frames in one operation. A CPU is fastest while their images stay in its cache."""
+
+
+class Batch(NamedTuple):
+    """RGB bytes `(time, height, width, 3)`, their seconds and numbers, and their background."""
+
+    images: Tensor
+    times: Times
+    numbers: NDArray[np.int64]
+    background: Tensor
+
+
+class Scene:
+    """Holds frames back until the `background` is known, then keeps it up with the light.
+
+    `background` is the empty scene at the working size, as given or as first estimated.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, int],
+        background: Tensor | None,
+        max_side: int,
+        warmup_s: float,
+        drift: float,
+        name: str,
+    ) -> None:
+        self.shape, self.name, self.warmup_s, self.drift = shape, name, warmup_s, drift
+        self.max_side = max_side
+        self.size = shrink(torch.zeros(*shape, 1, dtype=torch.uint8), max_side).shape[:2]
+        self.background = None
+        if background is not None:
+            self.background = self._working(background[None], "the background")[0].clone()
+        self._current = self.background
+        self._held: list[tuple[Tensor, Times, NDArray[np.int64]]] = []
+        self._next_frame, self._last_time, self._nudge_time = 0, -np.inf, -np.inf
+
+    def push(self, frames: Tensor, times: ArrayLike, first_frame: int | None) -> Iterator[Batch]:
+        """Take a chunk, and yield the frames whose background is known."""
+        seconds = checked_times(times, len(frames), self.name)
+        first = self._next_frame if first_frame is None else first_frame
+        if not len(frames):
+            return
+        if seconds[0] <= self._last_time or first < self._next_frame:
+            raise InputError(f"{self.name}: frame {first} is no later than the one before it.")
+        self._next_frame, self._last_time = first + len(frames), seconds[-1]
+        images = self._working(frames, f"frame {first}")
+        # A live source may use its buffer again.
+        kept = images if self.background is not None else images.clone()
+        self._held.append((kept, seconds.copy(), np.arange(first, self._next_frame)))
+        if self.background is not None or (
+            seconds[-1] - self._held[0][1][0] >= self.warmup_s
+            or sum(len(part[1]) for part in self._held) >= WARMUP_FRAMES
+        ):
+            yield from self.flush()
+
+    def flush(self) -> Iterator[Batch]:
+        """Yield the frames held, estimating the background from them if need be."""
+        held, self._held = self._held, []
+        if held and self.background is None:
+            times = np.concatenate([part[1] for part in held])[:WARMUP_FRAMES]
+            count = np.searchsorted(times - times[0], self.warmup_s) + 1
+            frames = [image for part in held for image in part[0]][: min(count, len(times))]
+            self.background = self._current = estimate_background(frames)
+        for images, times, numbers in held:
+            assert self._current is not None
+            self._current = self._current.to(images.device)
+            start, most = 0, CPU_BATCH if images.is_cpu else GPU_BATCH
+            while start < len(images):
+                due = int(times.searchsorted(self._nudge_time)) if self.drift else len(images)
+                stop = min(start + most, due + 1)
+                part = slice(start, stop)
+                yield Batch(images[part], times[part], numbers[part], self._current)
+                if stop == due + 1 <= len(images):
+                    self._current = nudged(self._current, images[due])
+                    self._nudge_time = np.nextafter(times[due] + 1 / self.drift, np.inf)
+                start = stop
+
+    def _working(self, frames: Tensor, what: str) -> Tensor:
+        height, width = image_shape(frames, f"{self.name}: {what}")
+        if abs(height * self.shape[1] - width * self.shape[0]) > sum(self.shape):
+            raise InputError(
+                f"{self.name} is {self.shape[1]}x{self.shape[0]}, but {what} is {width}x{height}. "
+                "Give images of the same view."
+            )
+        images = shrink(frames.reshape(len(frames), height, width, -1), self.max_side)
+        if images.shape[1:3] != self.size:  # A background's size, or another rounding.
+            images = F.interpolate(images.movedim(3, 1), self.size, mode="nearest-exact")
+            images = images.movedim(1, 3)
+        return images.expand(-1, -1, -1, 3).contiguous()
+
+
+def image_shape(frames: Tensor, name: str) -> tuple[int, int]:
+    """Return the height and width of a chunk's frames, or say that they are no images."""
+    is_image = frames.ndim >= 3 and frames.shape[3:] in ((), (1,), (3,))
+    if not is_image or frames.dtype != torch.uint8 or min(frames.shape[1:3]) < 8:
+        raise InputError(
+            f"{name} holds {frames.dtype} of shape {tuple(frames.shape[1:])}, which is no image. "
+            "Give grey or RGB bytes, (height, width) or (height, width, 3)."
+        )
+    return frames.shape[1], frames.shape[2]

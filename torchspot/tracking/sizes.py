@@ -1,0 +1,47 @@
+"""How large a person looks at each row of the image, learnt from the blobs that pass."""
+
+import numpy as np
+
+from torchspot.tracking.blobs import Array
+
+MEMORY = 1000
+LEAST_AREA = 12
+
+
+class BodySize:
+    """On a flat floor a person's height in the image is linear in the row; the build is fixed."""
+
+    def __init__(self) -> None:
+        self.blobs = np.empty((0, 5))
+        self.height, self.slope, self.row, self.slimness, self.fill = 5.0, 0.0, 0.0, 1.0, 8.0
+
+    def at(self, row: float) -> tuple[float, float, float]:
+        """Return a body's standard deviations along x and y, and its area, in pixels."""
+        height = max(self.height + self.slope * (row - self.row), self.height / 3)
+        return self.slimness * height, height, self.fill * height**2
+
+    def learn(self, blobs: Array) -> None:
+        """Take more blobs `(blobs, 5)` as `measure` describes them."""
+        self.blobs = np.concatenate([self.blobs, blobs[blobs[:, 4] >= LEAST_AREA]])[-MEMORY:]
+        if not len(self.blobs):
+            return
+        _, rows, widths, heights, areas = self.blobs.T
+        # Weights by size outvote specks, and medians outvote groups.
+        weights = trust = np.sqrt(areas)
+        self.row = float(rows @ weights / weights.sum())
+        offsets, self.slope = rows - self.row, 0.0
+        for _ in range(4):
+            self.height = _median(heights - self.slope * offsets, trust)
+            errors = (heights - self.height - self.slope * offsets) / self.height
+            trust = weights / (1 + (errors / 0.15) ** 2)
+            # The ridge keeps the line level until people have been seen at several depths.
+            spread = trust @ (offsets**2 + self.height**2)
+            self.slope = float(trust @ (offsets * (heights - self.height)) / spread)
+        self.slimness = _median(widths / heights, trust)
+        self.fill = _median(areas / heights**2, trust)
+
+
+def _median(values: Array, weights: Array) -> float:
+    order = values.argsort()
+    below = weights[order].cumsum()
+    return float(values[order[below.searchsorted(below[-1] / 2)]])
