@@ -80,6 +80,20 @@ def test_whole_files(tmp_path, monkeypatch, name):
     assert_allclose(times, np.arange(30) / 25)
 
 
+def test_a_part_of_a_file_with_b_frames_equals_that_slice(tmp_path):
+    path, wanted = encode(tmp_path / "a.mp4"), np.arange(30) // 7 == 2
+    part = [frame.values for frame in open_recording(path).frames(wanted=wanted)]
+    assert np.array_equal(part, read(path)[0][wanted])
+
+
+def test_grey_video_is_rgb(tmp_path):
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        stream = container.add_stream("ffv1", 25, width=7, height=5, pix_fmt="gray")
+        frame = av.VideoFrame.from_ndarray(np.full((5, 7), 99, np.uint8), "gray")
+        container.mux(stream.encode(frame) + stream.encode())
+    assert np.array_equal(read(tmp_path / "a.mkv")[0], np.full((1, 5, 7, 3), 99))
+
+
 def test_each_frame_has_its_own_time(tmp_path):
     path = encode(tmp_path / "a.mp4", pictures(4), [5000, 5033, 5100, 5133])
     assert_allclose(read(path)[1], [0, 0.033, 0.1, 0.133])

@@ -1,4 +1,4 @@
-"""The options of `ReadOptions`, for every command that reads files. Each defaults to None."""
+"""Options that commands share: those of `ReadOptions`, and `--format`. Each defaults to None."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,7 +21,16 @@ TimeUnit = Annotated[str | None, _option("--time-unit", "That column's unit: s, 
 LabelFps = Annotated[
     float | None, _option("--label-fps", "The frameRate of the Label Studio project.")
 ]
+Tiers = Annotated[str | None, _option("--tiers", "The ELAN tiers to read, joined by commas.")]
 RecordingPath = Annotated[
     Path | None,
     _option("--recording", "The recording that the labels are about, or the folder with them."),
+]
+EventFormat = Annotated[
+    str | None,
+    typer.Option(
+        "--format",
+        help="csv, tsv, elan, audacity, label-studio, e2e-spot or webvtt. "
+        "By default the output's ending decides.",
+    ),
 ]

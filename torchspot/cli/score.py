@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.console import Console
 
+from torchspot.cli import reading
 from torchspot.cli.tables import print_figures, print_score
 from torchspot.errors import InputError
+from torchspot.io.options import ReadOptions
 
 if TYPE_CHECKING:
     from torchspot.evaluation.matching import Comparison
@@ -28,20 +30,24 @@ def _paper_option(text: str) -> Any:
 
 
 def score(
-    truth: Annotated[Path, typer.Argument(help="The label table.")],
-    events: Annotated[Path, typer.Argument(help="The event table to judge.")],
+    truth: Annotated[Path, typer.Argument(help="The true labels, in any format.")],
+    events: Annotated[Path, typer.Argument(help="The events to judge.")],
     protocol: Annotated[Protocol, typer.Option(help="The rules to score by.")] = Protocol.IOU,
     iou: Annotated[float, typer.Option(help="The least IoU of a match in protocol iou.")] = 0.5,
     tolerance: Annotated[
         float | None, typer.Option(help="Match by time, within these seconds. Instants: 0.2.")
     ] = None,
-    fps: Annotated[
-        float | None, typer.Option(help="The rate, where nothing else gives it.")
-    ] = None,
+    fps: reading.Fps = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     tolerance_frames: Annotated[int, _paper_option("The tolerance without --tolerance.")] = 35,
     tau_se: Annotated[int, _paper_option("The smoothing's look-ahead.")] = 1,
     tau_pe: Annotated[int, _paper_option("The peak search's look-ahead.")] = 1,
+    columns: reading.Columns = None,
+    time_column: reading.TimeColumn = None,
+    time_unit: reading.TimeUnit = None,
+    label_fps: reading.LabelFps = None,
+    recording: reading.RecordingPath = None,
+    tiers: reading.Tiers = None,
 ) -> None:
     """Compare found events with true ones."""
     from torchspot.evaluation.protocols import morguet_lang, shrec21
@@ -49,13 +55,21 @@ def score(
 
     if not 0 < iou <= 1:
         raise InputError(f"--iou is {iou:g}. Give a share above 0 and up to 1.")
-    if fps is not None and not 0 < fps < math.inf:
-        raise InputError(f"--fps is {fps:g}. Give the frames a second, above 0.")
     if tolerance is not None and not 0 <= tolerance < math.inf:
         raise InputError(f"--tolerance is {tolerance:g}. Give seconds, from 0.")
     if tolerance is not None and protocol is Protocol.SHREC21:
         raise InputError("The protocol shrec21 has no tolerance. Leave out --tolerance.")
-    parts = [part.counted() for part in read_comparisons(truth, events, fps, _note)]
+    options = ReadOptions(
+        fps=fps,
+        columns=columns,
+        time_column=time_column,
+        time_unit=time_unit,
+        label_fps=label_fps,
+        recording=recording,
+        tiers=tiers,
+    )
+    comparisons = read_comparisons(truth, events, fps, _note, options=options)
+    parts = [part.counted() for part in comparisons]
 
     if protocol is Protocol.IOU:
         _score_by_class(parts, iou, tolerance, as_json)

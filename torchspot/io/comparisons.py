@@ -1,4 +1,4 @@
-"""Pairing a label table with an event table, for scoring."""
+"""Pairing true labels with found events, for scoring."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,19 +8,28 @@ from torchspot.errors import InputError
 from torchspot.evaluation.matching import Comparison
 from torchspot.events import Event
 from torchspot.io.labels import read_labels
+from torchspot.io.options import ReadOptions, with_fps
+from torchspot.io.paths import bare
+from torchspot.io.timeline import Timeline, implied_fps
 
 
 def read_comparisons(
-    truth: Path, events: Path, fps: float | None, note: Callable[[str], None]
+    truth: Path,
+    events: Path,
+    fps: float | None,
+    note: Callable[[str], None],
+    *,
+    options: ReadOptions | None = None,
 ) -> list[Comparison]:
-    """Return a comparison for each file in `truth`, and `note` the files that one table lacks.
+    """Return a comparison for each file in `truth`, and `note` the files that one side lacks.
 
     The recordings may be absent. They, or else `fps`, or else the events give the frame rate.
     """
-    files = read_labels(truth, fps, check_recordings=False)
-    detections = read_labels(events, fps, overlaps=True, check_recordings=False)
-    found = {file.path.resolve(): file.events for file in detections}
+    options = with_fps(options, fps)
+    files = read_labels(truth, check_recordings=False, options=options)
+    detections = read_labels(events, overlaps=True, check_recordings=False, options=options)
     paths = [file.path.resolve() for file in files]
+    found = {_counterpart(file.path.resolve(), paths): file.events for file in detections}
     if found.keys().isdisjoint(paths):
         raise InputError(
             f"{truth} and {events} have no file in common: the first names {_some(paths)} and the "
@@ -31,10 +40,10 @@ def read_comparisons(
     if unknown := sorted(found.keys() - paths):
         note(f"{truth} has no row for {_some(unknown)}. The events found there are left out.")
     if all(path.exists() for path in paths):
-        files = read_labels(truth, fps)  # Checks the labels, and gives them their frames' times.
+        files = read_labels(truth, options=options)  # Checks the labels against their recordings.
 
     parts = [
-        _comparison(path, file.events, found.get(path, []), fps)
+        _comparison(path, file.events, found.get(path, []), options)
         for path, file in zip(paths, files, strict=True)
     ]
     # A file in which nothing was found has no event to tell its rate.
@@ -42,25 +51,21 @@ def read_comparisons(
     return [replace(part, fps=min(rates)) for part in parts] if len(rates) == 1 else parts
 
 
+def _counterpart(path: Path, paths: Sequence[Path]) -> Path:
+    """Return the truth's name for a recording. Some formats name an absent one by its stem."""
+    if path.exists() or path in paths:
+        return path
+    return next((other for other in paths if bare(other) == path or other == bare(path)), path)
+
+
 def _comparison(
-    path: Path, truth: Sequence[Event], found: Sequence[Event], fps: float | None
+    path: Path, truth: Sequence[Event], found: Sequence[Event], options: ReadOptions
 ) -> Comparison:
-    frames, times = None, None
-    if path.exists():
-        from torchspot.io.recordings import timeline  # Loads torch.
-
-        frames, times = timeline(path)
-    if times is not None and len(times) > 1:
-        fps = _rate(len(times) - 1, times[-1] - times[0])
-    elif fps is None:
-        moments = [(e.end_frame, e.end_s) for e in (*truth, *found) if e.end_frame and e.end_s]
-        fps = _rate(*max(moments)) if moments else None
-    return Comparison(truth, found, frames, fps)
-
-
-def _rate(frames: int, seconds: float) -> float:
-    """Return frames a second, without the noise of seconds that a table has rounded."""
-    return float(f"{frames / seconds:.5g}")
+    timeline = Timeline.of(path, options) if path.exists() else Timeline()
+    fps = timeline.fps or options.fps or implied_fps([*truth, *found])
+    if fps and fps != options.fps:
+        fps = float(f"{fps:.5g}")  # Without the noise of seconds that a table has rounded.
+    return Comparison(truth, found, timeline.frames, fps)
 
 
 def _some(paths: Sequence[Path]) -> str:

@@ -1,47 +1,73 @@
-"""Writing events as tables and as JSON lines."""
+"""Writing events, as files of any format and as JSON lines."""
 
-import csv
-import io
 import json
 import os
 import sys
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
+from torchspot.errors import InputError
 from torchspot.events import Event
-from torchspot.io.atomic import atomic_path, is_device
-from torchspot.io.labels import LabelledFile
-from torchspot.io.paths import canonical
-from torchspot.io.table import escaped
-
-LABEL_COLUMNS = ("file", "label", "start_frame", "end_frame")
-EVENT_COLUMNS = (*LABEL_COLUMNS, "start_s", "end_s", "confidence")
-OPTIONAL_COLUMNS = ("actor", "subject", "emitted_frame", "emitted_s")
+from torchspot.io.atomic import atomic_path, check_output, is_device
+from torchspot.io.export import Export, record
+from torchspot.io.formats import output_format
+from torchspot.io.label_checks import LabelledFile
+from torchspot.io.options import ReadOptions
+from torchspot.io.paths import bare, canonical
 
 
-def write_events(files: Sequence[LabelledFile], out: Path | None) -> None:
-    """Write a table that `read_labels` reads back, to `out` or else to standard output."""
-    folder = Path.cwd() if out is None or is_device(out) else out.parent.resolve()
-    rows = [
-        _record(_relative(file.path, folder), event, file.subject)
-        for file in files
-        for event in file.events or (None,)
-    ]
-    used = {column for row in rows for column in row}
-    plain = "label" in used and used.isdisjoint(("start_s", "end_s", "confidence"))
-    columns = [*(LABEL_COLUMNS if plain else EVENT_COLUMNS)]
-    columns += [column for column in OPTIONAL_COLUMNS if column in used]
-    text = io.StringIO()
-    writer = csv.DictWriter(text, columns, lineterminator="\n")
-    writer.writeheader()
-    for row in rows:
-        writer.writerow({key: escaped(x) if isinstance(x, str) else x for key, x in row.items()})
+def write_events(
+    files: Sequence[LabelledFile],
+    out: Path | str | None,
+    *,
+    format: str | None = None,
+    options: ReadOptions | None = None,
+    inputs: Iterable[Path] = (),
+) -> None:
+    """Write events to `out` or else to standard output, in `format` or the one that `out` implies.
+
+    For a format that holds one recording, `out` may be a folder. No recording and none of
+    `inputs` is overwritten. `options` are those that the recordings are read with.
+    """
+    out = None if out is None else Path(out)
+    form = output_format(out, format)
+    assert form.write is not None
+    folder = Path.cwd()
+    targets = event_outputs([file.path for file in files], out, format, inputs)
+    if targets and not is_device(targets[0]):
+        folder = targets[0].parent.resolve()
+    exports = [Export(file, folder, options or ReadOptions()) for file in files]
     if out is None:
-        sys.stdout.write(text.getvalue())
-    else:
-        with atomic_path(out) as temporary:
-            temporary.write_text(text.getvalue(), "utf-8", "backslashreplace", newline="")
+        sys.stdout.write(form.write(exports))
+        return
+    groups = [[export] for export in exports] if form.single else [exports]
+    with ExitStack() as stack:  # No file is replaced until all are written.
+        for target, group in zip(targets, groups, strict=True):
+            temporary = stack.enter_context(atomic_path(target))
+            temporary.write_text(form.write(group), "utf-8", "backslashreplace", newline="")
+
+
+def event_outputs(
+    recordings: Sequence[Path],
+    out: Path | None,
+    format: str | None = None,
+    inputs: Iterable[Path] = (),
+) -> list[Path]:
+    """Return the files that `write_events` would write, or refuse them before any long work."""
+    form = output_format(out, format)
+    targets = [] if out is None else [out]
+    if form.single and out is not None and (out.is_dir() or not (out.suffix or out.exists())):
+        targets = [out / f"{stem}{form.suffix}" for stem in _distinct_stems(recordings)]
+    elif form.single and len(recordings) != 1:
+        raise InputError(
+            f"A file for {form.title} holds one recording, not {len(recordings)}. "
+            f"Give a folder as the output, with --format {form.name}."
+        )
+    protected = [*recordings, *inputs]
+    for target in targets:
+        check_output(target, protected)
+    return targets
 
 
 def event_json(file: str, event: Event) -> str:
@@ -50,16 +76,17 @@ def event_json(file: str, event: Event) -> str:
     >>> event_json("-", Event("tap", 3, 3, 0.5))
     '{"file": "-", "label": "tap", "start_frame": 3, "end_frame": 3, "confidence": 0.5}'
     """
-    return json.dumps(_record(file, event))
+    return json.dumps(record(file, event))
 
 
-def _record(file: str, event: Event | None, subject: str | None = None) -> dict[str, object]:
-    fields = {"file": file, "subject": subject, **(asdict(event) if event else {})}
-    values = ((key, fields.get(key)) for key in EVENT_COLUMNS + OPTIONAL_COLUMNS)
-    return {key: round(x, 6) if isinstance(x, float) else x for key, x in values if x is not None}
-
-
-def _relative(path: Path, folder: Path) -> str:
-    path = canonical(path)
-    # No relative path leads to another Windows drive.
-    return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
+def _distinct_stems(recordings: Sequence[Path]) -> list[str]:
+    paths = [canonical(path) for path in recordings]
+    stems = [bare(path).name for path in paths]
+    if len({stem.casefold() for stem in stems}) < len(stems):
+        root = os.path.commonpath([path.parent for path in paths])
+        stems = ["-".join(path.relative_to(root).parts) for path in paths]
+    if len(set(stems)) < len(stems):
+        raise InputError(
+            "Two recordings would share an output file. Give each once, by its own name."
+        )
+    return stems

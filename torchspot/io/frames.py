@@ -46,12 +46,6 @@ def fitted_size(width: float, height: float, max_side: int | None) -> tuple[int,
     return max(1, round(width * scale)), max(1, round(height * scale))
 
 
-def check_fps(fps: float | None) -> None:
-    """Refuse a frame rate that is no positive number."""
-    if fps is not None and not 0 < fps < np.inf:
-        raise InputError(f"A frame rate of {fps} is impossible. Give a positive --fps.")
-
-
 def _stacked(run: list[Frame]) -> Chunk:
     numbers, times, values = zip(*run, strict=True)
     seconds = None if times[0] is None else np.array(times, np.float64)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from torchspot.errors import DamagedRecordingError, InputError
 from torchspot.io.background import in_background
-from torchspot.io.frames import Frame, check_fps, fitted_size, gather
+from torchspot.io.frames import Frame, fitted_size, gather
 from torchspot.io.options import ReadOptions, with_fps
 from torchspot.io.recordings import open_recording
 from torchspot.io.signals import Signal, is_header, is_tracks
@@ -28,10 +28,17 @@ class CameraRecording(Recording):
     """
 
     def __init__(
-        self, source: int | Path | str, fps: float | None = None, *, backlog: int = 32
+        self,
+        source: int | Path | str,
+        fps: float | None = None,
+        *,
+        backlog: int = 32,
+        options: ReadOptions | None = None,
     ) -> None:
         self.name, self.backlog = f"{CAMERA}{source}", backlog
-        self._source = source if isinstance(source, int) else open_recording(source, fps)
+        self._source = (
+            source if isinstance(source, int) else open_recording(source, fps, options=options)
+        )
         if isinstance(self._source, Recording):
             self.channels, self.actors = self._source.channels, self._source.actors
 
@@ -51,12 +58,18 @@ class RowRecording(Recording):
 
     name = "standard input"
 
-    def __init__(self, text_stream: Iterable[str], fps: float | None = None) -> None:
-        check_fps(fps)
+    def __init__(
+        self,
+        text_stream: Iterable[str],
+        fps: float | None = None,
+        *,
+        options: ReadOptions | None = None,
+    ) -> None:
+        options = with_fps(options, fps)
         table = Table(text_stream, self.name, is_header, numeric=True)
         if is_tracks(table):
             raise InputError(f"{self.name} takes a row a frame. Give a track table as a file.")
-        self._signal = Signal(table, fps)
+        self._signal = Signal(table, options)
         self.channels = self._signal.channels
 
     def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
@@ -72,15 +85,15 @@ def open_source(
     name: str, fps: float | None = None, *, options: ReadOptions | None = None
 ) -> Recording:
     """Open `camera:NUMBER`, `camera:FILE`, `-` for standard input, or a path."""
-    fps = with_fps(options, fps).fps
     if name == "-":
         # Python aborts at exit if a thread is blocked on sys.stdin itself.
         rows = open(sys.stdin.fileno(), encoding="utf-8-sig", newline="", closefd=False)  # noqa: SIM115
-        return RowRecording(rows, fps)
+        return RowRecording(rows, fps, options=options)
     if name.startswith(CAMERA):
         source = name.removeprefix(CAMERA) or "0"
-        return CameraRecording(int(source) if re.fullmatch(r"\d{1,4}", source) else source, fps)
-    return open_recording(name, fps)
+        camera = int(source) if re.fullmatch(r"\d{1,4}", source) else source
+        return CameraRecording(camera, fps, options=options)
+    return open_recording(name, fps, options=options)
 
 
 def _chunked(batches: Generator[list[Frame], None, None]) -> Iterator[Chunk]:

@@ -16,7 +16,8 @@ class ReadOptions:
     `fps` times recordings that carry no time. `columns` are a table's channels, as names or
     positions from 1, in a tuple or joined by commas. `time_column` and `time_unit` give its clock.
     `label_fps` is the frame rate of a Label Studio project. `recording` is what a label file is
-    about, or a folder in which to find the recordings that it names.
+    about, or a folder in which to find the recordings that it names. `tiers` are those of an ELAN
+    file to read.
 
     >>> ReadOptions(columns="ax, ay").column_names
     ('ax', 'ay')
@@ -28,6 +29,7 @@ class ReadOptions:
     time_unit: str | None = None
     label_fps: float | None = None
     recording: Path | None = None
+    tiers: tuple[str, ...] | str | None = None
 
     def __post_init__(self) -> None:
         check_fps(self.fps)
@@ -38,8 +40,12 @@ class ReadOptions:
     @property
     def column_names(self) -> tuple[str, ...]:
         """The chosen columns one by one."""
-        names = self.columns.split(",") if isinstance(self.columns, str) else self.columns or ()
-        return tuple(name.strip() for name in names if name.strip())
+        return _names(self.columns)
+
+    @property
+    def tier_names(self) -> tuple[str, ...]:
+        """The chosen tiers one by one."""
+        return _names(self.tiers)
 
 
 def with_fps(options: ReadOptions | None, fps: float | None) -> ReadOptions:
@@ -52,3 +58,8 @@ def check_fps(fps: float | None, option: str = "--fps") -> None:
     """Refuse a frame rate that is no positive number."""
     if fps is not None and not 0 < fps < math.inf:
         raise InputError(f"A frame rate of {fps:g} is impossible. Give a positive {option}.")
+
+
+def _names(given: tuple[str, ...] | str | None) -> tuple[str, ...]:
+    names = given.split(",") if isinstance(given, str) else given or ()
+    return tuple(dict.fromkeys(name.strip() for name in names if name.strip()))

@@ -1,5 +1,6 @@
-"""Finding and ordering input files."""
+"""Finding, ordering and reading input files."""
 
+import os
 import re
 from pathlib import Path
 
@@ -10,6 +11,11 @@ ARRAYS = {".npy", ".npz"}
 IMAGES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 VIDEOS = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".wmv", ".flv"}
 VIDEOS |= {".ts", ".mts", ".m2ts", ".3gp", ".ogv", ".gif", ".mxf", ".h264"}
+RECORDINGS = TABLES | ARRAYS | VIDEOS
+
+MAX_TABLE_BYTES = 1 << 30
+MAX_DOCUMENT_BYTES = 1 << 27
+"""XML and JSON take many times their size in memory."""
 
 
 def natural_key(name: str) -> list[str | int]:
@@ -34,6 +40,39 @@ def entries(folder: Path) -> list[Path]:
 def canonical(path: Path) -> Path:
     """Return one absolute spelling of a path. A link keeps its own name, which tells its format."""
     return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
+
+
+def bare(path: Path) -> Path:
+    """Return a recording's path without its ending."""
+    return path.with_suffix("") if path.suffix.lower() in RECORDINGS else path
+
+
+def exists(path: Path | str) -> bool:
+    """Return whether a path exists. A name that the system refuses does not."""
+    return os.path.exists(path)  # noqa: PTH110
+
+
+def check_size(path: Path, limit: int, size: int = 0) -> None:
+    """Refuse a file that holds more than `limit` bytes, on disk or as its unpacked `size`."""
+    if max(size, path.stat().st_size if exists(path) else 0) > limit:
+        raise InputError(f"{path} holds more than the limit of {limit >> 20} MiB. Split it.")
+
+
+def read_start(path: Path, size: int = 4096) -> bytes:
+    """Return a file's first bytes."""
+    try:
+        with path.open("rb") as file:
+            return file.read(size)
+    except OSError as error:
+        raise unreadable(path, error) from error
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """Return a whole file or pipe of at most `limit` bytes."""
+    check_size(path, limit)
+    content = read_start(path, path.stat().st_size if path.is_file() else limit + 1)
+    check_size(path, limit, len(content))
+    return content
 
 
 def unreadable(path: Path | str, error: OSError) -> InputError:

@@ -8,16 +8,17 @@ import numpy as np
 
 from torchspot.errors import InputError
 from torchspot.io.options import ReadOptions, with_fps
-from torchspot.io.paths import ARRAYS, TABLES, unreadable
-from torchspot.io.signals import read_table_recording
+from torchspot.io.paths import ARRAYS, TABLES, check_size, unreadable
 from torchspot.recording import ArrayRecording, Recording, Times
+
+MAX_ARCHIVE_BYTES = 1 << 32
 
 
 def open_recording(
     path: Path | str, fps: float | None = None, *, options: ReadOptions | None = None
 ) -> Recording:
-    """Open a video, image folder, array, signal or track table; `fps` times those with no time."""
-    path, fps = Path(path), with_fps(options, fps).fps
+    """Open a video, an image folder, an array or a table; `fps` times those with no time."""
+    path, options = Path(path), with_fps(options, fps)
     try:
         path.stat()
     except OSError as error:
@@ -25,19 +26,24 @@ def open_recording(
     if path.is_dir():
         from torchspot.io.images import ImageRecording
 
-        return ImageRecording(path, fps)
+        return ImageRecording(path, options.fps)
     if path.suffix.lower() in ARRAYS:
-        return _open_array(path, fps)
+        return _open_array(path, options.fps)
     if path.suffix.lower() in TABLES:
-        return read_table_recording(path, fps)
+        from torchspot.io.table_recording import read_table_recording
+
+        return read_table_recording(path, options)
     from torchspot.io.video import VideoRecording
 
     return VideoRecording(path)
 
 
-def timeline(path: Path | str, fps: float | None = None) -> tuple[int, Times | None]:
+def timeline(
+    path: Path | str, fps: float | None = None, *, options: ReadOptions | None = None
+) -> tuple[int, Times | None]:
     """Return a recording's number of frames and their times, if any, without decoding images."""
-    recording = open_recording(path, fps)
+    options = with_fps(options, fps)
+    recording, fps = open_recording(path, options=options), options.fps
     count = recording.frame_count() or 0
     times = getattr(recording, "times", None)
     return count, np.arange(count) / fps if times is None and fps else times
@@ -50,8 +56,12 @@ def _open_array(path: Path, fps: float | None) -> ArrayRecording:
             arrays = {"frames": loaded}
         else:
             with loaded:
+                unpacked = sum(entry.file_size for entry in loaded.zip.infolist())
+                check_size(path, MAX_ARCHIVE_BYTES, unpacked)
                 arrays = dict(loaded)
-    except (OSError, ValueError, EOFError, BadZipFile, ZlibError) as error:
+    except InputError:
+        raise
+    except (OSError, ValueError, EOFError, MemoryError, BadZipFile, ZlibError) as error:
         raise InputError(
             f"{path} is no whole NumPy array of numbers. Save it again with numpy.save."
         ) from error

@@ -1,17 +1,18 @@
-"""Recordings in tables: signals with a row a frame, and tracks with a row a frame and actor."""
+"""What the columns of a signal or a track table mean."""
 
 import re
 from collections.abc import Generator
 from datetime import UTC, datetime
 from itertools import chain, islice
-from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from torchspot.errors import InputError
-from torchspot.io.frames import Frame, gather
-from torchspot.io.paths import natural_key
-from torchspot.io.table import MISSING, Row, Table, open_table, unescaped
+from torchspot.io.columns import Columns
+from torchspot.io.frames import Frame
+from torchspot.io.options import TIME_UNITS, ReadOptions
+from torchspot.io.table import MISSING, Row, Table, column_key
 from torchspot.recording import ArrayRecording
 
 UNITS = {
@@ -31,7 +32,7 @@ LABEL = re.compile(
     r"(label|class|gesture|activity|annotation|target|subject|actor|participant|user)"
     r"(s|_id|_name)?|(note|comment|remark)s?|date|device"
 )
-MAX_TRACK_VALUES = 1 << 30
+DATE = re.compile(r"\d{4}-\d\d-")
 
 
 def is_header(keys: list[str]) -> bool:
@@ -42,11 +43,15 @@ def is_header(keys: list[str]) -> bool:
 class Signal:
     """What the columns of a table mean: which are channels, and which one tells the time."""
 
-    def __init__(self, table: Table, fps: float | None) -> None:
-        self.table, self.fps = table, fps
-        # Where nothing else places the rows, dropping a blank one would shift every later frame.
-        self.rows = table.rows(keep_blank=not any(map(_places, table.keys)))
-        self.columns = [column for column in range(table.width) if self._is_channel(column)]
+    def __init__(self, table: Table, options: ReadOptions) -> None:
+        self.table, self.fps = table, options.fps
+        self.rows = table.rows(keep_blank=is_unplaced(table, options))
+        self.time_column: int | None = None
+        self._unit = 1.0
+        self.columns = [self._named(name, "--columns") for name in options.column_names]
+        if table.width:
+            self._find_time(options)
+        self.columns = self.columns or list(filter(self._is_channel, range(table.width)))
         if table.width and not self.columns:
             raise InputError(f"{table.name} has only times, counters or text. Add values.")
         names = table.header
@@ -54,9 +59,6 @@ class Signal:
             self.columns.sort(key=lambda column: {"x": 0, "y": 1}.get(table.keys[column], 2))
             names = table.keys
         self.channels = tuple(names[column] for column in self.columns) if names else None
-        self.time_column: int | None = None
-        self._unit = 1.0
-        self._find_time()
 
     def frames(self) -> Generator[Frame, None, None]:
         """Yield each row as a frame, the first at 0 s."""
@@ -66,25 +68,73 @@ class Signal:
             if self.time_column is not None:
                 stamp = self._stamp(row, self.time_column)
                 if stamp <= previous:
-                    remedy = "Sort the rows, or remove the column and give --fps"
-                    problem = f"is no later than the row before. {remedy}"
-                    raise self.table.bad_cell(row, self.time_column, problem)
+                    raise self._too_early(row, self.time_column)
                 origin, previous = origin if number else stamp, stamp
                 time = (stamp - origin) * self._unit
-            yield Frame(number, time, self.values(row))
+            values = [self.table.number(row, column) for column in self.columns]
+            yield Frame(number, time, np.array(values, np.float32))
 
-    def values(self, row: Row) -> np.ndarray:
-        """Return a row's channels."""
-        return np.array([self.table.number(row, column) for column in self.columns], np.float32)
+    def recording(self, columns: Columns) -> ArrayRecording:
+        """Return all rows as frames, the first at 0 s."""
+        times = self.all_times(columns)
+        if (
+            times is not None
+            and self.time_column is not None
+            and (early := np.diff(times) <= 0).any()
+        ):
+            row = columns.row(int(early.argmax()) + 1, self.time_column)
+            raise self._too_early(row, self.time_column)
+        return ArrayRecording(
+            self.all_values(columns),
+            fps=self.fps,
+            times=times,
+            name=self.table.name,
+            channels=self.channels,
+        )
 
-    def time(self, row: Row) -> float:
-        """Return a row's time in seconds on the table's own clock, or NaN if it has none."""
-        if self.time_column is None:
-            return np.nan
-        return self._stamp(row, self.time_column) * self._unit
+    def all_values(self, columns: Columns) -> np.ndarray:
+        """Return every row's channels."""
+        values = np.empty((len(columns), len(self.columns)), np.float32)
+        for index, column in enumerate(self.columns):
+            values[:, index] = columns.numbers(column)
+        return values
+
+    def all_times(self, columns: Columns) -> np.ndarray | None:
+        """Return every row's seconds since the first row, if the table has a time."""
+        if (column := self.time_column) is None:
+            return None
+        if any(DATE.match(row.cells[column]) for row in self._peek(1)):
+            dates = pd.to_datetime(
+                columns.text(column), format="ISO8601", utc=True, errors="coerce"
+            )
+            stamps = (dates - dates[0]).total_seconds().to_numpy()
+        else:
+            stamps = columns.seconds(column)
+        if (unknown := np.isnan(stamps)).any():
+            row = columns.row(int(unknown.argmax()), column)
+            raise self.table.bad_cell(row, column, "is no time. Write it like the other rows")
+        return (stamps - stamps[:1]) * self._unit
+
+    def _too_early(self, row: Row, column: int) -> InputError:
+        remedy = "Sort the rows, or remove the column and give --fps"
+        return self.table.bad_cell(row, column, f"is no later than the row before. {remedy}")
+
+    def _named(self, name: str, option: str) -> int:
+        """Return the column with this name, or at this position from 1."""
+        table = self.table
+        if table.header.count(name) == 1:
+            return table.header.index(name)
+        if (column := table.column(column_key(name))) is not None:
+            return column
+        if name.isdecimal() and 1 <= int(name) <= table.width:
+            return int(name) - 1
+        choices = ", ".join(table.header) or f"1 to {table.width}"
+        raise InputError(
+            f"{table.name} has no column '{name}'. For {option}, choose from {choices}."
+        )
 
     def _stamp(self, row: Row, column: int) -> float:
-        if not re.match(r"\d{4}-\d\d-", row.cells[column]):
+        if not DATE.match(row.cells[column]):
             return self.table.seconds(row, column)
         try:
             moment = datetime.fromisoformat(row.cells[column])
@@ -99,6 +149,8 @@ class Signal:
         return rows
 
     def _is_channel(self, column: int) -> bool:
+        if column == self.time_column:
+            return False
         if self.table.keys:
             key = self.table.keys[column]
             if _places(key) or LABEL.fullmatch(key):
@@ -108,9 +160,22 @@ class Signal:
         firsts = ([_is_text(row.cells[column]) for row in self._peek(count)] for count in (1, 2))
         return not all(text and all(text) for text in firsts)
 
-    def _find_time(self) -> None:
-        keys = self.table.keys
-        columns = [index for index, key in enumerate(keys) if TIME.fullmatch(key)]
+    def _find_time(self, options: ReadOptions) -> None:
+        keys = self.table.keys or [""] * self.table.width
+        columns = [
+            at for at, key in enumerate(keys) if TIME.fullmatch(key) and at not in self.columns
+        ]
+        if options.time_column:
+            columns = [self._named(options.time_column, "--time-column")]
+        if options.time_unit:
+            if len(columns) != 1:
+                raise InputError(
+                    f"{self.table.name}: it is unclear which column --time-unit is for. "
+                    "Name it with --time-column."
+                )
+            clock = any(":" in row.cells[columns[0]] for row in self._peek(1))
+            self.time_column, self._unit = columns[0], 1 if clock else TIME_UNITS[options.time_unit]
+            return
         for column in columns:
             for unit, names in UNITS.items():
                 if re.search(rf"(^|_)({names})(_|$)", keys[column]):
@@ -126,10 +191,11 @@ class Signal:
             if len(steps) and steps[0] < 0.5:
                 self.time_column = column
                 return
-        if columns and self.fps is None:
+        if columns and (self.fps is None or options.time_column):
+            name = self.table.header[columns[0]] if self.table.header else columns[0] + 1
             raise InputError(
-                f"{self.table.name}: the unit of column '{self.table.header[columns[0]]}' is "
-                "unclear. Name it time_s, time_ms, time_us or time_ns, or give --fps."
+                f"{self.table.name}: the unit of column '{name}' is unclear. "
+                "Give --time-unit, or name it time_s, time_ms, time_us or time_ns."
             )
 
 
@@ -138,63 +204,9 @@ def is_tracks(table: Table) -> bool:
     return {"frame", "actor"} <= set(table.keys)
 
 
-def read_table_recording(path: Path, fps: float | None) -> ArrayRecording:
-    """Read a signal or a track table."""
-    with open_table(path, is_header, numeric=True) as table:
-        signal = Signal(table, fps)
-        if is_tracks(table):
-            return _read_tracks(signal)
-        chunks = list(gather(signal.frames()))
-    empty = np.empty((0, len(signal.columns)), np.float32)
-    frames = np.concatenate([empty, *(chunk.frames.numpy() for chunk in chunks)])
-    times = None
-    if signal.time_column is not None:
-        times = np.concatenate([[], *(chunk.times for chunk in chunks if chunk.times is not None)])
-    return ArrayRecording(frames, fps=fps, times=times, name=table.name, channels=signal.channels)
-
-
-def _read_tracks(signal: Signal) -> ArrayRecording:
-    table = signal.table
-    frame_column, actor_column = table.keys.index("frame"), table.keys.index("actor")
-    points: dict[tuple[int, str], tuple[int, np.ndarray]] = {}
-    stamps: dict[int, float] = {}
-    for row in signal.rows:
-        frame, actor = table.frame(row, frame_column), unescaped(row.cells[actor_column])
-        if not actor:
-            raise table.error(row, "names no actor. Fill it in.")
-        if (frame, actor) in points:
-            earlier = points[frame, actor][0]
-            raise table.error(row, f"has the frame and actor of row {earlier}. Keep one of them.")
-        points[frame, actor] = row.number, signal.values(row)
-        stamps[frame] = signal.time(row)
-    actors = sorted(dict.fromkeys(actor for _, actor in points), key=natural_key)
-    shape = max(stamps, default=-1) + 1, len(actors), len(signal.columns)
-    if np.prod(shape, dtype=float) > MAX_TRACK_VALUES:
-        raise InputError(
-            f"{table.name}: {shape[0]} frames of {shape[1]} actors are too many to hold. "
-            "Count frames from 0, or split the table."
-        )
-    frames = np.full(shape, np.nan, np.float32)
-    position = {actor: index for index, actor in enumerate(actors)}
-    for (frame, actor), (_, values) in points.items():
-        frames[frame, position[actor]] = values
-    timed = signal.time_column is not None and len(stamps) > 1
-    return ArrayRecording(
-        frames,
-        fps=signal.fps,
-        times=_all_times(stamps) if timed else None,
-        name=table.name,
-        channels=signal.channels,
-        actors=actors,
-    )
-
-
-def _all_times(stamps: dict[int, float]) -> np.ndarray:
-    """Give times to the frames that have no row, at the usual rate before the first that has."""
-    frames, times = np.array(sorted(stamps.items())).T
-    step = np.median(np.diff(times) / np.diff(frames))
-    every = np.arange(frames[-1] + 1)
-    return np.interp(every, frames, times - times[0]) + step * np.minimum(every, frames[0])
+def is_unplaced(table: Table, options: ReadOptions) -> bool:
+    """Return whether only their order places the rows, so a blank one has to keep its frame."""
+    return not (options.time_column or any(map(_places, table.keys)))
 
 
 def _places(key: str) -> bool:

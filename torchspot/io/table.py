@@ -4,13 +4,15 @@ import csv
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, tee
 from math import isfinite, nan
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from torchspot.errors import InputError
-from torchspot.io.paths import unreadable
+from torchspot.io.paths import MAX_TABLE_BYTES, check_size, unreadable
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 NUMERIC = re.compile(r"[-+\u2212]?[.,]?\d[\d.,:]*(e[-+]?\d+)?|nan|\d{4}-\d\d-\d\d[T ]\d.*", re.I)
@@ -44,16 +46,17 @@ class Table:
         self.name = name
         self.header: list[str] = []
         self.width = 0
-        self._lines = self._decoded(lines)
-        self._delimiter = ","
+        self._lines = text_lines(lines, name)
+        self.delimiter = ","
         self._lines_above = 0
+        self._header_line = ""  # Joined files repeat it.
         self._find_start(is_header, numeric)
         self.keys = [column_key(cell) for cell in self.header]
 
     def rows(self, *, keep_blank: bool = False) -> Iterator[Row]:
         """Yield rows of `width` cells. `keep_blank` keeps rows of empty cells between others."""
         reader = csv.reader(
-            self._lines, delimiter=self._delimiter, skipinitialspace=True, strict=True
+            self._lines, delimiter=self.delimiter, skipinitialspace=True, strict=True
         )
         blanks: list[Row] = []
         number = self._lines_above + 1
@@ -66,9 +69,9 @@ class Table:
                     raise self.error(
                         row,
                         f"has {len(cells)} cells, but the table has {self.width} columns. "
-                        f"Name every column, and quote cells that hold {self._delimiter!r}.",
+                        f"Name every column, and quote cells that hold {self.delimiter!r}.",
                     )
-                if cells and cells != self.header:
+                if cells and not (self._header_line and cells == self.header):
                     yield from blanks
                     blanks.clear()
                     yield row
@@ -76,6 +79,34 @@ class Table:
                     blanks.append(row)
         except csv.Error as error:
             raise self.error(Row(number, []), f"{error}. Check its quotation marks.") from error
+
+    def filled_lines(self, *, keep_blank: bool = False) -> tuple[np.ndarray, list[str]]:
+        """Return the numbers and text of the lines that `rows` would use, and leave them unread."""
+        lines = list(self._lines)
+        self._lines = iter(lines)
+        padding = f" \t\r\n{self.delimiter}"
+        texts = np.array([line.rstrip(padding) for line in lines], object)
+        filled = np.array([bool(text.strip(padding + '"')) for text in texts], bool)
+        kept = filled & (texts != self._header_line.rstrip(padding))
+        if keep_blank and kept.any():
+            for index in np.flatnonzero(~filled[: np.flatnonzero(kept)[-1]]):
+                kept[index] = lines[index].count(self.delimiter) + 1 >= self.width
+        return np.flatnonzero(kept) + self._lines_above + 1, texts[kept].tolist()
+
+    def look_ahead(self, *, keep_blank: bool = False) -> list[Row]:
+        """Return all rows, and leave them unread."""
+        self._lines, ahead = tee(self._lines)
+        rows = list(self.rows(keep_blank=keep_blank))
+        self._lines = ahead
+        return rows
+
+    def next_header(self) -> list[str]:
+        """Take the next line that is not blank as one more of the header, and return its cells."""
+        for line in self._lines:
+            self._lines_above += 1
+            if cells := _split(line, self.delimiter):
+                return cells
+        return []
 
     def column(self, key: str) -> int | None:
         """Return the position of the column with this key, if there is one."""
@@ -88,7 +119,7 @@ class Table:
         text = row.cells[column]
         if text.casefold() in MISSING:
             return nan
-        if self._delimiter == "," and re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
+        if self.delimiter == "," and re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
             raise self.bad_cell(row, column, "may mean thousands or decimals. Remove the comma")
         try:
             value = float(text.replace(",", ".").replace("\u2212", "-"))
@@ -123,23 +154,15 @@ class Table:
         name = self.header[column] if self.header else column + 1
         return self.error(row, f"'{row.cells[column]}' in column {name} {problem}.")
 
-    def _decoded(self, lines: Iterable[str]) -> Iterator[str]:
-        try:
-            for line in lines:
-                if "\0" in line:
-                    raise UnicodeError
-                yield line
-        except UnicodeError as error:
-            raise InputError(f"{self.name} is not UTF-8 text. Save it as CSV UTF-8.") from error
-
     def _find_start(self, is_header: IsHeader, numeric: bool) -> None:
         above: list[str] = []
         for line in self._lines:
-            self._delimiter = _delimiter(line)
-            cells = _split(line, self._delimiter)
+            self.delimiter = _delimiter(line)
+            cells = _split(line, self.delimiter)
             numbers = [bool(NUMERIC.fullmatch(cell)) for cell in cells if cell]
             if not any(numbers) and is_header([column_key(cell) for cell in cells]):
                 self.header, self.width, self._lines_above = cells, len(cells), len(above) + 1
+                self._header_line = line
                 return
             # A pair such as "Rate,50" is a note above the table.
             if numeric and any(numbers) and (numbers[0] or len(numbers) > 2):
@@ -154,7 +177,7 @@ class Table:
             self.width = len(self.header)
 
     def _start_at_numbers(self, line: str, above: list[str]) -> None:
-        cells = _split(line, self._delimiter)
+        cells = _split(line, self.delimiter)
         ahead = [line]
         # pandas heads unnamed columns 0, 1, 2, which only the next row tells from whole numbers.
         names = [cell for cell in cells if NUMERIC.fullmatch(cell)]
@@ -162,17 +185,31 @@ class Table:
             ahead.append(next(self._lines, ""))
             if not above and (not cells[0] or "." in ahead[1]):
                 above = [ahead.pop(0)]
-        candidates = [_split(text.lstrip("# "), self._delimiter) for text in above]
+        candidates = [_split(text.lstrip("# "), self.delimiter) for text in above]
         fitting = [names for names in candidates if len(names) >= len(cells)]
         if fitting:
             self.header = fitting[-1] if len(cells) <= 2 else max(fitting, key=len)
+            if not NUMERIC.fullmatch(self.header[-1]):
+                self._header_line = above[candidates.index(self.header)]
         self.width = len(self.header or cells)
         self._lines_above, self._lines = len(above), chain(ahead, self._lines)
+
+
+def text_lines(lines: Iterable[str], name: str) -> Iterator[str]:
+    """Yield a file's lines, or say that it is no text."""
+    try:
+        for line in lines:
+            if "\0" in line:
+                raise UnicodeError
+            yield line
+    except UnicodeError as error:
+        raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8.") from error
 
 
 @contextmanager
 def open_table(path: Path, is_header: IsHeader, *, numeric: bool = False) -> Iterator[Table]:
     """Open a UTF-8 file as a table."""
+    check_size(path, MAX_TABLE_BYTES)
     try:
         file = path.open(encoding="utf-8-sig", newline="")
     except OSError as error:

@@ -15,10 +15,12 @@ from torch import Tensor
 from torchspot.errors import DamagedRecordingError, InputError
 from torchspot.io.atomic import atomic_path
 from torchspot.io.background import in_background
-from torchspot.io.frames import Frame, check_fps, fitted_size, gather
+from torchspot.io.frames import Frame, fitted_size, gather
+from torchspot.io.options import check_fps
 from torchspot.io.video_index import VideoIndex, open_video, read_index
 from torchspot.recording import Chunk, Recording, Times
 
+MP4 = (".mp4", ".m4v", ".mov")
 CHUNK_FRAMES = 128
 """Bounds how long the decoding thread takes to notice that it should stop."""
 
@@ -32,24 +34,34 @@ class VideoRecording(Recording):
         with container:
             self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
             self._codec = stream.codec_context.name
+            self._tick, self._start = float(stream.time_base or 0), stream.start_time or 0
 
     @property
     def times(self) -> Times:
         """Every frame's time in seconds, found without decoding."""
         return self._index.times
 
+    @property
+    def origin_s(self) -> float:
+        """The first frame's time on the file's own clock, which its sound shares."""
+        stamps = self._index.stamps
+        return self._tick * (self._start if stamps is None else int(stamps[0]))
+
     def frame_count(self) -> int:
         return len(self.times)
 
     def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
-        with closing(in_background(gather(self._frames(max_side), CHUNK_FRAMES), 2)) as batches:
+        with closing(in_background(gather(self.frames(max_side), CHUNK_FRAMES), 2)) as batches:
             yield from chain.from_iterable(batches)
 
     @cached_property
     def _index(self) -> VideoIndex:
         return read_index(self.path)
 
-    def _frames(self, max_side: int | None) -> Iterator[Frame]:
+    def frames(
+        self, max_side: int | None = None, wanted: np.ndarray | None = None
+    ) -> Iterator[Frame]:
+        """Yield the frames one by one, or only those that the mask `wanted` marks."""
         reformatter, size, turns = VideoReformatter(), None, 0
         damage = [] if self._index.damage_s is None else [self._index.damage_s]
         expected = unshown = 0
@@ -67,6 +79,8 @@ class VideoRecording(Recording):
             if size is None:
                 size = fitted_size(picture.width * self._pixel_aspect, picture.height, max_side)
                 turns = round(picture.rotation / 90)
+            if wanted is not None and not wanted[slot - unshown]:
+                continue
             rgb = reformatter.reformat(picture, *size, "rgb24", interpolation="AREA").to_ndarray()
             yield Frame(slot - unshown, self.times[slot], np.rot90(rgb, turns) if turns else rgb)
         # Without true timestamps, a packet that gives no picture may be mere padding.
@@ -128,21 +142,43 @@ def _packets(
 def write_video(path: Path | str, chunks: Iterable[Tensor | np.ndarray], fps: float) -> None:
     """Write RGB uint8 chunks `(time, height, width, 3)` as H.264, padding odd sides by a pixel."""
     check_fps(fps)
-    if Path(path).suffix.lower() not in (".mp4", ".m4v", ".mov", ".mkv", ".avi"):
+    if Path(path).suffix.lower() not in (*MP4, ".mkv", ".avi"):
         raise InputError(f"{path} is no name for an H.264 video. End it in .mp4, .mov or .mkv.")
     arrays = (chunk.numpy(force=True) if isinstance(chunk, Tensor) else chunk for chunk in chunks)
     images = chain.from_iterable(arrays)
     first = next(images, None)
     if first is None:
         raise InputError(f"{path} would have no frames. Give at least one.")
-    height, width = first.shape[:2]
-    padding = (0, height % 2), (0, width % 2), (0, 0)
-    rate = Fraction(fps).limit_denominator(1001)
-    with atomic_path(path) as temporary, av.open(f"file:{temporary}", "w") as container:
-        stream = container.add_stream("libx264", rate, {"preset": "veryfast", "crf": "18"})
-        assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = width + width % 2, height + height % 2
+    with atomic_path(path) as temporary, open_output(temporary) as container:
+        stream = add_h264(container, first, fps)
         for image in chain([first], images):
-            even = np.pad(image, padding, "edge") if height % 2 or width % 2 else image
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(even, "rgb24")))
+            container.mux(stream.encode(even_frame(image)))
         container.mux(stream.encode())
+
+
+def open_output(path: Path) -> av.container.OutputContainer:
+    """Open a video file to write. An MP4 gets its index first, so that it plays while it loads."""
+    options = {"movflags": "+faststart"} if path.suffix.lower() in MP4 else {}
+    return av.open(f"file:{path}", "w", container_options=options)
+
+
+def add_h264(
+    container: av.container.OutputContainer, image: np.ndarray, fps: float
+) -> av.VideoStream:
+    """Add a stream for images like this one, in the form that phones and browsers play."""
+    rate = Fraction(fps).limit_denominator(1001)
+    # Frames are converted by BT.601. Untagged, players would take large ones for BT.709.
+    options = {"preset": "veryfast", "crf": "18", "colorspace": "smpte170m"}
+    stream = container.add_stream("libx264", rate, options)
+    assert isinstance(stream, av.VideoStream)
+    stream.height, stream.width = (side + side % 2 for side in image.shape[:2])
+    stream.pix_fmt = "yuv420p"
+    return stream
+
+
+def even_frame(image: np.ndarray) -> av.VideoFrame:
+    """Return an RGB image as a frame, with odd sides padded by a pixel as H.264 demands."""
+    height, width = image.shape[:2]
+    if height % 2 or width % 2:
+        image = np.pad(image, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
+    return av.VideoFrame.from_ndarray(image, "rgb24")

@@ -1,0 +1,150 @@
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy import nan
+from numpy.testing import assert_allclose, assert_array_equal
+
+from torchspot.errors import InputError
+from torchspot.io.columns import Columns
+from torchspot.io.labels import read_labels
+from torchspot.io.live import RowRecording
+from torchspot.io.options import ReadOptions
+from torchspot.io.recordings import open_recording
+from torchspot.io.table import Table
+
+
+@pytest.fixture
+def table(tmp_path):
+    def table(text, name="a.csv", **options):
+        (tmp_path / name).write_bytes(text.encode())
+        return open_recording(tmp_path / name, options=ReadOptions(**options))
+
+    return table
+
+
+CELLS = [
+    "",
+    " ",
+    "1",
+    "-2.5",
+    '"3,5"',
+    "1,234",
+    "NA",
+    "nAn",
+    "inf",
+    "True",
+    "x",
+    '"a\nb"',
+    "1e3",
+    "a",
+]
+
+
+@given(
+    st.lists(st.lists(st.sampled_from(CELLS[:5] * 4 + CELLS), max_size=3), max_size=5),
+    st.sampled_from(",;\t"),
+    st.booleans(),
+)
+def test_columns_agree_with_rows(rows, delimiter, keep_blank):
+    def outcome(read):
+        text = "\r\n".join(map(delimiter.join, [["a", "b"], *rows]))
+        try:
+            return str(read(Table(io.StringIO(text, newline=""), "a.csv", lambda keys: True)))
+        except InputError as error:
+            return str(error)
+
+    def by_row(table):
+        return [
+            (row.number, table.number(row, 1)) for row in table.look_ahead(keep_blank=keep_blank)
+        ]
+
+    def by_column(table):
+        columns = Columns(table, keep_blank=keep_blank)
+        return list(zip(columns.row_numbers.tolist(), columns.numbers(1).tolist(), strict=True))
+
+    assert outcome(by_column) == outcome(by_row)
+
+
+@pytest.mark.parametrize(("delimiter", "decimal"), [(",", "."), (";", ","), ("\t", ".")])
+def test_plain_cells_are_not_parsed_in_python(table, tmp_path, monkeypatch, delimiter, decimal):
+    for rule in ("number", "seconds", "frame"):
+        monkeypatch.setattr(Table, rule, lambda *_: pytest.fail("parsed a cell in Python"))
+    rows = "".join(f"{i}.5;{i};{'NaN' if i % 7 else ''};a.csv;x;\r\n\r\n" for i in range(200))
+    rows = rows.replace(";", delimiter).replace(".5", f"{decimal}5")
+    assert len(table(delimiter.join(["time_s", "a", "b", "c", "d\n"]) + rows).frames) == 200
+    header = delimiter.join(["time_s", "frame", "confidence", "file", "label\n"])
+    (tmp_path / "events.csv").write_text(header + rows)
+    assert len(read_labels(tmp_path / "events.csv", check_recordings=False)[0].events) == 200
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "channels"),
+    [
+        ("time,x,y\n100,1,2\n120,3,4\n\n60100,5,6", {"time_unit": "ms"}, ("x", "y")),
+        ("100,1,2\n120,3,4\n60100,5,6", {"time_column": "1", "time_unit": "ms"}, None),
+        (
+            "y,Zeit,X,z\n2,0,1,0\n4,0.02,3,0\n6,60,5,0",
+            {"time_column": "zeit", "columns": "x, 1"},
+            ("X", "y"),
+        ),
+        ("time_s,t,id\n0,1,2\n0.02,3,4\n60,5,6", {"columns": ("t", "id")}, ("t", "id")),
+    ],
+)
+def test_options_settle_a_signal_with_a_gap(table, text, options, channels):
+    stream = RowRecording(text.splitlines(), options=ReadOptions(**options))
+    for recording in (table(text, **options), stream):
+        frames, times, _ = map(list, zip(*recording.chunks(), strict=True))
+        assert np.concatenate(frames).tolist() == [[1, 2], [3, 4], [5, 6]]
+        assert_allclose(np.concatenate(times), [0, 0.02, 60])
+        assert recording.channels == channels
+
+
+POSE = """scorer,n,n,n,n,n,n
+bodyparts,nose,nose,nose,tail,tail,tail
+coords,x,y,likelihood,x,y,likelihood
+"""
+
+
+def test_deeplabcut(table):
+    text = f"{POSE}0,,,,,,\n1,1,2,0.9,3,4,0.1\n3,5,6,1,7,8,1\n"
+    poses = table(text)
+    assert (poses.channels, poses.actors) == (("nose_x", "nose_y", "tail_x", "tail_y"), None)
+    assert_array_equal(poses.frames, [[nan] * 4, [1, 2, nan, nan], [nan] * 4, [5, 6, 7, 8]])
+    assert poses.suggested_features == "pose"
+    assert table(text, columns="tail").channels == ("tail_x", "tail_y")
+
+
+def test_deeplabcut_with_several_animals(table):
+    poses = table(POSE.replace("\n", "\nindividuals,m,m,m,f,f,f\n", 1) + "0,1,2,1,3,4,1")
+    assert poses.actors == ("m", "f")
+    assert_array_equal(poses.frames, [[[1, 2, nan, nan], [nan, nan, 3, 4]]])
+
+
+def test_mot_counts_from_one(table, tmp_path):
+    (tmp_path / "seqinfo.ini").write_text("[Sequence]\nframeRate=10\nseqLength=4\n")
+    tracks = table("1,7,1,1,4,8,0.9,-1,-1,-1\n3,2,11,1,4,8,0.8,-1,-1,-1\n", "run.txt")
+    assert (tracks.actors, tracks.times.tolist()) == (("2", "7"), [0, 0.1, 0.2, 0.3])
+    assert_array_equal(tracks.frames[::2, :, :2], [[[nan, nan], [2, 4]], [[12, 4], [nan, nan]]])
+    assert table("1,1,1,1,4,8,1,1,0.5\n1,2,1,1,4,8,0,7,1\n", "gt.txt").actors == ("1",)
+    assert table("1,512,3,4,5,6,7,8,9\n2,513,3,4,5,6,7,8,9\n").actors is None
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("a,b\n1,2", {"columns": "c"}, "no column 'c'.*a, b"),
+        ("1,2\n3,4", {"time_unit": "s"}, "--time-column"),
+        ("1,2\n3,4", {"time_column": "1", "fps": 9}, "unit of column '1'.*--time-unit"),
+        ("time_s,x\n0,1\n,2", {}, "row 3: '' in column time_s is no time"),
+        (f"{POSE}0,1,x,1,1,1,1", {}, "row 4: 'x' in column nose y"),
+        (f"{POSE}labeled-data/a/1.png,1,1,1,1,1,1", {}, "row 4: is a labelled image"),
+        ("scorer,n,n\n0,1,2", {}, "lacks DeepLabCut's rows"),
+        ("1,-1,1,1,4,8,0.9,-1,-1,-1", {}, "row 1: is a detection with no identity"),
+    ],
+)
+def test_mistakes(table, text, options, message):
+    with pytest.raises(InputError, match=f"a.csv.*{message}"):
+        table(text, **options)

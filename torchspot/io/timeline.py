@@ -1,0 +1,91 @@
+"""The way between a recording's frames and seconds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from torchspot.events import Event
+from torchspot.io.options import ReadOptions
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A recording's number of frames and their times, or else only its rate. None is unknown.
+
+    >>> timeline = Timeline(3, np.array([0, 0.1, 0.2]))
+    >>> timeline.nearest(np.array([0.14])).tolist(), timeline.last_before(np.array([0.3])).tolist()
+    ([1.0], [2.0])
+    """
+
+    frames: int | None = None
+    times: np.ndarray | None = None
+    fps: float | None = None
+
+    @classmethod
+    def of(cls, path: Path, options: ReadOptions) -> "Timeline":
+        """Open a recording for its timeline."""
+        from torchspot.io.recordings import timeline  # Loads torch, which scoring does without.
+
+        frames, times = timeline(path, options=options)
+        if times is None or frames < 2:
+            return cls(frames, times, options.fps)
+        return cls(frames, times, (frames - 1) / times[-1])
+
+    @property
+    def timed(self) -> bool:
+        """Whether frames can be turned into seconds."""
+        return self.times is not None or self.fps is not None
+
+    @cached_property
+    def step(self) -> float:
+        """The usual time from one frame to the next."""
+        if self.times is not None and len(self.times) > 1:
+            return float(np.median(np.diff(self.times)))
+        return 1 / (self.fps or 25)
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """The time at which each frame begins, and then that at which the last one ends."""
+        assert self.times is not None
+        return np.append(self.times, self.times[-1] + self.step if len(self.times) else 0)
+
+    @property
+    def duration(self) -> float:
+        """The longest that a player may take the recording to last."""
+        if self.times is None:
+            return 1e15 * self.step  # Floats hold frame numbers exactly up to here.
+        return max(self.edges[-1], self.times[-1:].sum() + np.diff(self.times[-10:]).max(initial=0))
+
+    def seconds(self, frames: ArrayLike) -> np.ndarray:
+        """Return the time at which each of these frames begins."""
+        if self.times is None:
+            return np.asarray(frames) * self.step
+        return self.edges.take(np.asarray(frames, int), mode="clip")
+
+    def nearest(self, seconds: np.ndarray) -> np.ndarray:
+        """Return the frame nearest to each time, or NaN for NaN."""
+        if self.times is None:
+            return np.floor(seconds / self.step + 0.5)
+        middles = (self.times[:-1] + self.times[1:]) / 2
+        return np.where(np.isnan(seconds), np.nan, middles.searchsorted(seconds, "right"))
+
+    def last_before(self, stops: np.ndarray) -> np.ndarray:
+        """Return the last frame of which at least half lies before each time, or NaN for NaN."""
+        if self.times is None:
+            return self.nearest(stops) - 1
+        # The frame before a long gap does not last through it.
+        middles = self.times + np.minimum(np.diff(self.edges), self.step) / 2
+        return np.where(np.isnan(stops), np.nan, middles.searchsorted(stops, "right") - 1)
+
+
+def implied_fps(events: Iterable[Event]) -> float | None:
+    """Return the rate that the latest event with both frames and seconds shows."""
+    moments = (
+        (event.end_frame, event.end_s) for event in events if event.end_frame and event.end_s
+    )
+    frame, seconds = max(moments, default=(0, 1))
+    return frame / seconds or None
