@@ -36,7 +36,8 @@ class Play(NamedTuple):
 def play(frames: int, rng: Generator) -> Play:
     """Make up rallies and the pauses between them."""
     players = [_Player(rng, frames, start) for start in ([2.2, 4.6], [4.4, 7.2])]
-    hits, rallies = [], []
+    hits: list[Event] = []
+    rallies = []
     now = int(rng.integers(40, 70))
     while now < frames:
         striker, first = int(rng.integers(2)), len(hits)
@@ -51,7 +52,7 @@ def play(frames: int, rng: Generator) -> Play:
             now += int(rng.integers(29, 48))
         start, end = hits[first].start_frame, hits[-1].end_frame
         rallies.append(Event("rally", start, end, start_s=start / FPS, end_s=end / FPS))
-        pause = int(rng.integers(220, 490))
+        pause = 100 + int((len(hits) - first) * rng.uniform(12, 23))
         for player in players:
             player.stroll(now, now + pause - 40)
         now += pause

@@ -80,31 +80,34 @@ def split(pixels: Pixels, bodies: Array, looks: Array) -> tuple[Indices, Indices
 
     `bodies` is `(bodies, 4)`: x, y and the standard deviations along them. Each body moves to the
     centroid of its share for a few rounds. Returns each pixel's body, or -1 if it is beyond all,
-    and how many of each body's pixels no earlier body reaches.
+    and how many of each body's pixels no larger body reaches.
     """
     owners, centres = np.full(len(pixels), -1), bodies[:, :2].copy()
+    areas = np.zeros(len(bodies))
     for _ in range(ROUNDS):
         sums, unshared = np.zeros((len(bodies), 3)), np.full(len(bodies), 0)
         for index, pixel in enumerate(pixels):
             y, x, colour = pixel[1], pixel[2], pixel[4]
-            owner, first, best = -1, -1, 0.0
+            owner, largest, best = -1, -1, 0.0
             for body in range(len(bodies)):
                 dx, dy = x - centres[body, 0], y - centres[body, 1]
                 if abs(dx) < REACH * bodies[body, 2] and abs(dy) < REACH * bodies[body, 3]:
                     far = (dx / bodies[body, 2]) ** 2 + (dy / bodies[body, 3]) ** 2
                     # A polynomial stands in for the Gaussian, whose exponential is slow.
                     fit = (looks[body, colour] + 0.01) / (1 + far / 8) ** 4
-                    first = body if first < 0 else first
+                    if largest < 0 or areas[body] > areas[largest]:
+                        largest = body
                     if fit > best:
                         owner, best = body, fit
             owners[index] = owner
             if owner >= 0:
-                unshared[owner] += owner == first
+                unshared[owner] += owner == largest
                 sums[owner, 0] += x
                 sums[owner, 1] += y
                 sums[owner, 2] += 1
         for body in range(len(bodies)):
-            if sums[body, 2]:
-                centres[body, 0] = sums[body, 0] / sums[body, 2]
-                centres[body, 1] = sums[body, 1] / sums[body, 2]
+            areas[body] = sums[body, 2]
+            if areas[body]:
+                centres[body, 0] = sums[body, 0] / areas[body]
+                centres[body, 1] = sums[body, 1] / areas[body]
     return owners, unshared

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from torchspot.errors import InputError
 from torchspot.tracking.blobs import Array
@@ -55,12 +55,9 @@ class Calibration:
         self.homography = _fitted(floor, pixels)
         errors = np.linalg.norm(self.to_court(pixels) - floor, axis=1)
         self.error_m = float(errors.max())
-        # All marks are before the camera, and it sees the floor from above.
-        depths = np.c_[floor, np.ones(len(floor))] @ self.homography[2]
-        if not self.error_m <= MISFIT_M or depths.min() <= 0:
-            raise InputError(
-                f"{name}: the marks fit no view of a {court} court. {_suspect([*marks], floor, pixels)}"
-            )
+        if not (self.error_m <= MISFIT_M and self.is_ahead(floor).all()):
+            remedy = _suspect([*marks], floor, pixels)
+            raise InputError(f"{name}: the marks fit no view of a {court} court. {remedy}")
         if np.linalg.det(self.homography) <= 0:
             raise InputError(
                 f"{name}: the marks show the court mirrored. "
@@ -69,11 +66,15 @@ class Calibration:
 
     def to_court(self, pixels: ArrayLike) -> Array:
         """Map pixels `(..., 2)` that show the floor, such as feet, to metres."""
-        return project(np.linalg.inv(self.homography), pixels)
+        return project(np.linalg.pinv(self.homography), pixels)
 
     def to_image(self, places: ArrayLike) -> Array:
         """Map places `(..., 2)` on the floor to pixels."""
         return project(self.homography, places)
+
+    def is_ahead(self, places: Array) -> NDArray[np.bool_]:
+        """Return which places `(..., 2)` on the floor are in front of the camera."""
+        return places @ self.homography[2, :2] + self.homography[2, 2] > 0
 
     def body_to_feet(self, shape: tuple[int, int]) -> Array:
         """Return the homography from a body's centre in an image `(height, width)` to its feet.
@@ -88,7 +89,7 @@ class Calibration:
         # The floor's axes are square and equally long, which gives the focal length. A view from
         # straight above says nothing of it, so the ridge draws it toward an ordinary lens.
         axes = (view[:, 0] + 1j * view[:, 1]) / np.linalg.norm(view[:2, :2])
-        flat, deep, ridge = axes[0] ** 2 + axes[1] ** 2, axes[2] ** 2, 1e-6
+        flat, deep, ridge = axes[0] ** 2 + axes[1] ** 2, axes[2] ** 2, 3e-4
         squared = (ridge - (flat * deep.conjugate()).real) / (ridge + abs(deep) ** 2)
         focal = np.sqrt(np.clip(squared, 0.1, 100))
         lens = np.diag([focal, focal, 1])
@@ -98,7 +99,7 @@ class Calibration:
         return np.linalg.inv(to_pixels @ lens @ pose)
 
 
-def project(homography: Array, points: ArrayLike) -> Array:
+def project(homography: NDArray[np.floating], points: ArrayLike) -> Array:
     """Apply a homography `(3, 3)` to points `(..., 2)`."""
     mapped = np.asarray(points, float) @ homography[:, :2].T + homography[:, 2]
     return mapped[..., :2] / mapped[..., 2:]

@@ -13,26 +13,35 @@ from torchspot.tracking.sizes import LEAST_AREA, BodySize
 from torchspot.tracking.tracks import Correction, Reason
 
 # Shares of a body's area that keep a track and that start one.
-VISIBLE, NEWCOMER = 0.15, 0.35
+VISIBLE, NEWCOMER = 0.1, 0.5
 # Seconds: until a newcomer counts, that a hidden person is still placed, and is still awaited.
 SETTLING_S, COASTING_S, MEMORY_S = 0.15, 0.5, 3.0
 # Seconds over which velocity and appearance are averaged.
-VELOCITY_S, LOOK_S = 0.25, 2.0
-LOOK_WEIGHT, UNPAIRED = 6.0, 6.0
+VELOCITY_S, LOOK_S = 0.4, 4.0
+# Costs of a pairing: for wholly different colours, and for leaving a person without a body.
+# The second is higher, so that a change of light alone ends no track.
+LOOK_WEIGHT, UNPAIRED = 5.0, 6.0
+EDGE = 1.5
+"""A centroid nearer to the border, in standard deviations, is that of a body cut by it."""
+
 ALIKE = 0.1
 """Two looks that differ by less, on a scale from 0 to 1, do not tell people apart."""
 
 
 @dataclass(eq=False)
 class Person:
-    """A track in pixels and seconds. `look` holds the shares of the colours that it wears."""
+    """A track in pixels and seconds.
+
+    `look` holds the shares of the colours that it wears, learnt over `studied` seconds. It has no
+    `name` until it has settled.
+    """
 
     x: float
     y: float
     look: Array
     born: float
     seen: float
-    name: str | None = None
+    name: str = ""
     vx: float = 0.0
     vy: float = 0.0
     studied: float = 0.0
@@ -42,7 +51,8 @@ class Person:
 class People:
     """Follows `count` people, or with None whoever comes and goes, in frames of `(height, width)`.
 
-    `on_court` says of a body's centre whether someone there is to be tracked.
+    `on_court` says of a body's centre whether someone there is to be tracked. `reserved` are the
+    names that corrections will give.
     """
 
     def __init__(
@@ -71,19 +81,20 @@ class People:
         shapes, looks, sources = self._find_bodies(pixels)
         known = np.array([person.look for person in self.people]).reshape(-1, COLOURS)
         unlike = 1 - np.sqrt(known) @ np.sqrt(looks).T
-        chosen = assign(LOOK_WEIGHT * unlike + self._move_costs(shapes, sources), self._unpaired)
-        for index, body in enumerate(chosen.tolist()):
-            person = self.people[index]
+        costs = LOOK_WEIGHT * unlike + self._move_costs(shapes, sources)
+        # With a fixed count, any body is better than none.
+        chosen = assign(costs, 100.0 if self.count else UNPAIRED).tolist()
+        for index, (person, body) in enumerate(zip(self.people, chosen, strict=True)):
             if body < 0:
-                person.doubt = Reason.LOST
+                person.doubt = Reason.LOST if self.count and not self.is_placed(person) else None
                 continue
             near = [
                 other for other in chosen if 0 <= other != body and self._touch(shapes, body, other)
             ]
             mixed = any(unlike[index, other] < unlike[index, body] + ALIKE for other in near)
             person.doubt = Reason.MIXED if mixed else None
-            self._move(person, *shapes[body][:2], step)
-            if not near:
+            self._move(person, *shapes[body][:2])
+            if not near:  # Touching bodies lend each other pixels.
                 person.studied += step
                 person.look += (looks[body] - person.look) * min(
                     1, step / min(person.studied, LOOK_S)
@@ -105,9 +116,9 @@ class People:
                 if bearer or full:
                     person = bearer or min(unnamed, key=lambda one: self._distance(one, x, y))
                 else:
-                    person = Person(x, y, np.full(COLOURS, 1 / COLOURS), self.time, self.time)
+                    person = Person(x, y, np.empty(COLOURS), self.time, self.time)
                     self.people.append(person)
-                person.vx = person.vy = 0.0
+                person.vx, person.vy, person.look = 0.0, 0.0, np.full(COLOURS, 1 / COLOURS)
             if bearer:
                 bearer.name, bearer.studied = person.name, 0.0
             # The remembered look may be what misled the tracker, so it is learnt anew.
@@ -120,10 +131,16 @@ class People:
         inside = 0 <= person.x <= self.shape[1] - 1 and 0 <= person.y <= self.shape[0] - 1
         return person.seen == self.time or (inside and self.time - person.seen <= COASTING_S)
 
-    @property
-    def _unpaired(self) -> float:
-        # With a fixed count, any body is better than none.
-        return 100.0 if self.count else UNPAIRED
+    def is_reported(self, person: Person) -> bool:
+        """Return whether a person gets a position. Passers-by need most of their body in view."""
+        if not (person.name and self.is_placed(person)):
+            return False
+        width, height, _ = self.size.at(person.y)
+        across, down = (
+            min(person.x, self.shape[1] - 1 - person.x),
+            min(person.y, self.shape[0] - 1 - person.y),
+        )
+        return bool(self.count) or min(across / width, down / height) > EDGE
 
     def _learn_size(self, pixels: Pixels) -> None:
         if len(pixels) >= LEAST_AREA:
@@ -135,6 +152,13 @@ class People:
     def _find_bodies(self, pixels: Pixels) -> tuple[list[list[float]], Array, list[Person | None]]:
         """Return each body's shape and look, and whose last place led to it, if anyone's."""
         placed = [person for person in self.people if self.is_placed(person)]
+        # Someone long hidden behind another must get their own pixels when the two part.
+        placed += [
+            person
+            for person in self.people
+            if person not in placed
+            and any(self._distance(person, one.x, one.y) < REACH for one in placed)
+        ]
         bodies = np.array([(one.x, one.y, *self.size.at(one.y)[:2]) for one in placed])
         known = np.array([person.look for person in placed])
         groups, unshared = split(pixels, bodies.reshape(-1, 4), known.reshape(-1, COLOURS))
@@ -162,10 +186,11 @@ class People:
             for index, person in enumerate(self.people):
                 moved = self._distance(person, x, y) / (2 + 6 * (self.time - person.seen))
                 costs[index, body] = partial + (min(moved, 2) if self.count else moved**2)
+                # In a near tie, people stay on their own bodies and settled tracks come first.
                 costs[index, body] += 0.5 * (sources[body] is not person) + 2 * (not person.name)
         return costs
 
-    def _move(self, person: Person, x: float, y: float, step: float) -> None:
+    def _move(self, person: Person, x: float, y: float) -> None:
         if self._distance(person, x, y) > 2 * REACH or not self.is_placed(person):
             person.vx = person.vy = 0.0
             person.doubt = Reason.JUMPED

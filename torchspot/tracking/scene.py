@@ -79,7 +79,7 @@ class Scene:
         held, self._held = self._held, []
         if held and self.background is None:
             times = np.concatenate([part[1] for part in held])[:WARMUP_FRAMES]
-            count = np.searchsorted(times - times[0], self.warmup_s) + 1
+            count = int(np.searchsorted(times - times[0], self.warmup_s)) + 1
             frames = [image for part in held for image in part[0]][: min(count, len(times))]
             self.background = self._current = estimate_background(frames)
         for images, times, numbers in held:

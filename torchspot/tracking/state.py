@@ -73,8 +73,7 @@ class TrackerState:
             frames.append(frame)
             times.append(time)
             for person in people.people:
-                placed = people.is_placed(person)
-                if person.name and placed:
+                if people.is_reported(person):
                     row_frames.append(frame)
                     actors.append(person.name)
                     centres.append((person.x, person.y))

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+import torch
+
+from torchspot.errors import InputError
+from torchspot.io.recordings import open_recording
+from torchspot.io.track_table import read_corrections, read_marks, write_tracks
+from torchspot.tracking import Correction, Tracks
+
+
+def test_a_written_table_opens_as_the_tracks_own_recording(tmp_path):
+    points = torch.randn(4, 4).numpy()
+    tracks = Tracks(
+        np.arange(4),
+        np.arange(4) / 30,
+        np.array([1, 1, 3, 3]),
+        ["10", "2", "2", "=Åsa"],
+        points,
+        [],
+    )
+    write_tracks(tracks, tmp_path / "t.csv")
+    read, own = open_recording(tmp_path / "t.csv"), tracks.recording()
+    assert (read.actors, read.channels) == (own.actors, own.channels)
+    np.testing.assert_allclose(read.frames, own.frames, atol=1e-4)
+    np.testing.assert_allclose(read.times, own.times, atol=1e-5)
+
+
+def test_rows_copied_from_calibrated_tracks_correct_by_their_pixels(tmp_path):
+    (tmp_path / "c.csv").write_text("Frame;Actor;x;y;image_x;image_y\n4;Ann;1;2;100,5;80\n")
+    assert read_corrections(tmp_path / "c.csv", "squash") == [Correction(4, "Ann", 100.5, 80)]
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "message"),
+    [
+        (read_corrections, "frame,actor,x\n1,a,50", "Head it frame,actor,x,y"),
+        (read_corrections, "frame,actor,x,y\n1,,50,50", "row 2: names no actor"),
+        (read_corrections, "frame,actor,x,y\n1,a,50,", "row 2: has no position"),
+        (read_corrections, "frame,actor,x,y\n1,a,50,9\n1,a,60,9", "row 3: .* of row 2"),
+        (read_corrections, "frame,actor,x,y\n1,a,3.1,7.5", "row 2: looks like metres"),
+        (read_marks, "t,1,2", "Head it mark,x,y"),
+        (read_marks, "mark,x,y\nnet,1,2", "row 2: 'net' .* front_left"),
+        (read_marks, "mark,x,y\nFront left,1,2\nfront_left,3,4", "row 3: .* twice"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, read, text, message):
+    (tmp_path / "in.csv").write_text(text)
+    with pytest.raises(InputError, match=f"in.csv.*{message}"):
+        read(tmp_path / "in.csv", "squash")

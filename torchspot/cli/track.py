@@ -1,0 +1,103 @@
+"""`torchspot track`."""
+
+from collections import Counter
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from torchspot.cli.common import Device, chosen_device, messages, progress_bars
+from torchspot.errors import DamagedRecordingError, InputError
+
+if TYPE_CHECKING:
+    from torchspot.tracking import Tracks
+
+
+class Court(StrEnum):
+    SQUASH = "squash"
+    BADMINTON = "badminton"
+
+
+def track(
+    video: Annotated[Path, typer.Argument(help="A fixed camera's video, or a folder of frames.")],
+    out: Annotated[Path, typer.Option(help="The track table to write.")],
+    players: Annotated[
+        int | None, typer.Option(min=1, help="How many there are. Without it, people come and go.")
+    ] = None,
+    background: Annotated[
+        Path | None, typer.Option(help="An image of the empty court. Without it, one is estimated.")
+    ] = None,
+    court: Annotated[Court | None, typer.Option(help="Give metres on it. Needs --marks.")] = None,
+    marks: Annotated[
+        Path | None, typer.Option(help="A table mark,x,y of four or more court marks, in pixels.")
+    ] = None,
+    corrections: Annotated[
+        Path | None, typer.Option(help="A table frame,actor,x,y that places and names players.")
+    ] = None,
+    fps: Annotated[
+        float | None, typer.Option(help="The rate, where nothing else gives it.")
+    ] = None,
+    device: Device = None,
+) -> None:
+    """Follow the people in a video, and list the moments to check."""
+    from torchspot.io.atomic import atomic_path, check_output, is_device
+    from torchspot.io.recordings import open_recording
+    from torchspot.io.track_table import read_corrections, read_marks, write_tracks
+    from torchspot.tracking.tracker import Tracker, Tracks, first_image
+
+    if (court is None) != (marks is None):
+        raise InputError("--court and --marks work together. Give both or neither.")
+    inputs = [path for path in (video, background, marks, corrections) if path]
+    check_output(out, inputs)
+    chosen, note = chosen_device(device), messages().print
+    view = read_marks(marks, court.value) if marks and court else None
+    placed = read_corrections(corrections, court) if corrections else []
+    recording = open_recording(video, fps)
+    image, frames = first_image(recording), recording.frame_count()
+    if placed and frames and max(placed).frame >= frames:
+        raise InputError(
+            f"{corrections} corrects frame {max(placed).frame}, but {video} has {frames} frames. "
+            "Count them from 0."
+        )
+    tracker = Tracker(players, court=view.court, marks=view.marks) if view else Tracker(players)
+    empty = first_image(open_recording(background)) if background else None
+    state = tracker.start(image.shape, empty, placed, recording.name)
+
+    if view and not is_device(out):
+        from torchspot.report.court import court_figure
+
+        picture = out.with_suffix(".court.png")
+        check_output(picture, inputs)
+        with atomic_path(picture) as temporary:
+            court_figure(image, view).savefig(temporary)
+        note(f"Check the court's lines in {picture}.")
+
+    parts, damage = [], None
+    with progress_bars() as progress:
+        try:
+            for part in tracker.run(recording, state, chosen, progress):
+                parts.append(part)
+        except DamagedRecordingError as error:
+            damage = error
+    tracks = Tracks.joined(parts)
+    write_tracks(tracks, out)
+    if len(tracks.actors) < (players or 1):
+        note(
+            f"Found only {len(tracks.actors)} people. "
+            "Check --players, and give a --background of the same view and light."
+        )
+    _print_summary(tracks, err=is_device(out))
+    if damage:
+        note(f"{out} holds the {len(tracks.frames)} frames that could be read.")
+        raise damage
+
+
+def _print_summary(tracks: "Tracks", *, err: bool) -> None:
+    counts, doubts = Counter(tracks.row_actors), tracks.doubts()
+    for actor in tracks.actors:
+        typer.echo(f"Actor {actor}: {counts[actor]} of {len(tracks.frames)} frames", err=err)
+    typer.echo(f"Moments to check: {len(doubts) or 'none'}", err=err)
+    for start, end, seconds, actors, reasons in doubts:
+        when = f"frames {start}-{end} ({seconds // 60:.0f}:{int(seconds % 60):02})"
+        typer.echo(f"  {when}: {', '.join(actors)} {'; '.join(reasons)}", err=err)
