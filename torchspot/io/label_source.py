@@ -72,7 +72,8 @@ class LabelSource:
             self._replaced.add(names[0])
             if len(self._replaced) > 1:
                 raise InputError(
-                    f"{self.path} is about several recordings. Give their folder as --recording."
+                    f"{self.path} names several recordings ({', '.join(sorted(self._replaced))}). "
+                    "Give their folder as --recording."
                 )
             found = given
         if search and not found:

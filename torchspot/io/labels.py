@@ -23,6 +23,9 @@ __all__ = ["LabelledFile", "label_files", "read_labels"]
 BACKGROUND = "_background"
 """Clips in a folder of this name have no events."""
 
+BY_SUFFIX = {".json": "label-studio", ".txt": "audacity"}
+"""Whose reader says what is wrong with a file that looks like no format."""
+
 
 def read_labels(
     path: Path | str,
@@ -69,7 +72,7 @@ def _read_file(source: LabelSource, format: str | None, overlaps: bool) -> list[
     path = source.path
     if format is None:
         start = read_start(path) if path.is_file() else source.content[:4096]
-        format = recognise(path, start) or ("label-studio" if path.suffix == ".json" else "csv")
+        format = recognise(path, start) or BY_SUFFIX.get(path.suffix.lower(), "csv")
     form = format_named(format)
     if form.read is None:
         raise InputError(

@@ -8,7 +8,7 @@ from torchspot.io.export import Export
 from torchspot.io.label_checks import Label, Labels, stacked
 from torchspot.io.label_source import LabelSource
 
-NUMBER = r" *(-?\d+(?:[.,]\d*)?) *"
+NUMBER = r" *(-?\d+(?:[.,]\d*)?(?:[eE][-+]?\d\d?)?) *"
 LINE = re.compile(rf"{NUMBER}\t{NUMBER}(?:\t([^\t]*))?")
 
 
@@ -21,7 +21,8 @@ def read(source: LabelSource) -> Labels:
             continue
         if not (match := LINE.fullmatch(line.rstrip())):
             raise source.error(
-                row, "is no label. Give start, end and text, with tabs between them."
+                row,
+                "is no Audacity label. Give start, end and text, parted by tabs, with no quotes.",
             )
         start, stop = (float(number.replace(",", ".")) for number in match.group(1, 2))
         labels.append(Label(row, file, (match[3] or "").strip(), start_s=start, stop_s=stop))

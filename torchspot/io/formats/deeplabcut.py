@@ -21,7 +21,7 @@ class PoseRecording(ArrayRecording):
 
 def is_deeplabcut(keys: list[str]) -> bool:
     """Return whether a line is the first of the header."""
-    return len(keys) > 1 and keys[0] == "scorer"
+    return "scorer" in keys and len(set(keys)) < len(keys)
 
 
 def read_poses(table: Table, options: ReadOptions) -> PoseRecording:
@@ -36,8 +36,8 @@ def read_poses(table: Table, options: ReadOptions) -> PoseRecording:
     if (repeated := np.diff(rows) <= 0).any():
         row = columns.row(int(repeated.argmax()) + 1)
         raise table.bad_cell(row, 0, "is no later than the row before. Sort the rows by frame")
-    actors = list(dict.fromkeys(actor for actor, _, _ in names))
-    parts = list(dict.fromkeys(part for _, part, _ in names))
+    actors = list(dict.fromkeys(actor for actor, _, axis in names if axis == "x"))
+    parts = list(dict.fromkeys(part for _, part, axis in names if axis == "x"))
     if missing := [part for part in options.column_names if part not in parts]:
         raise InputError(
             f"{table.name} has no body part '{missing[0]}'. Choose from {', '.join(parts)}."

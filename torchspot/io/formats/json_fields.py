@@ -39,7 +39,7 @@ class Node:
 
     def text(self, key: str) -> str:
         """Return a name, which may be written as a number."""
-        return str(self.get(key, str | int, ""))
+        return str(self.get(key, str | int, "")).strip()
 
     def number(self, key: str, least: float = 0, *, whole: bool = False) -> float:
         """Return a number, or NaN."""

@@ -48,7 +48,11 @@ def _labels(data: Node, annotation: Node) -> Iterator[Label]:
     file = data.source.recording(*_names(data))
     yield Label(data.place, file, subject=data.text("subject"))
     results = annotation.children("result", "result")
-    timelines = [result for result in results if result.text("type") == "timelinelabels"]
+    timelines = [
+        result
+        for result in results
+        if result.child("value").fields.keys() & {"ranges", "timelinelabels"}
+    ]
     if results and not timelines:
         raise annotation.error("has no timeline labels. Label with the TimelineLabels tag.")
     rate = data.source.options.label_fps or data.number("label_fps", 1e-3)
@@ -69,7 +73,7 @@ def _labels(data: Node, annotation: Node) -> Iterator[Label]:
                 yield Label(
                     span.place,
                     file,
-                    str(text),
+                    str(text).strip(),
                     actor,
                     start_s=start,
                     stop_s=stop,
