@@ -154,7 +154,7 @@ def test_a_rendered_match_is_followed_in_metres(device):
         ({"background": EMPTY[:, :64]}, "background is 64x64"),
         ({"background": EMPTY.float()}, "no image"),
         ({"corrections": [Correction(3, "a", 500, 3)]}, "'a' in frame 3 is at 500"),
-        ({"players": 1, "corrections": [Correction(3, n, 5, 3) for n in "ab"]}, "2 corrections"),
+        ({"players": 1, "corrections": [Correction(3, n, 5, 3) for n in "ab"]}, "name a, b, but"),
     ],
 )
 def test_wrong_input_is_refused(options, message):

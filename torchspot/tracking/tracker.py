@@ -1,6 +1,5 @@
 """The tracker as a stream stage, and its run over a whole recording."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from math import inf
@@ -89,12 +88,12 @@ class Tracker:
                     f"{name} is {width}x{height}, but the {what} is at {x:g}, {y:g}. "
                     "Give pixels of this video."
                 )
-        for frame, count in Counter(correction.frame for correction in ordered).items():
-            if count > (self.players or inf):
-                raise InputError(
-                    f"{name}: frame {frame} has {count} corrections for {self.players} players. "
-                    "Remove some, or track more players."
-                )
+        names = sorted({correction.actor for correction in ordered})
+        if len(names) > (self.players or inf):
+            raise InputError(
+                f"{name}: the corrections name {', '.join(names)}, but players is {self.players}. "
+                "Spell each name one way, or track more players."
+            )
         image = None if background is None else as_frames(background)
         return TrackerState(
             Scene((height, width), image, self.max_side, self.warmup_s, self.drift, name),
