@@ -1,1 +1,46 @@
 """Find gestures and short actions in continuous video and sensor streams."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from torchspot.errors import DamagedRecordingError, InputError
+    from torchspot.evaluation.matching import Comparison
+    from torchspot.evaluation.metrics import score
+    from torchspot.events import Event
+    from torchspot.gestures.spotter import GestureSpotter
+    from torchspot.hmm import HMMBank, Windowed, fit_bank, train_bank
+    from torchspot.io.checkpoint import load, save
+    from torchspot.io.event_table import write_events
+    from torchspot.io.labels import LabelledFile, read_labels
+    from torchspot.io.recordings import open_recording
+    from torchspot.recording import ArrayRecording, Recording
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that commands which need no torch start at once.
+_MODULES = {
+    "errors": ["DamagedRecordingError", "InputError"],
+    "evaluation.matching": ["Comparison"],
+    "evaluation.metrics": ["score"],
+    "events": ["Event"],
+    "gestures.spotter": ["GestureSpotter"],
+    "hmm": ["HMMBank", "Windowed", "fit_bank", "train_bank"],
+    "io.checkpoint": ["load", "save"],
+    "io.event_table": ["write_events"],
+    "io.labels": ["LabelledFile", "read_labels"],
+    "io.recordings": ["open_recording"],
+    "recording": ["ArrayRecording", "Recording"],
+}
+__all__ = [name for names in _MODULES.values() for name in names]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"torchspot.{module}"), name)
+    raise AttributeError(f"module 'torchspot' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -45,6 +45,10 @@ class Recording(ABC):
         """Return the number of frames where that is cheap to know. It may be an estimate."""
         return None
 
+    def frame_shape(self) -> tuple[int, ...] | None:
+        """Return the shape of a frame where that is known without reading one."""
+        return None
+
 
 class ArrayRecording(Recording):
     """Frames `(time, ...)` in a tensor or an array, timed by `fps` or `times` or not at all.
@@ -85,6 +89,9 @@ class ArrayRecording(Recording):
 
     def frame_count(self) -> int:
         return len(self.frames)
+
+    def frame_shape(self) -> tuple[int, ...]:
+        return tuple(self.frames.shape[1:])
 
 
 def as_frames(frames: Tensor | ArrayLike) -> Tensor:

@@ -1,11 +1,12 @@
 """What every front end does."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from torchspot.errors import InputError
 from torchspot.recording import Recording, Times
 
 
@@ -17,11 +18,14 @@ class FrontEnd(nn.Module):
     Training augments measurements, so derived features stay consistent with them.
     """
 
-    kind: ClassVar[str]
+    kind: str = "custom"
     """The name in `--features` and in checkpoints."""
 
     max_side: int | None = None
     """The longer image side that is enough, so that a decoder can shrink frames at once."""
+
+    frame_axes: int | None = None
+    """Where a frame has more axes than this, the first lists actors."""
 
     shared_units: bool = False
     """Whether all features are in one unit, and so are scaled together and not one by one."""
@@ -53,3 +57,20 @@ class FrontEnd(nn.Module):
     def config(self) -> dict[str, Any]:
         """Return the JSON arguments that construct a front end which takes this `state_dict`."""
         return {}
+
+
+def sample_frames(recordings: Sequence[Recording], most: int = 200_000) -> Tensor:
+    """Return about `most` frames, spread over all of the recordings."""
+    stride = 1 + sum(recording.frame_count() or 0 for recording in recordings) // most
+    samples: list[Tensor] = []
+    for recording in recordings:
+        for chunk in recording.chunks():
+            if samples and chunk.frames.shape[1:] != samples[0].shape[1:]:
+                raise InputError(
+                    f"{recording.name}: a frame is {tuple(chunk.frames.shape[1:])}, but in the "
+                    f"recordings before it is {tuple(samples[0].shape[1:])}. All must be alike."
+                )
+            samples.append(chunk.frames[::stride].cpu().clone())
+    if not samples:
+        raise InputError("The recordings hold no frames.")
+    return torch.cat(samples)

@@ -8,8 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from torchspot.errors import InputError
+from torchspot.hmm.contextual import ContextualEmissions, Scored
 from torchspot.hmm.emissions import GaussianEmissions, GenerativeEmissions, SemiContinuousEmissions
 from torchspot.hmm.gaussians import GaussianMixture
+from torchspot.hmm.neural import NeuralEmissions
+from torchspot.hmm.sequence import sequence_log_probability
 from torchspot.ops.ragged import hold_last_frame
 from torchspot.ops.trellis import align, at_last_frame, forward_score, trellis
 
@@ -21,9 +24,10 @@ class HMMBank(nn.Module):
         labels: a name for each model.
         states: the states of every model, or of each.
         features: the size of a feature vector.
-        emissions: "gaussian", "semicontinuous", or a module that maps `(batch, time, features)` to
-            `(batch, time, models * states)` or `(batch, time, models, states)`, where `states` is
-            the largest count.
+        emissions: "gaussian", "semicontinuous", "neural", or a module that maps
+            `(batch, time, features)` to `(batch, time, models * states)` or
+            `(batch, time, models, states)`, where `states` is the largest count. A module that
+            looks at neighbouring frames is wrapped in `Windowed`.
         prototypes: the size of the semi-continuous codebook.
         background: the components of a Gaussian mixture against which every state is scored.
             With none, a score of zero stands for the background.
@@ -63,8 +67,19 @@ class HMMBank(nn.Module):
             self.emissions = GaussianEmissions(*shape, features)
         elif emissions == "semicontinuous":
             self.emissions = SemiContinuousEmissions(*shape, features, prototypes)
+        elif emissions == "neural":
+            self.emissions = NeuralEmissions(counts, features)
         else:
-            raise InputError(f"Unknown emissions {emissions!r}: use gaussian or semicontinuous.")
+            raise InputError(
+                f"Unknown emissions {emissions!r}. Use gaussian, semicontinuous, neural or a module."
+            )
+        if background and isinstance(self.emissions, ContextualEmissions):
+            raise InputError("Emissions that look at neighbouring frames need no background model.")
+
+    @property
+    def look_ahead(self) -> int:
+        """The frames by which emissions lag behind a stream."""
+        return self.emissions.look_ahead if isinstance(self.emissions, ContextualEmissions) else 0
 
     def transitions(self) -> Tensor:
         """Return the log-probabilities `(models, states, 3)` to stay, go on and skip.
@@ -82,10 +97,16 @@ class HMMBank(nn.Module):
         The result is `(batch, time, models, states)`, relative to the background if there is one.
         """
         features = self._checked(features, lengths)
-        return self.relative_scores(self.emissions(features), features)
+        return self._relative(self.emissions(features), features)
 
-    def relative_scores(self, emitted: Tensor, features: Tensor) -> Tensor:
-        """Give the emissions' output its shape and take the background from it."""
+    def advance(self, features: Tensor, state: Any = None) -> tuple[Scored, Any]:
+        """Give `log_likelihoods` for a stream, chunk by chunk and `look_ahead` frames late."""
+        if not isinstance(self.emissions, ContextualEmissions):
+            return Scored(self.log_likelihoods(features)), None
+        scored, state = self.emissions.advance(self._checked(features, None), state)
+        return scored._replace(emissions=self._relative(scored.emissions, features)), state
+
+    def _relative(self, emitted: Tensor, features: Tensor) -> Tensor:
         shape = self.transition_logits.shape[:2]
         if emitted.shape[2:] not in (shape, (shape.numel(),)):
             raise InputError(
@@ -105,6 +126,24 @@ class HMMBank(nn.Module):
             state_counts=self.state_counts,
             lengths=lengths,
         )
+
+    def sequence_loss(
+        self, features: Tensor, targets: Sequence[Sequence[str]], lengths: Tensor | None = None
+    ) -> Tensor:
+        """Return the loss of streams whose gestures are known in order, but not in time.
+
+        It is the negative log-probability of the targets, per frame, averaged over the batch. A
+        stream too short for its targets adds nothing to the loss or to the gradient.
+        """
+        if len(targets) != len(features) or any(isinstance(target, str) for target in targets):
+            raise InputError(f"Each of the {len(features)} streams needs a list of labels.")
+        if unknown := {label for target in targets for label in target} - set(self.labels):
+            raise InputError(f"The targets hold {unknown}, but the bank has {self.labels}.")
+        models = [[self.labels.index(label) for label in target] for target in targets]
+        scores = self.log_likelihoods(features, lengths)
+        lengths = _lengths(features, lengths)
+        total = sequence_log_probability(scores, self.transitions(), self.states, models, lengths)
+        return -(total.masked_fill(total == -math.inf, 0) / lengths.clamp_min(1)).mean()
 
     @torch.no_grad()
     def viterbi(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
@@ -141,7 +180,7 @@ class HMMBank(nn.Module):
         return align(own, self.transitions()[models], counts, _lengths(features, lengths))
 
     def config(self) -> dict[str, Any]:
-        """Return the JSON arguments that construct a bank which takes this `state_dict`."""
+        """Describe the bank's structure in JSON values, for `from_config`."""
         config: dict[str, Any] = {
             "labels": list(self.labels),
             "states": list(self.states),
@@ -153,7 +192,25 @@ class HMMBank(nn.Module):
             return config | {"emissions": "semicontinuous", "prototypes": prototypes}
         if isinstance(self.emissions, GaussianEmissions):
             return config | {"emissions": "gaussian"}
+        if isinstance(self.emissions, NeuralEmissions):
+            return config | {"emissions": "neural", "network": self.emissions.config()}
         return config | {"emissions": "custom"}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom: nn.Module | None = None) -> "HMMBank":
+        """Construct what `config` describes. `custom` is the user's emissions, if it had them."""
+        config = dict(config)
+        if config["emissions"] == "neural":
+            network = config.pop("network")
+            config["emissions"] = NeuralEmissions(config["states"], config["features"], **network)
+        elif config["emissions"] == "custom":
+            if custom is None:
+                raise InputError(
+                    "The model's emissions are a module of your own, and a checkpoint holds no "
+                    "code. Load it in Python with torchspot.load(path, emissions=module)."
+                )
+            config["emissions"] = custom
+        return cls(**config)
 
     def extra_repr(self) -> str:
         return f"labels={self.labels}, states={self.states}, features={self.features}"

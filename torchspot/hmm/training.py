@@ -11,6 +11,7 @@ from torchspot.errors import InputError
 from torchspot.hmm.bank import HMMBank
 from torchspot.hmm.emissions import Assignment, GenerativeEmissions
 from torchspot.ops.ragged import pad_clips, within
+from torchspot.ops.statistics import usable_variance
 
 MOST_STATES = 25
 FRAMES_A_STATE = 3
@@ -115,13 +116,6 @@ def train_bank(
 def floor_share(examples: float) -> float:
     """Return the least variance as a share of the overall one. Few examples hide much variety."""
     return 0.02 + 0.3 / examples
-
-
-def usable_variance(frames: Tensor) -> Tensor:
-    """Return each feature's variance, or one for a feature that is constant but for rounding."""
-    variance, mean = torch.var_mean(frames, 0, correction=0)
-    least = (1e-6 * mean).square().clamp_min(1e-30)
-    return torch.where(variance > least, variance, mean.square().clamp_min(1))
 
 
 def even_paths(counts: Tensor, lengths: Tensor, time: int) -> Tensor:

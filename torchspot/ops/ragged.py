@@ -27,3 +27,11 @@ def hold_last_frame(batch: Tensor, lengths: Tensor | None) -> Tensor:
     clips = torch.arange(len(batch), device=batch.device)[:, None]
     held = batch[clips, frames.minimum(lengths[:, None] - 1)]
     return held.masked_fill((lengths == 0).reshape(-1, *[1] * (batch.ndim - 1)), 0)
+
+
+def held(sequence: Tensor, frames: int) -> Tensor:
+    """Lengthen `(streams, time, ...)` by repeating its last frame."""
+    if frames == 0:
+        return sequence
+    last = sequence[:, -1:]
+    return torch.cat([sequence, last.expand(-1, frames, *last.shape[2:])], 1)

@@ -1,0 +1,207 @@
+"""What gesture spotters and hit detectors share."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from torchspot.detection.sources import Conformed, named_errors
+from torchspot.detection.stream import Run, Stream, Streams
+from torchspot.errors import DamagedRecordingError, InputError
+from torchspot.events import Event
+from torchspot.progress import Progress, silent
+from torchspot.recording import Recording, Times, as_recording
+
+Source = Recording | Tensor | np.ndarray
+
+
+class Detector(nn.Module):
+    """A model that owns its whole way from raw frames to events.
+
+    Its `state_dict` describes its structure too, so a new, unfitted model can load one.
+    """
+
+    kind: ClassVar[str]
+    """The name in checkpoints."""
+
+    _anchor: Tensor
+
+    def __init__(self, fps: float | None) -> None:
+        super().__init__()
+        self.fps = checked_rate(fps)
+        self.labels: tuple[str, ...] = ()
+        self.channels: tuple[str, ...] | None = None
+        self.threshold = 0.5
+        self.register_buffer("_anchor", torch.empty(0), persistent=False)
+
+    # What a kind of model supplies.
+
+    max_side: int | None = None
+    """The longer image side that is enough, so that a decoder can shrink frames at once."""
+
+    frame_axes: int | None = None
+    """Where a frame has more axes than this, the first lists actors."""
+
+    def fit(
+        self,
+        recordings: Sequence[Source],
+        labels: Sequence[Sequence[Event]],
+        *,
+        subjects: Sequence[str | None] | None = None,
+        progress: Progress = silent,
+    ) -> Self:
+        """Learn from recordings and the events in each. `subjects` says who is in each."""
+        raise NotImplementedError
+
+    def measure(self, frames: Tensor, times: Times, state: Any) -> tuple[Tensor, Any]:
+        """Map frames `(streams, time, ...)` to values `(streams, time, ...)` on this device."""
+        raise NotImplementedError
+
+    def start_run(self, streams: int, threshold: float, max_delay: float | None) -> Run:
+        """Return the state in which to read new streams."""
+        raise NotImplementedError
+
+    def config(self) -> dict[str, Any]:
+        """Return, as JSON values, all that is not in a parameter or a buffer."""
+        shared = {"fps": self.fps, "labels": self.labels, "channels": self.channels}
+        return json.loads(json.dumps(shared | {"threshold": self.threshold}))
+
+    def configure(self, config: dict[str, Any]) -> None:
+        """Take the structure that `config` describes, with tensors yet to be loaded."""
+        self.fps, self.labels = checked_rate(config["fps"]), tuple(map(str, config["labels"]))
+        self.channels = config["channels"] and tuple(map(str, config["channels"]))
+        self.threshold = checked_threshold(config["threshold"])
+
+    def describe(self) -> dict[str, Any]:
+        """Return what a user wants to know of the model, as JSON values."""
+        return {"kind": self.kind} | Detector.config(self)
+
+    # What all kinds offer.
+
+    @property
+    def device(self) -> torch.device:
+        """Where the model computes. Input is moved there."""
+        return self._anchor.device
+
+    @property
+    def rate(self) -> float:
+        """The frames a second of a fitted model."""
+        if not self.labels or self.fps is None:
+            raise InputError("The model is not trained. Call fit first, or load a checkpoint.")
+        return self.fps
+
+    def spot(
+        self,
+        recording: Source,
+        *,
+        fps: float | None = None,
+        threshold: float | None = None,
+        max_delay: float | None = None,
+    ) -> list[Event]:
+        """Return all events in a recording, in the order in which they became final.
+
+        `fps` times a recording that carries no time, and defaults to the rate of training.
+        `threshold` is the least confidence. `max_delay` is the most seconds from an event's end to
+        its emission. Both default to what training chose.
+        """
+        return list(self.watch(recording, fps=fps, threshold=threshold, max_delay=max_delay))
+
+    def watch(
+        self,
+        recording: Source,
+        *,
+        fps: float | None = None,
+        threshold: float | None = None,
+        max_delay: float | None = None,
+        progress: Progress = silent,
+    ) -> Iterator[Event]:
+        """Yield the events of `spot`, each as soon as it is final.
+
+        A damaged or interrupted recording yields the events of all that was read before it raises.
+        """
+        source = Conformed(as_recording(recording), self.channels, self.frame_axes)
+        stream = self.stream(
+            actors=source.actors, fps=fps, threshold=threshold, max_delay=max_delay
+        )
+        total = None if progress is silent else source.frame_count()
+        chunks = source.chunks(self.max_side)
+        with named_errors(source.name):
+            while True:
+                try:
+                    chunk = next(chunks, None)
+                except (DamagedRecordingError, KeyboardInterrupt):
+                    yield from stream.flush()
+                    raise
+                if chunk is None:
+                    break
+                yield from stream.push(chunk.frames, chunk.times, first_frame=chunk.first_frame)
+                progress(source.name, chunk.first_frame + len(chunk.frames), total)
+            yield from stream.flush()
+
+    def stream(
+        self,
+        *,
+        actors: Sequence[str] | None = None,
+        fps: float | None = None,
+        threshold: float | None = None,
+        max_delay: float | None = None,
+    ) -> Stream:
+        """Start a live stream, whose events are those of `spot` however it is cut."""
+        streams = self.streams(actors or 1, fps=fps, threshold=threshold, max_delay=max_delay)
+        return Stream(streams, has_actors=bool(actors))
+
+    def streams(
+        self,
+        count: int | Sequence[str],
+        *,
+        fps: float | None = None,
+        threshold: float | None = None,
+        max_delay: float | None = None,
+    ) -> Streams:
+        """Start a number of live streams, or one for each named actor, that advance as a batch."""
+        actors: Sequence[str | None] = [None] * count if isinstance(count, int) else count
+        threshold = self.threshold if threshold is None else checked_threshold(threshold)
+        if max_delay is not None and not 0 <= max_delay <= 3600:
+            raise InputError(f"The maximum delay is {max_delay}. Give seconds, up to an hour.")
+        rate = self.rate
+        return Streams(self, actors, checked_rate(fps) or rate, threshold, max_delay)
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """Switch a user's dropout and batch statistics off for a while."""
+        training = [module for module in self.modules() if module.training]
+        for module in training:
+            module.training = False
+        try:
+            yield
+        finally:
+            for module in training:
+                module.training = True
+
+    def get_extra_state(self) -> Tensor:
+        return torch.tensor(list(json.dumps(self.config()).encode()), dtype=torch.uint8)
+
+    def set_extra_state(self, state: Tensor) -> None:
+        config = json.loads(bytes(state.tolist()))
+        if config != self.config():
+            self.configure(config)
+            self.to(self.device).eval()
+
+
+def checked_rate(fps: float | None) -> float | None:
+    """Return a frame rate that is unknown or positive."""
+    if fps is not None and not 0 < fps < math.inf:
+        raise InputError(f"The frame rate is {fps}. Give a positive number of frames a second.")
+    return None if fps is None else float(fps)
+
+
+def checked_threshold(threshold: float) -> float:
+    """Return a threshold that is a confidence."""
+    if not 0 <= threshold <= 1:
+        raise InputError(f"The threshold is {threshold}. Give a confidence from 0 to 1.")
+    return float(threshold)

@@ -1,0 +1,41 @@
+"""From an event's evidence to the chance that it is right, and the threshold on that chance."""
+
+import numpy as np
+
+THRESHOLDS = np.arange(0.2, 0.75, 0.05).round(2)
+USUAL_THRESHOLD = 0.45
+"""For true probabilities the best threshold is half of the best F1."""
+
+
+def confidence(evidence: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Apply a logistic model, intercept first, to `(events, cues)`."""
+    return 0.5 + 0.5 * np.tanh(0.5 * (weights[0] + evidence @ weights[1:]))
+
+
+def fit_confidence(evidence: np.ndarray, right: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """Fit the logistic model to held-out events, which overrule `prior` as far as they can.
+
+    No cue may change its sign: on a few dozen mistakes that is chance, and would not carry over.
+    """
+    centre = evidence.mean(0) if len(evidence) else np.zeros(evidence.shape[1])
+    design = np.column_stack([np.ones(len(evidence)), evidence - centre])
+    start = np.append(prior[0] + centre @ prior[1:], prior[1:])
+    stiffness = np.append(0.5, 2 / prior[1:] ** 2)
+    weights = start.copy()
+    for _ in range(50):
+        chances = confidence(design[:, 1:], weights)
+        slope = design.T @ (chances - right) + stiffness * (weights - start)
+        curvature = (design.T * (chances * (1 - chances) + 0.01)) @ design + np.diag(stiffness)
+        weights -= np.linalg.solve(curvature, slope)
+        flipped = np.append(False, weights[1:] * prior[1:] < 0)
+        weights[flipped], start[flipped], stiffness[flipped] = 0, 0, 1e9
+    return np.append(weights[0] - centre @ weights[1:], weights[1:])
+
+
+def best_threshold(confidences: np.ndarray, right: np.ndarray, true: int) -> tuple[float, float]:
+    """Return the threshold with the best F1, and that F1. An unusual one must gain an event."""
+    kept = confidences >= THRESHOLDS[:, None]
+    total = np.maximum(kept.sum(1) + true, 1)
+    f1 = 2 * (kept * right).sum(1) / total
+    best = np.argmax(f1 - 10 * abs(THRESHOLDS - USUAL_THRESHOLD) / total)
+    return float(THRESHOLDS[best]), float(f1[best])

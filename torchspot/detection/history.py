@@ -1,0 +1,33 @@
+"""The recent past of a stream, in constant memory."""
+
+import numpy as np
+
+
+class History:
+    """Rows addressed by their place in the stream. The latest chunk and `keep` more are held."""
+
+    def __init__(self, keep: int) -> None:
+        self.keep = keep
+        self.count = 0
+        self._rows = np.empty(0)
+        self._first = 0
+
+    def append(self, rows: np.ndarray) -> None:
+        """Add rows along the first axis."""
+        used = self.count - self._first
+        if used + len(rows) > len(self._rows) or self.count == 0:
+            kept = min(used, self.keep)
+            grown = np.empty((2 * self.keep + len(rows), *rows.shape[1:]), rows.dtype)
+            if kept:
+                grown[:kept] = self._rows[used - kept : used]
+            self._rows, self._first, used = grown, self.count - kept, kept
+        self._rows[used : used + len(rows)] = rows
+        self.count += len(rows)
+
+    def at(self, places: np.ndarray) -> np.ndarray:
+        """Return the rows at these places, or the last row for places not yet reached."""
+        return self._rows[places.clip(self._first, self.count - 1) - self._first]
+
+    def span(self, start: int, stop: int) -> np.ndarray:
+        """Return a view of the rows from `start` up to `stop`."""
+        return self._rows[start - self._first : stop - self._first]

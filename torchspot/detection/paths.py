@@ -1,0 +1,104 @@
+"""Reading events off a coupled pass, as soon as no rival path can change them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from torchspot.ops.jit import jit
+from torchspot.ops.trellis import TrellisOutput
+
+NOTHING = -1
+
+LEAST_GAIN = 1e-3
+"""Rounding varies with the size of a chunk, so a smaller gain is none."""
+
+
+class Candidates(NamedTuple):
+    """Possible events, in the order of their steps within each stream."""
+
+    streams: np.ndarray
+    models: np.ndarray
+    starts: np.ndarray
+    ends: np.ndarray
+    decided: np.ndarray  # The step at which each was final.
+    scores: np.ndarray
+
+
+class PathTracer:
+    """Traces the best explanation of each stream back through the models' exits.
+
+    An event is final once every path within the beam began after its end, and at the latest
+    `max_wait` steps after. Its score is its log-likelihood ratio against the background, over at
+    most `memory` steps, divided by the `temperature`.
+    """
+
+    def __init__(self, streams: int, max_wait: int, memory: int, temperature: float = 1.0) -> None:
+        self.max_wait, self.memory, self.temperature = max_wait, memory, temperature
+        self.steps = 0
+        ring = memory + max_wait + 2
+        # For each step: the model that exited there, its start, and the latest step with an exit.
+        self._exits = np.full((streams, ring, 3), NOTHING)
+        self._totals = np.zeros((streams, ring))
+        self._settled = np.full(streams, NOTHING)
+
+    def push(self, output: TrellisOutput, last: bool = False) -> Candidates:
+        """Take the next steps, and with `last` decide all that is still open."""
+        gains, winners = output.scores.max(2)
+        ages = output.ages.gather(2, winners[..., None])[..., 0]
+        gains = gains.float() / self.temperature
+        arrays = (tensor.cpu().numpy() for tensor in (gains, winners, ages, output.open_ages))
+        limits = self.max_wait, self.memory
+        rows = _trace(*arrays, self._exits, self._totals, self._settled, self.steps, *limits, last)
+        self.steps += gains.shape[1]
+        return Candidates(*rows[:, :5].astype(int).T, rows[:, 5])  # type: ignore[call-arg]
+
+
+@jit
+def _trace(
+    gains: np.ndarray,
+    winners: np.ndarray,
+    ages: np.ndarray,
+    open_ages: np.ndarray,
+    exits: np.ndarray,
+    totals: np.ndarray,
+    settled: np.ndarray,
+    first_step: int,
+    max_wait: int,
+    memory: int,
+    last: bool,
+) -> np.ndarray:
+    streams, steps = gains.shape
+    ring = totals.shape[1]
+    rows = []
+    for stream in range(streams):
+        for place in range(steps + last):
+            step, closing = first_step + min(place, steps - 1), place == steps
+            slot, previous = step % ring, (step - 1) % ring
+            if not closing:
+                gain = gains[stream, place]
+                exits[stream, slot, 0] = winners[stream, place]
+                exits[stream, slot, 1] = step + 1 - min(ages[stream, place], memory)
+                exits[stream, slot, 2] = step if gain > LEAST_GAIN else exits[stream, previous, 2]
+                totals[stream, slot] = totals[stream, previous] + max(gain, 0)
+
+            while exits[stream, slot, 2] > settled[stream]:
+                end = exits[stream, slot, 2]
+                start = exits[stream, end % ring, 1]
+                while start - 1 > settled[stream]:
+                    earlier = exits[stream, (start - 1) % ring, 2]
+                    if earlier <= settled[stream] or earlier < step - max_wait:
+                        break
+                    end, start = earlier, exits[stream, earlier % ring, 1]
+                waited = step - end
+                unrivalled = closing or (waited > 0 and open_ages[stream, place] <= waited)
+                if not unrivalled and waited < max_wait:
+                    break
+                settled[stream] = end
+                score = totals[stream, end % ring] - totals[stream, (start - 1) % ring]
+                model = exits[stream, end % ring, 0]
+                rows.append((stream, model, start, end, step, score))
+
+    table = np.empty((len(rows), 6))
+    for number, (stream, model, start, end, step, score) in enumerate(rows):
+        table[number] = float(stream), float(model), float(start), float(end), float(step), score
+    return table

@@ -1,0 +1,85 @@
+"""What a model requires of the recordings that it reads."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from torch import Tensor
+
+from torchspot.errors import InputError
+from torchspot.recording import Chunk, Recording
+
+
+class Conformed(Recording):
+    """A recording with its named channels in a model's order.
+
+    Where a frame has more than `frame_axes` axes, the first one lists actors, named from "0".
+    """
+
+    def __init__(
+        self, recording: Recording, channels: Sequence[str] | None, frame_axes: int | None
+    ) -> None:
+        self.recording, self.name, self.actors = recording, recording.name, recording.actors
+        self.channels = recording.channels if channels is None else tuple(channels)
+        self._order = None
+        if channels is not None and recording.channels is not None:
+            self._order = _channel_order(recording, channels)
+        if frame_axes is not None and self.actors is None and recording.channels is None:
+            shape = recording.frame_shape() or ()
+            if len(shape) > frame_axes:
+                self.actors = tuple(map(str, range(shape[0])))
+
+    def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
+        for chunk in self.recording.chunks(max_side):
+            if len(chunk.frames):
+                order = self._order
+                yield chunk if order is None else chunk._replace(frames=chunk.frames[..., order])
+
+    def frame_count(self) -> int | None:
+        return self.recording.frame_count()
+
+
+def _channel_order(recording: Recording, wanted: Sequence[str]) -> list[int] | None:
+    assert recording.channels is not None
+    have, want = ([name.casefold() for name in names] for names in (recording.channels, wanted))
+    if have == want:
+        return None
+    if missing := [name for name in wanted if name.casefold() not in have]:
+        raise InputError(
+            f"{recording.name}: the model needs the channels {', '.join(missing)}, but the "
+            f"recording has {', '.join(recording.channels)}."
+        )
+    return [have.index(name) for name in want]
+
+
+class _OneActorAtATime(Recording):
+    def __init__(self, recording: Recording) -> None:
+        self.recording, self.name = recording, recording.name
+
+    def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
+        for chunk in self.recording.chunks(max_side):
+            for frames in chunk.frames.unbind(1):
+                yield chunk._replace(frames=frames)
+
+    def frame_count(self) -> int:
+        return (self.recording.frame_count() or 0) * len(self.recording.actors or ())
+
+
+def without_actor_axis(recording: Recording) -> Recording:
+    """Return single actors' frames, in no particular order, for a front end to learn from."""
+    return recording if recording.actors is None else _OneActorAtATime(recording)
+
+
+def actor_axis_first(frames: Tensor, recording: Recording) -> Tensor:
+    """Return a recording's frames as `(streams, time, ...)`, with a stream for each actor."""
+    return frames[None] if recording.actors is None else frames.transpose(0, 1)
+
+
+@contextmanager
+def named_errors(name: str) -> Iterator[None]:
+    """Put a recording's name before any input error that lacks it."""
+    try:
+        yield
+    except InputError as error:
+        if name in str(error):
+            raise
+        raise type(error)(f"{name}: {error}") from None

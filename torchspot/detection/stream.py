@@ -1,0 +1,169 @@
+"""Live use. A batch run is the same stream with larger chunks."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from torchspot.detection.history import History
+from torchspot.detection.timebase import Resampler, Ticks
+from torchspot.errors import InputError
+from torchspot.events import Event
+from torchspot.recording import Times, as_frames, checked_times
+
+if TYPE_CHECKING:
+    from torchspot.detection.base import Detector
+
+
+class Detections(NamedTuple):
+    """Events as arrays, in ticks of the model's rate, in order within each stream."""
+
+    streams: np.ndarray
+    models: np.ndarray
+    starts: np.ndarray
+    ends: np.ndarray
+    decided: np.ndarray  # The tick whose arrival made each final.
+    confidences: np.ndarray
+
+    def where(self, chosen: np.ndarray) -> "Detections":
+        """Return those that a mask or indices choose."""
+        return Detections._make(column[chosen] for column in self)
+
+
+class Run(Protocol):
+    """A model's state while it reads streams: all between measurements and detections."""
+
+    memory: int
+    """How many ticks before its decision a detection can start."""
+
+    def push(self, ticks: Ticks) -> list[Detections]: ...
+
+    def flush(self) -> list[Detections]: ...
+
+
+class Streams:
+    """Streams that advance together, by the same frames and times, as one batch.
+
+    Events do not depend on how the streams are cut into chunks, and none is ever taken back.
+    """
+
+    def __init__(
+        self,
+        detector: "Detector",
+        actors: Sequence[str | None],
+        fps: float,
+        threshold: float,
+        max_delay: float | None,
+    ) -> None:
+        self._detector, self._actors, self._fps = detector, actors, fps
+        self._run = detector.start_run(len(actors), threshold, max_delay)
+        self._resampler = Resampler(detector.rate)
+        self._clock = History(self._run.memory)
+        self._state: Any = None
+        self._next_frame = 0
+        self._latest_s = -np.inf
+        self._open = True
+
+    @torch.no_grad()
+    def push(
+        self,
+        frames: Tensor | ArrayLike,
+        times: ArrayLike | None = None,
+        *,
+        first_frame: int | None = None,
+    ) -> list[list[Event]]:
+        """Take frames `(streams, time, ...)` and return each stream's events that are now final.
+
+        `times` are in seconds. `first_frame` numbers the chunk where frames were dropped.
+        """
+        frames = as_frames(frames)
+        if not self._open:
+            raise InputError("This stream was flushed. Start a new one.")
+        if frames.ndim < 2 or len(frames) != len(self._actors):
+            raise InputError(
+                f"{len(self._actors)} streams take ({len(self._actors)}, time, ...), "
+                f"not {tuple(frames.shape)}."
+            )
+        if frames.shape[1] == 0:
+            return self._events([])
+        first = self._next_frame if first_frame is None else first_frame
+        seconds = self._seconds(times, first, frames.shape[1])
+        frames = frames[..., None] if frames.ndim == 2 else frames
+        with self._detector.evaluating():
+            values, self._state = self._detector.measure(frames, seconds, self._state)
+            self._next_frame, self._latest_s = first + len(seconds), seconds[-1]
+            ticks = self._resampler.push(values, seconds, first)
+            self._clock.append(ticks.clock)
+            return self._events(self._run.push(ticks) if len(ticks.clock) else [])
+
+    @torch.no_grad()
+    def flush(self) -> list[list[Event]]:
+        """End the streams and return the events that were still open."""
+        was_open, self._open = self._open, False
+        with self._detector.evaluating():
+            return self._events(self._run.flush() if was_open and self._clock.count else [])
+
+    def _seconds(self, times: ArrayLike | None, first: int, count: int) -> Times:
+        if times is None:
+            seconds = np.arange(first, first + count, dtype=np.float64) / self._fps
+        else:
+            seconds = checked_times(times, count, "The chunk")
+        if seconds[0] <= self._latest_s or first < self._next_frame:
+            raise InputError(
+                f"A stream must go forward, but frame {first} at {seconds[0]} s follows frame "
+                f"{self._next_frame - 1} at {self._latest_s} s."
+            )
+        return seconds
+
+    def _events(self, found: list[Detections]) -> list[list[Event]]:
+        events: list[list[Event]] = [[] for _ in self._actors]
+        labels = self._detector.labels
+        for streams, models, starts, ends, decided, confidences in found:
+            if len(streams) == 0:
+                continue
+            first, last = self._clock.at(starts)[:, :2], self._clock.at(ends)[:, :2]
+            emitted = self._clock.at(decided)[:, 2:]
+            emitted[decided >= self._clock.count] = self._next_frame - 1, self._latest_s
+            frames = np.stack([first[:, 0], last[:, 0], emitted[:, 0]]).astype(int).tolist()
+            seconds = np.stack([first[:, 1], last[:, 1], emitted[:, 1]]).tolist()
+            columns = (streams.tolist(), models.tolist(), confidences.tolist(), *frames, *seconds)
+            for stream, model, confidence, start, end, at, start_s, end_s, at_s in zip(
+                *columns, strict=True
+            ):
+                actor = self._actors[stream]
+                events[stream].append(
+                    Event(labels[model], start, end, confidence, actor, start_s, end_s, at, at_s)
+                )
+        return events
+
+
+class Stream:
+    """One live recording. With actors, each frame has a leading axis with an entry for each."""
+
+    def __init__(self, streams: Streams, has_actors: bool) -> None:
+        self._streams, self._has_actors = streams, has_actors
+
+    def push(
+        self,
+        frames: Tensor | ArrayLike,
+        times: ArrayLike | None = None,
+        *,
+        first_frame: int | None = None,
+    ) -> list[Event]:
+        """Take any number of frames `(time, ...)` and return the events that are now final."""
+        frames = as_frames(frames)
+        batch = frames.transpose(0, 1) if self._has_actors else frames[None]
+        return _merged(self._streams.push(batch, times, first_frame=first_frame))
+
+    def flush(self) -> list[Event]:
+        """End the stream and return the events that were still open."""
+        return _merged(self._streams.flush())
+
+
+def _merged(streams: list[list[Event]]) -> list[Event]:
+    if len(streams) == 1:
+        return streams[0]
+    return sorted((e for events in streams for e in events), key=lambda e: e.emitted_frame or 0)

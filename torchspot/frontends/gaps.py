@@ -1,0 +1,51 @@
+"""Bridging missing values without looking ahead."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+
+def hold_known(values: Tensor, before: Tensor) -> Tensor:
+    """Replace what is not finite in `(streams, time, ...)` by the latest finite value.
+
+    `before`, `(streams, 1, ...)`, stands in until there is one.
+    """
+    extended = torch.cat([before, values], 1)
+    frames = torch.arange(extended.shape[1], device=values.device)
+    frames = frames.view(-1, *[1] * (values.ndim - 2))
+    latest = (frames * extended.isfinite()).cummax(1).values
+    return extended.gather(1, latest)[:, 1:]
+
+
+def has_gaps(values: Tensor) -> bool:
+    """Return whether there may be anything to bridge. Asking a GPU costs more than bridging."""
+    return values.device.type != "cpu" or not values.sum().isfinite()
+
+
+class Bridge(NamedTuple):
+    """The latest frame of a body, with a time axis of one."""
+
+    points: Tensor  # (streams, 1, points, coordinates), bridged
+    last_seen: Tensor  # Each point where it was last known.
+    known: Tensor  # (streams, 1, points)
+
+    @classmethod
+    def at_rest(cls, rest: Tensor, streams: int) -> "Bridge":
+        points = rest.expand(streams, 1, *rest.shape)
+        return cls(points, points, torch.zeros_like(points[..., 0], dtype=torch.bool))
+
+
+def bridge_points(points: Tensor, known: Tensor, before: Bridge) -> tuple[Tensor, Bridge]:
+    """Carry the NaN points of `(streams, time, points, coordinates)` along with the others."""
+    bridged = last_seen = points
+    if has_gaps(points):
+        last_seen = hold_known(points, before.last_seen)
+        steps = last_seen.diff(dim=1, prepend=before.last_seen)
+        steady = known & torch.cat([before.known, known[:, :-1]], 1)
+        voters = torch.where(steady.any(2, keepdim=True), steady, known)[..., None]
+        step = (steps * voters).sum(2, keepdim=True) / voters.sum(2, keepdim=True).clamp_min(1)
+        travel = step.double().cumsum(1)
+        carried = hold_known(points - travel, before.points.double()) + travel
+        bridged = torch.where(known[..., None], points, carried.to(points.dtype))
+    return bridged, Bridge(bridged[:, -1:], last_seen[:, -1:], known[:, -1:])

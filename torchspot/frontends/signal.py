@@ -1,0 +1,106 @@
+"""Features of sensor signals."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from torchspot.errors import InputError
+from torchspot.frontends.base import FrontEnd, sample_frames
+from torchspot.frontends.gaps import has_gaps, hold_known
+from torchspot.ops.random import normal
+from torchspot.ops.statistics import usable_variance
+from torchspot.recording import Recording, Times
+
+CHECKED_FRAMES = 32
+"""A stream's units are judged on this many first frames."""
+
+UNIT_RATIO = 5.0
+"""How far outside the range of training a stream must be for its units to plainly differ."""
+
+CLAMP = 30.0
+"""Standard deviations. One wild reading must not outweigh a whole gesture."""
+
+
+class SignalState(NamedTuple):
+    last: Tensor  # (streams, 1, channels)
+    opening: Tensor | None  # The first frames, until their units are checked.
+
+
+class SignalFrontEnd(FrontEnd):
+    """Standardises each channel and holds its last value across missing readings.
+
+    The features are the values and, with `differences`, their changes from frame to frame.
+    """
+
+    kind = "signal"
+    mean: Tensor
+    scale: Tensor
+    magnitudes: Tensor
+
+    def __init__(self, channels: int = 0, differences: bool = True) -> None:
+        super().__init__()
+        self.differences = differences
+        self.register_buffer("mean", torch.zeros(channels, dtype=torch.float64))
+        self.register_buffer("scale", torch.ones(channels, dtype=torch.float64))
+        self.register_buffer("magnitudes", torch.tensor([0, torch.inf], dtype=torch.float64))
+
+    def fit(self, recordings: Sequence[Recording]) -> None:
+        frames = sample_frames(recordings).flatten(1).to(self.mean)
+        frames = frames.masked_fill(frames.isinf(), torch.nan)
+        self.mean = frames.nanmean(0).nan_to_num()
+        frames = torch.where(frames.isnan(), self.mean, frames)
+        self.scale = usable_variance(frames).sqrt()
+        low, middle, high = frames.norm(dim=1).quantile(frames.new_tensor([0.001, 0.5, 0.999]))
+        # Only a signal with a steady size, such as gravity gives it, can be plainly too small.
+        self.magnitudes = torch.stack([low * (low > middle / UNIT_RATIO), high])
+
+    def forward(
+        self, frames: Tensor, times: Times, state: SignalState | None = None
+    ) -> tuple[Tensor, SignalState]:
+        values = frames.flatten(2)
+        if values.shape[2] != len(self.mean):
+            raise InputError(
+                f"A frame has {values.shape[2]} channels, but the model was trained on "
+                f"{len(self.mean)}."
+            )
+        if state is None:
+            state = SignalState(values.new_zeros(len(values), 1, len(self.mean)), values[:, :0])
+        opening = None if state.opening is None else self._check_units(state.opening, values)
+        dtype = torch.promote_types(values.dtype, torch.float32)
+        standard = ((values.to(dtype) - self.mean.to(dtype)) / self.scale.to(dtype)).float()
+        if has_gaps(standard):
+            standard = hold_known(standard, state.last.float())
+        standard = standard.clamp(-CLAMP, CLAMP)
+        return standard, SignalState(standard[:, -1:], opening)
+
+    def features(self, measurements: Tensor, previous: Tensor) -> Tensor:
+        return super().features(measurements, previous) if self.differences else measurements
+
+    def augment(self, measurements: Tensor, generator: torch.Generator) -> Tensor:
+        clips, _, channels = measurements.shape
+        like = measurements
+        gains = (normal((clips, 1, 1), 0.1, generator, like)).exp()
+        gains = gains * normal((clips, 1, channels), 0.1, generator, like).exp()
+        # A sensor that is worn a little differently leaks each axis into the others.
+        leaks = normal((clips, channels, channels), 0.15 / channels**0.5, generator, like)
+        offsets = normal((clips, 1, channels), 0.15, generator, like)
+        return (measurements + measurements @ leaks) * gains + offsets
+
+    def config(self) -> dict[str, Any]:
+        return {"channels": len(self.mean), "differences": self.differences}
+
+    def _check_units(self, opening: Tensor, values: Tensor) -> Tensor | None:
+        opening = torch.cat([opening, values[:, : CHECKED_FRAMES - opening.shape[1]]], 1)
+        if opening.shape[1] < CHECKED_FRAMES:
+            return opening
+        low, high = self.magnitudes.tolist()
+        for size in opening.double().norm(dim=2).nanmedian(1).values.tolist():
+            if size > high * UNIT_RATIO or 0 < size < low / UNIT_RATIO:
+                raise InputError(
+                    f"The units differ from those of training: frames have a magnitude of about "
+                    f"{size:.3g}, and had {low:.3g} to {high:.3g}. Convert the recording, or train "
+                    "on data in its units."
+                )
+        return None

@@ -1,0 +1,162 @@
+"""Training networks as emissions, on spliced and augmented streams."""
+
+import json
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy, pad
+
+from torchspot.gestures.corpus import Corpus
+from torchspot.gestures.splicing import BACKGROUND, Splicer
+from torchspot.gestures.takes import Take
+from torchspot.hmm.bank import HMMBank
+from torchspot.hmm.neural import PHASES, NeuralEmissions
+from torchspot.hmm.training import MOST_STATES
+from torchspot.networks.training import fast_precision, optimise, seeded
+from torchspot.ops.ragged import within
+from torchspot.ops.random import dropout_mask, normal
+from torchspot.progress import Progress
+
+X = json.loads(os.environ.get("X", "{}"))
+
+CROP = 192
+"""The steps of a training stream."""
+
+STREAMS = 12
+"""The streams that each network sees at once."""
+
+DROPOUT = 0.1
+
+
+class Batch(NamedTuple):
+    features: Tensor  # (streams, steps, features)
+    models: Tensor  # (streams, steps), as in `Spliced`, with steps in place of frames
+    progress: Tensor
+    elapsed: Tensor
+
+
+def fit_neural(corpus: Corpus, held_out: bool, progress: Progress) -> HMMBank:
+    """Train an ensemble. With `held_out`, member k never sees fold k, and so can be tested on it."""
+    folds, settings = corpus.folds, corpus.settings
+    members = len(folds.takes) if held_out else settings.folds
+    material = [folds.material(fold) for fold in range(members)] if held_out else [corpus.takes]
+    splicers = [corpus.splicer(takes) for takes in material]
+    each = max(1, round(STREAMS / (members - 1))) if held_out else STREAMS
+    seen = [
+        [row for row in range(each * len(splicers)) if not held_out or row // each != member]
+        for member in range(members)
+    ]
+    rows = torch.tensor(seen, device=corpus.device).T
+
+    states, size = _states(corpus), len(corpus.steps.mean)
+    with seeded(settings.seed):
+        emissions = NeuralEmissions(states, size, _look_ahead(corpus), members)
+    bank = HMMBank(corpus.labels, states, size, emissions).to(corpus.device)
+    _fit_durations(corpus, bank)
+    network = emissions.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    random = np.random.default_rng(settings.seed)
+    generator = torch.Generator().manual_seed(settings.seed)
+
+    def loss() -> Tensor:
+        batch = _draw(corpus, splicers, each, random, generator)
+        features, *targets = (tensor[rows].transpose(1, 2) for tensor in batch)
+        shape = (len(network.layers), len(rows), members * network.width)
+        with fast_precision(corpus.device):
+            outputs, _ = network(
+                features, dropout=dropout_mask(shape, DROPOUT, generator, features)
+            )
+        return emissions.loss(outputs, *targets)
+
+    optimise(network, loss, _training_steps(corpus), progress=progress)
+    return bank
+
+
+def fit_custom(corpus: Corpus, bank: HMMBank, takes: Sequence[Take], progress: Progress) -> None:
+    """Train a user's emissions to tell each state, by its share of a gesture, from the rest."""
+    splicers, seed = [corpus.splicer(takes)], corpus.settings.seed
+    random, generator = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
+    most = max(bank.states)
+    unused = ~within(bank.state_counts, most)
+    _fit_durations(corpus, bank)
+
+    def loss() -> Tensor:
+        features, models, done, _ = _draw(corpus, splicers, STREAMS, random, generator)
+        odds = bank.log_likelihoods(features).masked_fill(unused, -torch.inf).flatten(2)
+        cells = 1 + models * most + (done * bank.state_counts[models]).long()
+        targets = cells.masked_fill(models == BACKGROUND, 0)
+        return cross_entropy(pad(odds, (1, 0)).flatten(0, 1), targets.flatten())
+
+    with seeded(seed):
+        optimise(bank.emissions, loss, _training_steps(corpus), progress=progress)
+
+
+def _training_steps(corpus: Corpus) -> int:
+    examples = sum(map(len, corpus.lengths.values()))
+    return corpus.settings.training_steps or min(400 + X.get("spe", 2) * examples, 2000)
+
+
+def _look_ahead(corpus: Corpus) -> int:
+    """An eighth of a gesture shows that it is over, and leaves time to act on it."""
+    steps = max(2, round(corpus.usual_length / corpus.stride / 8))
+    max_delay = corpus.settings.max_delay
+    return (
+        steps if max_delay is None else min(steps, int(max_delay * corpus.fps / corpus.stride / 2))
+    )
+
+
+def _states(corpus: Corpus) -> list[int]:
+    """With skips, a chain this long admits gestures twice as fast as the fast examples."""
+    fast = (np.quantile(lengths, 0.1) / corpus.stride for lengths in corpus.lengths.values())
+    return [
+        corpus.settings.states or int(np.clip(steps, min(PHASES, 2 * steps), MOST_STATES)) or 1
+        for steps in fast
+    ]
+
+
+@torch.no_grad()
+def _fit_durations(corpus: Corpus, bank: HMMBank) -> None:
+    """Set the transitions so that a path is expected to last as long as its class's examples."""
+    usual = [np.median(x) if len(x) else corpus.usual_length for x in corpus.lengths.values()]
+    pace = (torch.tensor(bank.states) * corpus.stride / torch.tensor(usual)).clamp_max(0.9)
+    moves = torch.stack([1 - pace, 0.85 * pace, 0.15 * pace], 1)
+    bank.transition_logits.copy_(moves.log()[:, None])
+
+
+def _draw(
+    corpus: Corpus,
+    splicers: Sequence[Splicer],
+    streams: int,
+    random: np.random.Generator,
+    generator: torch.Generator,
+) -> Batch:
+    stride = corpus.stride
+    drawn = [splicer.draw(streams, CROP * stride, random) for splicer in splicers]
+    measurements = corpus.frontend.augment(torch.cat([d.measurements for d in drawn]), generator)
+    features = corpus.steps(corpus.frontend, measurements)
+    models, progress, elapsed = (
+        torch.from_numpy(np.concatenate(arrays)[:, stride // 2 :: stride]).to(corpus.device)
+        for arrays in zip(*(d[1:] for d in drawn), strict=True)
+    )
+
+    count, steps, size = features.shape
+    noise = normal((1, steps, size), 1, generator, features)
+    levels = features.new_tensor(random.uniform(0, X.get("noise", 0.4), (count, 1, 1)))
+    features = features * dropout_mask(
+        (count, 1, size), X.get("idrop", DROPOUT), generator, features
+    )
+    features.addcmul_(levels, noise)
+    # One stream ends in noise about any level, since nothing unlike the data is a gesture.
+    stream, start = random.integers(count), random.integers(steps // 2)
+    start -= int(elapsed[stream, start] // stride) * bool(models[stream, start] >= 0)
+    start = max(0, start) * (random.random() < 0.5)
+    level = normal((size,), random.uniform(0, 4), generator, features) * (
+        noise[0, 0] > random.normal()
+    )
+    spread = np.exp(random.uniform(-4, 1.5))
+    features[stream, start:] = (level + spread * noise[0, start:]).clamp(-10, 10)
+    models[stream, start:] = BACKGROUND
+    return Batch(features, models, progress.float(), elapsed.float() / stride)

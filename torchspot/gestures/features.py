@@ -1,0 +1,65 @@
+"""From a front end's measurements to the steps that a bank scores."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from torchspot.frontends.base import FrontEnd
+from torchspot.ops.ragged import held
+from torchspot.ops.statistics import usable_variance
+
+SPREAD_STRIDE = 3
+"""From this stride on, a step holds each feature's spread too, which keeps fast oscillations."""
+
+CLAMP = 10.0
+
+
+class StepFeatures(nn.Module):
+    """Pools the features of `stride` frames into one step, and standardises it.
+
+    Without a `size`, features pass through as they are.
+    """
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, stride: int = 1, size: int = 0) -> None:
+        super().__init__()
+        self.stride = stride
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("scale", torch.ones(size))
+
+    def fit(self, frontend: FrontEnd, measurements: list[Tensor]) -> None:
+        """Learn the mean and the scale from sequences `(time, values)`."""
+        steps = torch.cat([self._pooled(frontend, m[None], None)[0] for m in measurements])
+        variance = usable_variance(steps)
+        if frontend.shared_units:
+            variance = steps.var(0, correction=0).mean().clamp_min(1e-12).expand_as(variance)
+        self.mean, self.scale = steps.mean(0), variance.sqrt()
+
+    def forward(
+        self, frontend: FrontEnd, measurements: Tensor, before: Tensor | None = None
+    ) -> Tensor:
+        """Map `(streams, time, values)` to `(streams, steps, size)`, given the frame `before`.
+
+        An unfinished step is filled with the last frame.
+        """
+        steps = self._pooled(frontend, measurements, before)
+        return ((steps - self.mean) / self.scale).clamp(-CLAMP, CLAMP) if len(self.mean) else steps
+
+    def config(self) -> dict[str, Any]:
+        """Return the JSON arguments that construct a module which takes this `state_dict`."""
+        return {"stride": self.stride, "size": len(self.mean)}
+
+    def _pooled(self, frontend: FrontEnd, measurements: Tensor, before: Tensor | None) -> Tensor:
+        measurements = held(measurements, -measurements.shape[1] % self.stride)
+        before = measurements[:, :1] if before is None else before
+        features = frontend.features(measurements, torch.cat([before, measurements[:, :-1]], 1))
+        if self.stride == 1:
+            return features
+        blocks = features.unflatten(1, (-1, self.stride))
+        mean = blocks.sum(2) / self.stride
+        if self.stride < SPREAD_STRIDE:
+            return mean
+        return torch.cat([mean, (blocks - mean[:, :, None]).abs().sum(2) / self.stride], -1)

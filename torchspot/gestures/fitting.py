@@ -1,0 +1,117 @@
+"""From a user's recordings and labels to the corpora that training reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from torchspot.detection.base import Source
+from torchspot.detection.sources import Conformed, without_actor_axis
+from torchspot.errors import InputError
+from torchspot.events import Event
+from torchspot.frontends.base import FrontEnd
+from torchspot.frontends.registry import make_frontend, suitable_kinds
+from torchspot.gestures.corpus import Corpus
+from torchspot.gestures.features import StepFeatures
+from torchspot.gestures.settings import GestureSettings
+from torchspot.gestures.takes import measure_takes
+from torchspot.progress import Progress
+from torchspot.recording import Recording, as_recording
+
+OFTEN_UNSEEN = 0.2
+
+
+@dataclass
+class Examples:
+    """Recordings with the events and the subject of each."""
+
+    recordings: list[Recording]
+    labels: Sequence[Sequence[Event]]
+    subjects: Sequence[str | None]
+    channels: tuple[str, ...] | None
+
+    @classmethod
+    def checked(
+        cls,
+        recordings: Sequence[Source],
+        labels: Sequence[Sequence[Event]],
+        subjects: Sequence[str | None] | None,
+        channels: tuple[str, ...] | None = None,
+    ) -> "Examples":
+        """Check that the lists agree. Without `channels`, the first recording with names has them."""
+        subjects = [None] * len(recordings) if subjects is None else subjects
+        nested = all(
+            isinstance(events, Sequence) and not isinstance(events, str) for events in labels
+        )
+        if not (nested and 0 < len(recordings) == len(labels) == len(subjects)):
+            raise InputError(
+                "Give a list of recordings, and a list that holds a list of events for each. "
+                f"There are {len(recordings)} recordings and {len(labels)} entries of labels."
+            )
+        if not any(not event.is_marker for events in labels for event in events):
+            raise InputError("No gesture is labelled. Label at least one example of each.")
+        opened = [as_recording(source, f"recording {n}") for n, source in enumerate(recordings)]
+        channels = channels or next((r.channels for r in opened if r.channels), None)
+        return cls(opened, labels, subjects, channels)
+
+    def conformed(self, frontend: FrontEnd) -> list[Conformed]:
+        return [Conformed(r, self.channels, frontend.frame_axes) for r in self.recordings]
+
+    def fitted_frontends(self, settings: GestureSettings, device: torch.device) -> list[FrontEnd]:
+        """Return the user's choice of front end, or those that suit, best guess first."""
+        kinds = [settings.features] if settings.features else suitable_kinds(self.recordings)
+        kinds = ["hand"] if settings.hand_box and not settings.features else kinds
+        if settings.preset and not settings.features:
+            kinds = ["hand"] if kinds == ["motion"] and self._in_colour() else kinds[:1]
+        shape: dict[str, Any] = {"hu_order": settings.hu_order or (2 if settings.preset else None)}
+        arguments = {
+            "hand": shape | {"box": settings.hand_box},
+            "mask": shape,
+            "signal": {"differences": settings.differences},
+        }
+        frontends = [make_frontend(kind, **arguments.get(kind, {})).to(device) for kind in kinds]
+        for frontend in frontends:
+            frontend.fit([without_actor_axis(r) for r in self.conformed(frontend)])
+        return frontends
+
+    def _in_colour(self) -> bool:
+        chunk = next(self.recordings[0].chunks(max_side=64), None)
+        return chunk is not None and chunk.frames.shape[3:] == (3,)
+
+    def corpus(
+        self,
+        frontend: FrontEnd,
+        fps: float | None,
+        settings: GestureSettings,
+        device: torch.device,
+        progress: Progress,
+        steps: StepFeatures | None = None,
+        labels: Sequence[str] | None = None,
+    ) -> Corpus:
+        """Measure all recordings through a front end."""
+        data = self.conformed(frontend), self.labels, self.subjects
+        takes, rate = measure_takes(frontend, *data, fps, device, progress)
+        return Corpus(frontend, takes, rate, settings, steps, labels)
+
+
+def sight_notes(corpus: Corpus) -> list[str]:
+    """Say so if the front end saw nothing during much of the gestures."""
+    seen = torch.cat(
+        [
+            corpus.frontend.visible(take.measurements[event.start_frame : event.end_frame + 1])
+            for take in corpus.takes
+            for event in take.events
+        ]
+    )
+    unseen = 1 - float(seen.float().mean())
+    subject = {"hand": "The hand was", "motion": "Movement was"}.get(
+        corpus.frontend.kind, "The subject was"
+    )
+    if unseen == 1:
+        raise InputError(f"{subject} not found in any labelled frame. Try other --features.")
+    if unseen > OFTEN_UNSEEN:
+        return [
+            f"{subject} not found in {unseen:.0%} of the labelled frames. Try other --features."
+        ]
+    return []

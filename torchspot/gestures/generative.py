@@ -1,0 +1,105 @@
+"""Fitting Gaussian or semi-continuous models, and the background that they compete with."""
+
+import json
+import os
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from torchspot.gestures.corpus import Corpus
+from torchspot.gestures.joint import TYPICAL_GAIN
+from torchspot.gestures.takes import Take
+from torchspot.hmm.bank import HMMBank
+from torchspot.hmm.gaussians import GaussianMixture
+from torchspot.hmm.training import fitting_states, floor_share, train_bank
+from torchspot.networks.training import seeded
+from torchspot.ops.ragged import pad_clips
+from torchspot.ops.statistics import usable_variance
+
+X = json.loads(os.environ.get("X", "{}"))
+
+MOST_COMPONENTS = 30
+STEPS_A_COMPONENT = 40
+
+
+def class_states(corpus: Corpus) -> list[int]:
+    """Return the states of each class: the user's, or as many as suit its examples."""
+    spans: dict[str, list[int]] = {label: [] for label in corpus.labels}
+    for take in corpus.takes:
+        for event in take.events:
+            span = corpus.span(event)
+            spans[event.label].append(span.stop - span.start)
+    return [corpus.settings.states or fitting_states(steps) for steps in spans.values()]
+
+
+def fit_generative(corpus: Corpus, takes: Sequence[Take], emissions: str) -> HMMBank:
+    """Return a bank that scores against a background model, both fitted to `takes`."""
+    settings = corpus.settings
+    with seeded(settings.seed):
+        shape = corpus.labels, class_states(corpus), len(corpus.steps.mean)
+        bank = HMMBank(*shape, emissions, prototypes=settings.prototypes).to(corpus.device)
+    train_generative(corpus, takes, bank)
+    return bank
+
+
+def train_generative(corpus: Corpus, takes: Sequence[Take], bank: HMMBank) -> None:
+    """Train a bank's models on the examples in `takes`, and give it a background model."""
+    clips, labels, names = corpus.clips(takes)
+    everything = torch.cat([corpus.features(take) for take in takes])
+    variance = usable_variance(everything)
+    if len(corpus.steps.mean):
+        variance = torch.ones_like(variance)
+    floor = variance * X.get("fl", 1) * floor_share(len(clips) / len(corpus.labels))
+    bank.background = None
+    train_bank(bank, clips, labels, variance_floor=floor, names=names, seed=corpus.settings.seed)
+    bank.background = _background(corpus, takes, everything, floor)
+
+
+@torch.no_grad()
+def temperature(corpus: Corpus, bank: HMMBank) -> float:
+    """Return the divisor that brings a step of an example to the usual log-odds."""
+    clips, labels, _ = corpus.clips(corpus.takes)
+    spread = slice(None, None, 1 + len(clips) // 200)
+    padded, lengths = pad_clips(clips[spread])
+    models = torch.tensor([bank.labels.index(label) for label in labels[spread]])
+    gains = bank.align(padded, models, lengths)[1] / lengths
+    return max(1.0, float(gains.nan_to_num(neginf=0.0).median()) / X.get("tg", TYPICAL_GAIN))
+
+
+@torch.no_grad()
+def _background(
+    corpus: Corpus, takes: Sequence[Take], everything: Tensor, floor: Tensor
+) -> GaussianMixture:
+    """Model the frames between gestures, with two broad components for all that is unknown."""
+    seed = corpus.settings.seed
+    pauses = _pauses(corpus, takes)
+    if corpus.background_share < X.get("lb", 0.1):
+        pauses = torch.cat([pauses, _pauses(corpus, corpus.spliced(takes, seed))])
+    pauses = pauses if len(pauses) else everything
+    components = min(1 + len(pauses) // STEPS_A_COMPONENT, MOST_COMPONENTS)
+    with seeded(seed):
+        known, whole = (
+            GaussianMixture(n, len(floor)).to(floor) for n in (components, components + 2)
+        )
+    known.fit(pauses, floor, torch.Generator().manual_seed(seed))
+
+    variance, mean = torch.var_mean(everything, 0, correction=0, keepdim=True)
+    broad = torch.cat([variance, 9 * variance]).maximum(floor)
+    means = torch.cat([known.means, mean, mean])
+    whole.assign(means, torch.cat([known.log_variances.exp(), broad]), mean[0])
+    whole.weight_logits.copy_(
+        torch.cat([known.weight_logits.log_softmax(0), mean.new_full((2,), -3)])
+    )
+    return whole
+
+
+def _pauses(corpus: Corpus, takes: Sequence[Take]) -> Tensor:
+    steps = []
+    for take in takes:
+        features = corpus.features(take)
+        outside = torch.ones(len(features), dtype=torch.bool)
+        for event in take.events:
+            outside[corpus.span(event)] = False
+        steps.append(features[outside])
+    return torch.cat(steps)

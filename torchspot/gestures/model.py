@@ -1,0 +1,138 @@
+"""A fitted spotter's parts, and their state on a stream."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torchspot.detection.stream import Detections
+from torchspot.detection.timebase import Ticks
+from torchspot.frontends.base import FrontEnd
+from torchspot.gestures.features import StepFeatures
+from torchspot.gestures.joint import JointDecoder
+from torchspot.gestures.published import PeakDecoder
+from torchspot.gestures.summary import TrainingSummary
+from torchspot.hmm.bank import HMMBank
+from torchspot.hmm.contextual import Scored
+from torchspot.ops.ragged import held
+
+Decoder = JointDecoder | PeakDecoder
+
+BLOCK_SCORES = {"cpu": 1 << 20, "gpu": 1 << 28}
+"""Emissions are made and used in blocks of this size, which on a CPU stay in its cache."""
+
+
+@dataclass
+class Model:
+    """All that training makes."""
+
+    frontend: FrontEnd
+    steps: StepFeatures
+    bank: HMMBank
+    decoder: Decoder
+    fps: float
+    threshold: float
+    max_delay: float
+    summary: TrainingSummary
+
+    def max_wait(self, max_delay: float) -> int:
+        """Return the steps that a decision may wait if it is due `max_delay` seconds after."""
+        ticks = int(max_delay * self.fps + 1e-6) + min(self.decoder.end_shift, 0)
+        return ticks // self.steps.stride - self.bank.look_ahead
+
+    def checked_wait(self, max_delay: float) -> int:
+        """Return `max_wait`, if the model can keep to that delay."""
+        if self.max_wait(max_delay) < self.decoder.least_wait:
+            raise InputError(
+                f"The model needs a delay of at least {math.ceil(self.least_delay * 1000) / 1000} "
+                f"s, not {max_delay:g} s. Allow more, or train with a smaller max_delay."
+            )
+        return self.max_wait(max_delay)
+
+    @property
+    def least_delay(self) -> float:
+        """The seconds from an event's end until it can be final."""
+        steps = self.bank.look_ahead + self.decoder.least_wait
+        return (steps * self.steps.stride - min(self.decoder.end_shift, 0)) / self.fps
+
+
+class Scorer:
+    """Turns chunks of measurements into emissions and, for each, whether there was a sight."""
+
+    def __init__(self, frontend: FrontEnd, steps: StepFeatures, bank: HMMBank) -> None:
+        self._frontend, self._steps, self._bank = frontend, steps, bank
+        self._unfinished: tuple[Tensor, Tensor] | None = None
+        self._before: Tensor | None = None
+        self._waiting: Tensor | None = None
+        self._state: Any = None
+
+    def push(self, measurements: Tensor, visible: Tensor) -> tuple[Scored, Tensor] | None:
+        """Take `(streams, ticks, values)` and `(streams, ticks)`; score the steps now known."""
+        stride = self._steps.stride
+        if self._unfinished is not None:
+            measurements = torch.cat([self._unfinished[0], measurements], 1)
+            visible = torch.cat([self._unfinished[1], visible], 1)
+        whole = measurements.shape[1] // stride * stride
+        rest = measurements[:, whole:].clone(), visible[:, whole:].clone()
+        self._unfinished = rest if whole < measurements.shape[1] else None
+        if whole == 0:
+            return None
+        features = self._steps(self._frontend, measurements[:, :whole], self._before)
+        self._before = measurements[:, whole - 1 : whole].clone()
+        scored, self._state = self._bank.advance(features, self._state)
+
+        visible = visible[:, :whole].unflatten(1, (-1, stride)).any(2) if stride > 1 else visible
+        if self._waiting is not None:
+            visible = torch.cat([self._waiting, visible], 1)
+        ready = scored.emissions.shape[1]
+        self._waiting = visible[:, ready:] if self._bank.look_ahead else None
+        return scored, visible[:, :ready]
+
+    def padding(self, ticks: int) -> int:
+        """Return the ticks to add to a stream of `ticks`, so that all of it gets scored."""
+        return -ticks % self._steps.stride + self._bank.look_ahead * self._steps.stride
+
+    def whole(self, measurements: Tensor) -> tuple[Scored, Tensor]:
+        """Score complete streams of at least one tick."""
+        measurements = held(measurements, self.padding(measurements.shape[1]))
+        result = self.push(measurements, self._frontend.visible(measurements))
+        assert result is not None
+        return result
+
+
+class GestureRun:
+    """Takes measurements at the model's rate through to detections."""
+
+    def __init__(self, model: Model, streams: int, threshold: float, max_wait: int) -> None:
+        stride, bank = model.steps.stride, model.bank
+        self.memory = (model.decoder.memory + max_wait + bank.look_ahead + 8) * stride
+        self._frontend = model.frontend
+        self._scorer = Scorer(model.frontend, model.steps, bank)
+        self._decoding = model.decoder.start(bank, stride, streams, threshold, max_wait)
+        scores = BLOCK_SCORES["cpu" if bank.state_counts.is_cpu else "gpu"]
+        self._block = stride * max(16, scores // (streams * len(bank.labels) * max(bank.states)))
+        self._ticks = 0
+        self._last_measured: Tensor | None = None
+        empty = bank.transition_logits.new_empty(streams, 0, len(bank.labels), max(bank.states))
+        self._no_steps = Scored(empty), empty[..., 0, 0].bool()
+
+    def push(self, ticks: Ticks) -> list[Detections]:
+        visible = self._frontend.visible(ticks.values)
+        if ticks.in_gap.any():
+            visible = visible & torch.from_numpy(~ticks.in_gap).to(visible.device)
+        self._ticks += visible.shape[1]
+        self._last_measured = ticks.values[:, -1:].clone()
+        found = []
+        for start in range(0, visible.shape[1], self._block):
+            block = slice(start, start + self._block)
+            if scored := self._scorer.push(ticks.values[:, block], visible[:, block]):
+                found += self._decoding.push(*scored, last=False)
+        return found
+
+    def flush(self) -> list[Detections]:
+        assert self._last_measured is not None
+        still = self._last_measured.expand(-1, self._scorer.padding(self._ticks), -1)
+        scored = self._scorer.push(still, self._frontend.visible(still))
+        return self._decoding.push(*(scored or self._no_steps), last=True)

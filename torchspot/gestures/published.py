@@ -1,0 +1,97 @@
+"""Morguet and Lang's decisions: normalised scores of each model alone, and their peaks."""
+
+import math
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import BaseModel, Field
+from torch import Tensor
+
+from torchspot.detection.history import History
+from torchspot.detection.peaks import PeakPicker, PeakRules
+from torchspot.detection.stream import Detections
+from torchspot.hmm.bank import HMMBank
+from torchspot.hmm.contextual import Scored
+from torchspot.ops.trellis import TrellisOutput, TrellisState, trellis
+
+
+class PeakDecoder(BaseModel):
+    """The paper's settings, and each model's lowest and highest score in training.
+
+    A confidence is a peak's place in that range, so the threshold is one minus the paper's S_rel.
+    """
+
+    kind: Literal["peaks"] = "peaks"
+    normalisation: Literal["N1", "N2"]
+    entry_weight: float
+    constant_length: int
+    rules: PeakRules
+    ranges: list[tuple[float, float]]
+    memory: int = Field(ge=1, le=1_000_000)
+    end_shift: Literal[0] = 0
+
+    @property
+    def least_wait(self) -> int:
+        """The steps from an event's end until it can be final."""
+        return self.rules.wait
+
+    def start(
+        self, bank: HMMBank, stride: int, streams: int, threshold: float, max_wait: int
+    ) -> "PeakDecoding":
+        """Return the state in which to decode new streams."""
+        return PeakDecoding(self, bank, streams, threshold)
+
+    def scores(self, bank: HMMBank, scored: Scored, visible: Tensor) -> Tensor:
+        """Return the paper's output scores `(batch, steps, models)`, before smoothing."""
+        return self.advance(bank, scored.emissions, visible).scores
+
+    def advance(
+        self,
+        bank: HMMBank,
+        emissions: Tensor,
+        visible: Tensor,
+        state: TrellisState | None = None,
+        entry_weights: Tensor | None = None,
+    ) -> TrellisOutput:
+        """Run the normalised trellis on. A step with nothing to see has no score."""
+        own_lengths = self.normalisation == "N2"
+        weight = self.entry_weight if entry_weights is None else entry_weights[:, None]
+        output = trellis(
+            emissions,
+            bank.transitions(),
+            state,
+            state_counts=bank.state_counts,
+            normalisation="path" if own_lengths else "constant",
+            entry="weight" if own_lengths else "first",
+            entry_weight=weight * own_lengths,
+            constant_length=self.constant_length,
+        )
+        return output._replace(scores=output.scores.masked_fill(~visible[..., None], -math.inf))
+
+
+class PeakDecoding:
+    """Ends an event at each peak, and starts it where the peak's path began."""
+
+    def __init__(self, decoder: PeakDecoder, bank: HMMBank, streams: int, threshold: float) -> None:
+        self._decoder, self._bank = decoder, bank
+        self._low, high = np.array(decoder.ranges).T
+        self._range = np.maximum(high - self._low, 1e-9)
+        thresholds = torch.from_numpy(self._low + threshold * self._range)
+        self._picker = PeakPicker(decoder.rules, thresholds.to(bank.transition_logits), streams)
+        self._ages = History(decoder.least_wait + 1)
+        self._state: TrellisState | None = None
+
+    def push(self, scored: Scored, visible: Tensor, last: bool) -> list[Detections]:
+        """Take the next steps, and return the events that are now final."""
+        output = self._decoder.advance(self._bank, scored.emissions, visible, self._state)
+        self._state = output.state
+        self._ages.append(output.ages.transpose(0, 1).cpu().numpy())
+        streams, ends, models, heights = self._picker.push(output.scores, last)
+        if len(ends) == 0:
+            return []
+        ages = self._ages.at(ends)[np.arange(len(ends)), streams, models]
+        starts = (ends + 1 - ages.clip(1, self._decoder.memory)).clip(0)
+        confidences = ((heights - self._low[models]) / self._range[models]).clip(0, 1)
+        decided = ends + self._decoder.least_wait + self._bank.look_ahead
+        return [Detections(streams, models, starts, ends, decided, confidences)]

@@ -1,0 +1,220 @@
+"""New training streams, spliced from the examples and the background.
+
+Splicing gives a network what recordings lack: any gesture after any other, at other speeds, and
+for cut clips something in between. A stream is planned as rows that each blend two recorded frames.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torchspot.gestures.takes import Take
+
+BACKGROUND = -1
+
+INVENTIONS = {
+    "rest": 0.2,
+    "posture": 0.2,  # Held still, halfway between two gestures.
+    "mixture": 0.22,
+    "fragment": 0.2,
+    "backwards": 0.1,
+    "jumble": 0.08,
+}
+"""The shares of the kinds of invented background."""
+
+
+class Spliced(NamedTuple):
+    """Streams of one length, and for each frame the gesture that it belongs to."""
+
+    measurements: Tensor  # (streams, time, values)
+    models: np.ndarray  # (streams, time): BACKGROUND outside gestures
+    progress: np.ndarray  # The share of the gesture that is done.
+    elapsed: np.ndarray  # The frames since it began.
+
+    def gestures(self, stream: int) -> list[tuple[int, int, int]]:
+        """Return the model, first frame and last frame of each gesture in a stream."""
+        models, elapsed = self.models[stream], self.elapsed[stream]
+        ends = np.flatnonzero((models != BACKGROUND) & (np.append(elapsed[1:], 0) == 0))
+        return [(int(models[end]), int(end - elapsed[end]), int(end)) for end in ends]
+
+
+class _Plan(NamedTuple):
+    first: np.ndarray
+    second: np.ndarray
+    blend: np.ndarray
+    real: bool = False  # Whether it replays a stretch, whose labels then hold.
+
+
+class Splicer:
+    """Draws streams from takes. With little real background, it invents most of it."""
+
+    def __init__(self, takes: Sequence[Take], labels: Sequence[str], usual_length: float) -> None:
+        self.usual_length = usual_length
+        self.table = torch.cat([take.measurements for take in takes])
+        self.models = np.full(len(self.table), BACKGROUND)
+        self.gesture_start = np.zeros(len(self.table), int)
+        self.gesture_length = np.ones(len(self.table), int)
+        by_class: dict[str, list[tuple[int, int, int, int]]] = {}
+        pauses = []
+        offset = 0
+        for take in takes:
+            for event in take.events:
+                start, stop = offset + event.start_frame, offset + event.end_frame + 1
+                self.models[start:stop] = labels.index(event.label)
+                self.gesture_start[start:stop], self.gesture_length[start:stop] = (
+                    start,
+                    stop - start,
+                )
+                by_class.setdefault(event.label, []).append(
+                    (offset, start, stop, offset + len(take))
+                )
+            pauses += [(offset + start, offset + stop) for start, stop in take.pauses()]
+            offset += len(take)
+        self.examples = list(by_class.values())
+        self.pauses = np.array(pauses)
+        self.pause_ends = (self.pauses[:, 1] - self.pauses[:, 0]).cumsum()
+        self.real_share = min(1.0, 2 * self.pause_ends[-1] / len(self.table))
+
+    def draw(self, streams: int, frames: int, random: np.random.Generator) -> Spliced:
+        """Return `streams` new streams of `frames` frames."""
+        plans = [list(self._plans(frames, random)) for _ in range(streams)]
+        first, second, blend = (
+            np.stack([np.concatenate([plan[field] for plan in row])[:frames] for row in plans])
+            for field in range(3)
+        )
+        real = np.stack(
+            [
+                np.repeat([p.real for p in row], [len(p.first) for p in row])[:frames]
+                for row in plans
+            ]
+        )
+        nearest = np.where(blend < 0.5, first, second)
+        models = np.where(real, self.models[nearest], BACKGROUND)
+        start = self.gesture_start[nearest]
+        progress = ((first + blend - start + 0.5) / self.gesture_length[nearest]).clip(0, 0.999)
+        begins = (np.diff(models, prepend=BACKGROUND) != 0) | (np.diff(start, prepend=0) != 0)
+        begins |= np.diff(progress, prepend=0) < 0
+        places = np.arange(frames)
+        elapsed = places - np.maximum.accumulate(places * begins, 1)
+
+        ends = (
+            self.table[torch.from_numpy(rows).to(self.table.device)] for rows in (first, second)
+        )
+        weights = torch.from_numpy(blend).to(self.table)[..., None]
+        return Spliced(torch.lerp(*ends, weights), models, progress, elapsed)
+
+    def _plans(self, frames: int, random: np.random.Generator) -> Iterator[_Plan]:
+        last = None
+        while frames > 0:
+            plan = self._piece(random)
+            if last is not None and random.random() < 0.9:
+                glide = _glide(last, plan.first[0], self._duration(0.1, 0.8, random))
+                frames -= len(glide.first)
+                yield glide
+            frames -= len(plan.first)
+            last = (plan.first if plan.blend[-1] < 0.5 else plan.second)[-1]
+            yield plan
+
+    def _piece(self, random: np.random.Generator) -> _Plan:
+        if self.examples and random.random() < 0.6:
+            return self._twice(random) if random.random() < 0.1 else self._gesture(random)
+        if random.random() < 0.85 * self.real_share or not self.examples:
+            return self._background(random)
+        return self._invented(random)
+
+    def _example(self, random: np.random.Generator) -> tuple[int, int, int, int]:
+        examples = self.examples[random.integers(len(self.examples))]
+        return examples[random.integers(len(examples))]
+
+    def _gesture(self, random: np.random.Generator) -> _Plan:
+        """Replay an example with some of what really came before and after it."""
+        low, start, stop, high = self._example(random)
+        before, after = (random.uniform(-0.3, 2, 2).clip(0) * self.usual_length).astype(int)
+        start, stop = max(low, start - before), min(high, stop + after)
+        # A neighbour that would be cut is left out.
+        if self.models[start] != BACKGROUND and self.gesture_start[start] < start:
+            start = self.gesture_start[start] + self.gesture_length[start]
+        if stop < high and self.models[stop] != BACKGROUND:
+            stop = self.gesture_start[stop]
+        return _replay(start, stop, random)
+
+    def _twice(self, random: np.random.Generator) -> _Plan:
+        """Repeat a gesture at once."""
+        examples = self.examples[random.integers(len(self.examples))]
+        chosen = random.integers(len(examples), size=2)
+        first, second = (_replay(*examples[number][1:3], random) for number in chosen)
+        return _Plan(*map(np.append, first[:3], second[:3]), real=True)  # type: ignore[misc]
+
+    def _background(self, random: np.random.Generator) -> _Plan:
+        frame, (low, high) = self._background_frame(random)
+        half = self._duration(0.5, 2, random)
+        return _replay(max(low, frame - half), min(high, frame + half), random)
+
+    def _background_frame(self, random: np.random.Generator) -> tuple[int, np.ndarray]:
+        place = random.integers(self.pause_ends[-1])
+        pause = self.pause_ends.searchsorted(place, "right")
+        return self.pauses[pause, 1] - (self.pause_ends[pause] - place), self.pauses[pause]
+
+    def _invented(self, random: np.random.Generator) -> _Plan:
+        """Make movement that looks like the examples in some ways, but is none of them."""
+        frames = self._duration(0.3, 2, random)
+        (_, start, stop, _), (_, other_start, other_stop, _) = (self._example(random) for _ in "ab")
+        differ = self.models[start] != self.models[other_start]
+        kind = random.choice(len(INVENTIONS), p=list(INVENTIONS.values()))
+        match list(INVENTIONS)[kind]:
+            case "rest" if random.random() < self.real_share:
+                frame = self._background_frame(random)[0]
+                return _glide(frame, frame, 2 * frames)
+            case "rest" | "posture":
+                frames = frames if differ else 1 + frames // 4
+                ends = (
+                    random.choice([start, stop - 1]),
+                    random.choice([other_start, other_stop - 1]),
+                )
+                return _glide(*ends, frames)._replace(
+                    blend=np.full(frames, random.uniform(0.25, 0.75))
+                )
+            case "mixture" if differ:
+                first, second = (
+                    _to_and_fro(start, stop, frames),
+                    _to_and_fro(other_start, other_stop, frames),
+                )
+                return _Plan(first, second[::-1], np.full(frames, random.uniform(0.35, 0.65)))
+            case "backwards":
+                rows = _replay(start, stop, random)[:3]
+                return _Plan._make(
+                    [*(row[::-1][: int(self.usual_length) + 1] for row in rows), False]
+                )
+            case "jumble":
+                first, second = random.integers(len(self.table), size=(2, frames))
+                return _Plan(first, second, random.random(frames))
+        size = max(1, int(min(stop - start, self.usual_length) * random.uniform(0.1, 0.4)))
+        low = int(random.integers(start, stop - size + 1))
+        return _replay(low, low + size, random)._replace(real=False)
+
+    def _duration(self, least: float, most: float, random: np.random.Generator) -> int:
+        return 1 + int(random.uniform(least, most) * self.usual_length)
+
+
+def _replay(start: int, stop: int, random: np.random.Generator) -> _Plan:
+    """Play recorded frames at a speed that drifts."""
+    frames = max(1, round((stop - start) * np.exp(random.normal(0, 0.17))))
+    wave = np.sin(np.linspace(0, random.uniform(0, 12), frames) + random.uniform(0, 7))
+    travelled = (1 + 0.25 * wave).cumsum()
+    places = start + (travelled - travelled[0]) * (stop - 1 - start) / max(
+        travelled[-1] - travelled[0], 1e-9
+    )
+    first = places.astype(int)
+    return _Plan(first, np.minimum(first + 1, stop - 1), places - first, real=True)
+
+
+def _glide(first: int, second: int, frames: int) -> _Plan:
+    blend = 0.5 - 0.5 * np.cos(np.pi * np.arange(1, frames + 1) / (frames + 1))
+    return _Plan(np.full(frames, first), np.full(frames, second), blend)
+
+
+def _to_and_fro(start: int, stop: int, frames: int) -> np.ndarray:
+    return np.resize(np.r_[start:stop, stop - 1 : start - 1 : -1], frames)

@@ -1,0 +1,244 @@
+"""The gesture spotter."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from pydantic import TypeAdapter
+from torch import Tensor, nn
+
+from torchspot.detection.base import Detector, Source
+from torchspot.detection.confidence import USUAL_THRESHOLD
+from torchspot.errors import InputError
+from torchspot.events import Event
+from torchspot.frontends.base import FrontEnd
+from torchspot.frontends.custom import CustomFrontEnd
+from torchspot.frontends.registry import make_frontend
+from torchspot.gestures.features import StepFeatures
+from torchspot.gestures.fitting import Examples
+from torchspot.gestures.joint import JointDecoder
+from torchspot.gestures.model import Decoder, GestureRun, Model, Scorer
+from torchspot.gestures.settings import GestureSettings
+from torchspot.gestures.summary import TrainingSummary
+from torchspot.gestures.training import calibrate_on, train
+from torchspot.hmm.bank import HMMBank
+from torchspot.hmm.contextual import check_framewise
+from torchspot.ops.ragged import hold_last_frame, within
+from torchspot.progress import Progress, silent
+from torchspot.recording import Times
+
+
+class GestureSpotter(Detector):
+    """Finds gestures, with their starts and ends, in recordings and live streams.
+
+    Args:
+        fps: the rate of recordings that carry no time, and the model's own.
+        frontend: a module of your own that maps frames `(frames, ...)` to `(frames, features)`, or
+            a `FrontEnd`. `fit` leaves its weights as they are.
+        bank: a bank of your own, which takes the front end's features as they are. If it is
+            trained the spotter is ready, and `calibrate` tunes it. If not, `fit` trains it.
+        settings: the fields of `GestureSettings`, such as `features`, `preset` and `seed`.
+
+    >>> from torchspot import Event
+    >>> signal = 0.05 * torch.randn(200, 2)
+    >>> signal[50:80, 0] += torch.linspace(1, 3, 30)
+    >>> spotter = GestureSpotter(fps=50).fit([signal], [[Event("push", 50, 79)]])
+    >>> [(event.label, event.end_frame) for event in spotter.spot(signal.roll(70, 0))]
+    [('push', 149)]
+    """
+
+    kind = "gestures"
+
+    frontend: FrontEnd
+    steps: StepFeatures
+    bank: HMMBank
+    decoder: Decoder
+
+    def __init__(
+        self,
+        fps: float | None = None,
+        *,
+        frontend: nn.Module | None = None,
+        bank: HMMBank | None = None,
+        **settings: Any,
+    ) -> None:
+        super().__init__(fps)
+        self.settings = GestureSettings.checked(settings)
+        self.summary = TrainingSummary()
+        self.max_delay = self.settings.max_delay or 2.0
+        self._given_fps = self.fps
+        self._own_frontend, self._own_bank = (
+            frontend is not None or bank is not None,
+            bank is not None,
+        )
+        if self._own_frontend and self.settings.features:
+            raise InputError("Give either features or modules of your own, not both.")
+        if bank is not None and (self.settings.preset or fps is None):
+            raise InputError("A spotter around your own bank needs fps, and takes no preset.")
+        if self._own_frontend:
+            frontend = nn.Identity() if frontend is None else frontend
+            self.frontend = frontend if isinstance(frontend, FrontEnd) else CustomFrontEnd(frontend)
+            given = [*self.frontend.parameters(), *(() if bank is None else bank.parameters())]
+            self._anchor = self._anchor.to(given[0].device) if given else self._anchor
+        if bank is not None:
+            self.steps, self.bank, self.decoder = StepFeatures(), bank, JointDecoder()
+            self.labels, self.threshold = bank.labels, USUAL_THRESHOLD
+            with self.evaluating():
+                check_framewise(bank.emissions, bank.transition_logits.new_empty(bank.features))
+
+    def fit(
+        self,
+        recordings: Sequence[Source],
+        labels: Sequence[Sequence[Event]],
+        *,
+        subjects: Sequence[str | None] | None = None,
+        progress: Progress = silent,
+    ) -> Self:
+        """Learn from recordings and the events in each. `subjects` says who is in each.
+
+        Afterwards `summary` says what was chosen and which F1 to expect.
+        """
+        examples = Examples.checked(recordings, labels, subjects)
+        frontend = self.frontend if self._own_frontend else None
+        bank = self.bank if self._own_bank else None
+        with self.evaluating():
+            model = train(
+                examples, self._given_fps, self.settings, frontend, bank, self.device, progress
+            )
+        return self._adopt(model, examples.channels)
+
+    def calibrate(
+        self,
+        recordings: Sequence[Source],
+        labels: Sequence[Sequence[Event]],
+        *,
+        progress: Progress = silent,
+    ) -> Self:
+        """Set the decisions, confidence and threshold from recordings that the bank never saw."""
+        examples = Examples.checked(recordings, labels, None, self.channels)
+        rate = self.rate
+        if not isinstance(self.decoder, JointDecoder):
+            raise InputError("The preset sets its thresholds in fit. Fit it again instead.")
+        with self.evaluating():
+            corpus = examples.corpus(
+                self.frontend, rate, self.settings, self.device, progress, self.steps, self.labels
+            )
+            return self._adopt(calibrate_on(corpus, self.bank), examples.channels)
+
+    @torch.no_grad()
+    def forward(self, batch: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """Score how well each gesture ends at each frame of `(batch, time, ...)`.
+
+        Frames are at the model's rate. The result is `(batch, time, models)`, and `-inf` in padding.
+        """
+        times = np.arange(batch.shape[1]) / self.rate
+        if 0 in batch.shape[:2]:
+            return torch.empty(*batch.shape[:2], len(self.labels), device=self.device)
+        with self.evaluating():
+            measurements, _ = self.measure(hold_last_frame(batch, lengths), times, None)
+            scorer = Scorer(self.frontend, self.steps, self.bank)
+            scores = self.decoder.scores(
+                self.bank, *scorer.whole(hold_last_frame(measurements, lengths))
+            )
+        scores = scores.repeat_interleave(self.steps.stride, 1)[:, : len(times)]
+        if lengths is None:
+            return scores
+        return scores.masked_fill(
+            ~within(lengths.to(self.device), len(times))[..., None], -math.inf
+        )
+
+    @property
+    def least_delay(self) -> float:
+        """The least `max_delay` in seconds: how far the model looks past an event's end."""
+        return self._model().least_delay
+
+    @property
+    def max_side(self) -> int | None:  # type: ignore[override]
+        return self.frontend.max_side if self.labels else None
+
+    @property
+    def frame_axes(self) -> int | None:  # type: ignore[override]
+        return self.frontend.frame_axes if self.labels else None
+
+    def measure(self, frames: Tensor, times: Times, state: Any) -> tuple[Tensor, Any]:
+        return self.frontend(frames.to(self.device), times, state)
+
+    def start_run(self, streams: int, threshold: float, max_delay: float | None) -> GestureRun:
+        model = self._model()
+        max_delay = max(self.max_delay, model.least_delay) if max_delay is None else max_delay
+        return GestureRun(model, streams, threshold, model.checked_wait(max_delay))
+
+    def config(self) -> dict[str, Any]:
+        config = super().config() | {"settings": self.settings.model_dump(mode="json")}
+        if not self.labels:
+            return config
+        return config | {
+            "frontend": {"kind": self.frontend.kind, **self.frontend.config()},
+            "steps": self.steps.config(),
+            "bank": self.bank.config(),
+            "decoder": self.decoder.model_dump(mode="json"),
+            "max_delay": self.max_delay,
+            "summary": self.summary.model_dump(mode="json"),
+        }
+
+    def configure(
+        self,
+        config: dict[str, Any],
+        frontend: nn.Module | None = None,
+        emissions: nn.Module | None = None,
+    ) -> None:
+        """Take the structure in `config`, around the user's `frontend` and `emissions` if any."""
+        super().configure(config)
+        self.settings = GestureSettings.checked(config["settings"])
+        if not self.labels:
+            return
+        self.steps = StepFeatures(**config["steps"])
+        self.decoder = TypeAdapter(Decoder).validate_python(config["decoder"])
+        self.max_delay, self.summary = (
+            float(config["max_delay"]),
+            TrainingSummary(**config["summary"]),
+        )
+        self._given_fps = self._given_fps or self.fps
+
+        kind = config["frontend"]["kind"]
+        if frontend is not None:
+            self.frontend = frontend if isinstance(frontend, FrontEnd) else CustomFrontEnd(frontend)
+            self._own_frontend = True
+        elif kind == "identity":
+            self.frontend, self._own_frontend = CustomFrontEnd(nn.Identity()), True
+        elif kind != "custom":
+            self.frontend = make_frontend(**config["frontend"])
+        elif not self._own_frontend:
+            raise InputError(
+                "The model's front end is a module of your own, and a checkpoint holds no code. "
+                "Load it in Python with torchspot.load(path, frontend=module)."
+            )
+        if not (self._own_bank and self.bank.config() == config["bank"]):
+            self.bank = HMMBank.from_config(config["bank"], emissions)
+            self._own_bank = emissions is not None
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {
+            "preset": self.settings.preset,
+            "features": self.frontend.kind,
+            "emissions": self.bank.config()["emissions"],
+            "states": list(self.bank.states),
+            "stride": self.steps.stride,
+            "least_delay_s": round(self.least_delay, 3),
+            "max_delay_s": round(self.max_delay, 3),
+            "training": self.summary.sentences(),
+        }
+
+    def _model(self) -> Model:
+        rate = self.rate
+        parts = self.frontend, self.steps, self.bank, self.decoder
+        return Model(*parts, rate, self.threshold, self.max_delay, self.summary)
+
+    def _adopt(self, model: Model, channels: tuple[str, ...] | None) -> Self:
+        self.frontend, self.steps, self.bank = model.frontend, model.steps, model.bank
+        self.decoder, self.threshold, self.summary = model.decoder, model.threshold, model.summary
+        self.fps, self.max_delay = model.fps, model.max_delay
+        self.labels, self.channels = model.bank.labels, channels
+        return self.eval()

@@ -1,0 +1,86 @@
+"""Emissions from a small causal network."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy, smooth_l1_loss
+
+from torchspot.hmm.contextual import ContextualEmissions, Scored
+from torchspot.networks.causal import CausalNetwork, NetworkState
+
+PHASES = 4
+"""The parts of a gesture that the network tells apart."""
+
+
+class NeuralEmissions(ContextualEmissions):
+    """Scores a state by the odds of its phase of the gesture against the background.
+
+    Successive states share a phase, so the chain of states is a model of the gesture's duration.
+    The network also estimates the frames since the gesture began, which places a start that it
+    could not recognise when it happened.
+    """
+
+    columns: Tensor
+
+    def __init__(
+        self, states: Sequence[int], features: int, look_ahead: int = 3, members: int = 1
+    ) -> None:
+        super().__init__()
+        self.look_ahead, self.models = look_ahead, len(states)
+        # The outputs are the background, each model's phases, and the frames elapsed.
+        self.network = CausalNetwork(features, len(states) * PHASES + 2, members)
+        places = (torch.arange(max(states))[:, None] + 0.5) / torch.tensor(states)
+        phases = (places * PHASES).long().clamp_max(PHASES - 1)
+        columns = 1 + torch.arange(len(states)) * PHASES + phases
+        self.register_buffer("columns", columns.flatten(), persistent=False)
+
+    def member(self, number: int) -> "NeuralEmissions":
+        """Return the emissions of one network of the ensemble."""
+        single = copy.deepcopy(self)
+        single.network = self.network.member(number)
+        return single
+
+    def advance(
+        self, features: Tensor, state: tuple[NetworkState, int] | None = None
+    ) -> tuple[Scored, tuple[NetworkState, int]]:
+        layers, early = state or (None, self.look_ahead)
+        inputs = features.to(self.network.inlet.weight.dtype)
+        outputs, layers = self.network(inputs[:, :, None], layers)
+        outputs = outputs[:, early:].float().mean(2)
+        odds = (outputs - outputs[..., :1]).index_select(2, self.columns)
+        with torch.no_grad():
+            phases = outputs[..., :-1].softmax(2)[..., 1:].unflatten(2, (self.models, PHASES))
+            cues = torch.cat([phases.sum(3), _decode_elapsed(outputs[..., -1:])], 2)
+        emissions = odds.unflatten(2, (len(self.columns) // self.models, self.models)).mT
+        return Scored(emissions, cues), (layers, max(0, early - features.shape[1]))
+
+    def loss(self, outputs: Tensor, models: Tensor, progress: Tensor, elapsed: Tensor) -> Tensor:
+        """Compare the network's outputs with each frame's gesture, `(batch, time, members)`.
+
+        A frame has its model (-1 for the background), the share of it done, and the frames elapsed.
+        """
+        outputs = outputs[:, self.look_ahead :].float()
+        models, progress, elapsed = (t[:, : outputs.shape[1]] for t in (models, progress, elapsed))
+        targets = torch.where(models < 0, 0, 1 + models * PHASES + (progress * PHASES).long())
+        phase = cross_entropy(
+            outputs[..., :-1].flatten(0, 2), targets.flatten(), label_smoothing=0.02
+        )
+        errors = smooth_l1_loss(
+            outputs[..., -1], _encode_elapsed(elapsed), reduction="none", beta=0.1
+        )
+        return phase + (errors * (models >= 0)).mean()
+
+    def config(self) -> dict[str, Any]:
+        """Return the arguments that a bank does not supply."""
+        return {"look_ahead": self.look_ahead, "members": self.network.members}
+
+
+def _encode_elapsed(frames: Tensor) -> Tensor:
+    return (frames + 2).log() - 3
+
+
+def _decode_elapsed(outputs: Tensor) -> Tensor:
+    return (outputs.clamp_max(10) + 3).exp() - 2

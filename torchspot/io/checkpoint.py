@@ -1,0 +1,102 @@
+"""Checkpoints: one safetensors file, with the model's structure as JSON in its metadata."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+import torchspot
+from torchspot.detection.base import Detector
+from torchspot.detection.sources import named_errors
+from torchspot.errors import InputError
+from torchspot.io.atomic import atomic_path
+from torchspot.io.paths import unreadable
+
+FORMAT_VERSION = 1
+KEY = "torchspot"
+STRUCTURE = "_extra_state"
+"""The entry of a `state_dict` that the metadata replace."""
+
+CLASSES = {"gestures": "GestureSpotter"}
+
+
+def save(model: Detector, path: Path | str) -> None:
+    """Write a fitted model. A write that fails leaves an earlier file whole."""
+    if not isinstance(model, Detector) or not model.labels:
+        raise InputError("Only a fitted model can be saved. Wrap a bank in a GestureSpotter first.")
+    tensors = {
+        name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
+        for name, tensor in model.state_dict().items()
+        if name != STRUCTURE
+    }
+    header = {"format_version": FORMAT_VERSION, "kind": model.kind, "config": model.config()}
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(safetensors.torch.save(tensors, {KEY: json.dumps(header)}))
+
+
+def load(path: Path | str, device: torch.device | str = "cpu", **modules: nn.Module) -> Any:
+    """Read a model onto a device, wherever it was trained. No code in the file is ever run.
+
+    A model built around modules of your own needs new instances of them, as `frontend=` and
+    `emissions=`. Their weights are loaded from the file.
+    """
+    header, tensors = _read(Path(path))
+    with named_errors(str(path)):
+        try:
+            model_class = getattr(torchspot, CLASSES[header["kind"]])
+            # A first build without storage keeps a forged size from allocating anything.
+            with torch.device("meta"):
+                outline = model_class()
+                outline.configure(header["config"], **modules)
+            _check_tensors(outline, tensors)
+            with torch.random.fork_rng(devices=[]):
+                model = model_class()
+                model.configure(header["config"], **modules)
+            model.load_state_dict(tensors | {STRUCTURE: model.get_extra_state()})
+        except InputError:
+            raise
+        except (LookupError, TypeError, ValueError, RuntimeError, ArithmeticError) as error:
+            raise InputError(f"{path} is a damaged checkpoint. Train the model again.") from error
+    return model.to(device).eval()
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    try:
+        path.open("rb").close()
+        with safetensors.safe_open(path, "pt") as file:
+            header = json.loads((file.metadata() or {})[KEY])
+            if header["format_version"] > FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has format version {header['format_version']}, and this torchspot "
+                    f"reads up to {FORMAT_VERSION}. Upgrade torchspot."
+                )
+            # The file is mapped, so tensors that are not copied would change with it.
+            return header, {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+    except InputError:
+        raise
+    except OSError as error:
+        raise unreadable(path, error) from error
+    except (
+        safetensors.SafetensorError,
+        LookupError,
+        TypeError,
+        ValueError,
+        RecursionError,
+    ) as error:
+        raise InputError(
+            f"{path} is no torchspot checkpoint, or is damaged. `torchspot train` writes one."
+        ) from error
+
+
+def _check_tensors(outline: Detector, tensors: dict[str, Tensor]) -> None:
+    wanted = {name: t.shape for name, t in outline.state_dict().items() if name != STRUCTURE}
+    given = {name: tensor.shape for name, tensor in tensors.items()}
+    if differing := [name for name in wanted | given if wanted.get(name) != given.get(name)]:
+        raise InputError(
+            f"The tensor {differing[0]} does not fit the model. The checkpoint is damaged, or a "
+            "module that you passed differs from the one that was saved."
+        )

@@ -1,0 +1,68 @@
+"""A small causal network, as an ensemble whose members run in the same convolutions."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import relu
+
+NetworkState = list[Tensor]
+"""The latest inputs of each layer."""
+
+
+class CausalNetwork(nn.Module):
+    """Residual dilated convolutions. An output depends on the last `2 ** (layers + 1) - 1` inputs.
+
+    Before its first frame, a stream is taken to have held still.
+
+    >>> network = CausalNetwork(inputs=6, outputs=2, members=3)
+    >>> network(torch.randn(4, 50, 3, 6))[0].shape
+    torch.Size([4, 50, 3, 2])
+    """
+
+    def __init__(
+        self, inputs: int, outputs: int, members: int = 1, width: int = 64, layers: int = 6
+    ) -> None:
+        super().__init__()
+        self.members, self.width = members, width
+        channels = members * width
+        # 2-D convolutions, since only those have the channels-last kernels that are fast on CPUs.
+        self.inlet = nn.Conv2d(members * inputs, channels, 1, groups=members)
+        self.layers = nn.ModuleList(
+            nn.Conv2d(channels, channels, (1, 3), dilation=(1, 2**layer), groups=members)
+            for layer in range(layers)
+        )
+        self.outlet = nn.Conv2d(channels, members * outputs, 1, groups=members)
+
+    def forward(
+        self, inputs: Tensor, state: NetworkState | None = None, dropout: Tensor | None = None
+    ) -> tuple[Tensor, NetworkState]:
+        """Map `(batch, time, members, inputs)` to `(batch, time, members, outputs)`.
+
+        Inputs with a member axis of one serve all members. `dropout`,
+        `(layers, batch, members * width)`, scales each layer's channels in training.
+        """
+        inputs = inputs.expand(-1, -1, self.members, -1)
+        hidden = relu(self.inlet(inputs.flatten(2)[:, None].permute(0, 3, 1, 2)))
+        new_state = []
+        for number, layer in enumerate(self.layers):
+            reach = 2 ** (number + 1)
+            rows = hidden.permute(0, 2, 3, 1)
+            past = rows[:, :, :1].expand(-1, -1, reach, -1) if state is None else state[number]
+            rows = torch.cat([past, rows], 2)
+            new_state.append(rows[:, :, -reach:].detach().clone())
+            change = relu(layer(rows.permute(0, 3, 1, 2)))
+            if dropout is None:
+                hidden = hidden + change
+            else:
+                hidden = hidden.addcmul(change, dropout[number, :, :, None, None].to(change.dtype))
+        outputs = self.outlet(hidden).permute(0, 2, 3, 1)[:, 0]
+        return outputs.unflatten(2, (self.members, -1)), new_state
+
+    def member(self, number: int) -> "CausalNetwork":
+        """Return one network of the ensemble."""
+        inputs, outputs = self.inlet.in_channels, self.outlet.out_channels
+        sizes = inputs // self.members, outputs // self.members
+        with torch.device("meta"):
+            single = CausalNetwork(*sizes, 1, self.width, len(self.layers))
+        weights = {name: t.chunk(self.members)[number] for name, t in self.state_dict().items()}
+        single.load_state_dict(weights, assign=True)
+        return single

@@ -1,0 +1,112 @@
+"""Morguet and Lang's smoothing and peak rules. Every duration may differ from stream to stream."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from torchspot.ops.jit import jit
+
+FLAT = 1e-4
+"""Rounding varies with the size of a chunk, so scores this close are level."""
+
+Frames = int | Tensor
+"""A duration for all streams, or `(batch,)`."""
+
+
+class Peaks(NamedTuple):
+    """Ordered by stream, then by frame."""
+
+    streams: Tensor
+    frames: Tensor
+    models: Tensor
+    scores: Tensor
+
+
+def smooth(scores: Tensor, before: Frames, after: Frames) -> Tensor:
+    """Average the finite scores of `(batch, time, models)` over a window: equation 5.
+
+    `before` and `after` are the paper's tau_sb and tau_se. A score of `-inf` stays `-inf`.
+
+    >>> smooth(torch.tensor([-math.inf, 1, 3, 8])[None, :, None], 1, 0).flatten().tolist()
+    [-inf, 1.0, 2.0, 5.5]
+    """
+    time = scores.shape[1]
+    finite = scores > -math.inf
+    frames = torch.arange(time, device=scores.device)
+    low = (frames - _column(before, scores)).clamp_min(0)
+    high = (frames + _column(after, scores) + 1).clamp_max(time)
+
+    def window_sums(values: Tensor, dtype: torch.dtype) -> Tensor:
+        sums = pad(values.cumsum(1, dtype=dtype), (0, 0, 1, 0))
+        return _rows(sums, high) - _rows(sums, low)
+
+    totals = window_sums(scores.nan_to_num(neginf=0.0), torch.float64).to(scores.dtype)
+    return torch.where(finite, totals / window_sums(finite, torch.int32), -math.inf)
+
+
+def find_peaks(
+    scores: Tensor, before: Frames, after: Frames, thresholds: Tensor | None = None
+) -> Peaks:
+    """Apply rules R1 to R3 to `(batch, time, models)`.
+
+    A peak is above its model's previous `before` scores and not below the next `after` (R1), above
+    its model's entry in `thresholds`, `([batch,] models)` (R2), and the best of all models (R3).
+    A model's first finite score is no peak, so a flat score has none.
+
+    >>> find_peaks(torch.tensor([0.0, 2, 1, 1, 3, 3])[None, :, None], 2, 1).frames.tolist()
+    [1, 4]
+    """
+    batch, time, models = scores.shape
+    best, winners = scores[:, 1:].max(2)
+    previous = scores[:, :-1].gather(2, winners[..., None])[..., 0]
+    rising = (previous > -math.inf) & ((best > previous + FLAT) | (_column(before, scores) == 0))
+    if thresholds is not None:
+        rising &= best > thresholds.expand(batch, models).gather(1, winners)
+    streams, frames = rising.nonzero().unbind(1)
+    peaks = Peaks(streams, frames + 1, winners[streams, frames], best[streams, frames])
+
+    # Few frames are left, so their windows are gathered whole: the next frame, then all the rest.
+    for offsets in ([1], range(-_longest(before), _longest(after) + 1)):
+        shifts = torch.tensor(offsets, device=scores.device)
+        places = peaks.frames[:, None] + shifts
+        window = scores[peaks.streams[:, None], places.clamp(0, time - 1), peaks.models[:, None]]
+        rise = peaks.scores[:, None] - window
+        back, ahead = (_column(d, scores).expand(batch, 1)[peaks.streams] for d in (before, after))
+        beaten = (shifts < 0) & (shifts >= -back) & (rise <= FLAT)
+        beaten |= (shifts > 0) & (shifts <= ahead) & (rise < -FLAT)
+        kept = (~beaten.any(1)).nonzero()[:, 0]
+        peaks = Peaks._make(column[kept] for column in peaks)
+    return peaks
+
+
+@jit
+def far_enough(
+    streams: np.ndarray, frames: np.ndarray, distances: np.ndarray, latest: np.ndarray
+) -> np.ndarray:
+    """Apply rule R4: keep peaks at least their stream's distance after the last one kept.
+
+    `latest` holds each stream's last kept frame, and is updated.
+    """
+    kept = np.zeros(len(frames), np.bool_)
+    for peak, (stream, frame) in enumerate(zip(streams, frames)):  # noqa: B905
+        if frame - latest[stream] >= distances[stream]:
+            kept[peak], latest[stream] = True, frame
+    return kept
+
+
+def _column(frames: Frames, like: Tensor) -> Tensor:
+    return torch.as_tensor(frames, device=like.device).reshape(-1, 1)
+
+
+def _longest(frames: Frames) -> int:
+    return frames if isinstance(frames, int) else int(frames.max())
+
+
+def _rows(values: Tensor, frames: Tensor) -> Tensor:
+    if len(frames) == 1:
+        return values.index_select(1, frames[0])
+    return values.take_along_dim(frames[..., None], 1)
