@@ -1,0 +1,47 @@
+"""The command line. Commands parse and print, and import what computes only when they run."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import torchspot
+from torchspot.cli.convert import convert
+from torchspot.cli.demo import demo
+from torchspot.cli.highlights import highlights
+from torchspot.cli.info import info
+from torchspot.cli.score import score
+from torchspot.cli.spot import spot
+from torchspot.cli.track import track
+from torchspot.cli.train import train
+from torchspot.errors import InputError
+
+COMMANDS = (demo, train, spot, score, info, track, highlights, convert)
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in COMMANDS:
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(torchspot.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find gestures and short actions in video and sensor streams."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. A mistake in the input ends with one message and exit status 2."""
+    try:
+        app(arguments, prog_name="torchspot")
+    except InputError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)

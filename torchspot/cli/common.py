@@ -37,7 +37,7 @@ def chosen_device(name: str | None) -> "torch.device":
 
 
 @contextmanager
-def progress_bars() -> Iterator[Progress]:
+def progress_bars(shown: bool = True) -> Iterator[Progress]:
     """Show the running task as a bar on standard error, if that is a terminal."""
     from rich import progress
 
@@ -52,7 +52,7 @@ def progress_bars() -> Iterator[Progress]:
         *columns,
         console=console,
         transient=True,
-        disable=not console.is_terminal,
+        disable=not (shown and console.is_terminal),
         redirect_stdout=False,
     ) as bars:
         bar = bars.add_task("", visible=False)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -45,6 +46,11 @@ class FrontEnd(nn.Module):
     def features(self, measurements: Tensor, previous: Tensor) -> Tensor:
         """Derive `(..., features)` from measurements and those of one frame earlier."""
         return torch.cat([measurements, measurements - previous], dim=-1)
+
+    def extract(self, frames: Tensor, fps: float) -> Tensor:
+        """Return the features `(time, features)` of one whole clip `(time, ...)`."""
+        values = self(frames[None], np.arange(len(frames)) / fps)[0][0]
+        return self.features(values, torch.cat([values[:1], values[:-1]]))
 
     def visible(self, measurements: Tensor) -> Tensor:
         """Return whether there was anything to see `(...)`. No gesture is found in nothing."""

@@ -1,23 +1,19 @@
 """Fitting Gaussian or semi-continuous models, and the background that they compete with."""
 
-import json
-import os
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from torchspot.gestures.corpus import Corpus
+from torchspot.gestures.corpus import LITTLE_BACKGROUND, Corpus
 from torchspot.gestures.joint import TYPICAL_GAIN
 from torchspot.gestures.takes import Take
 from torchspot.hmm.bank import HMMBank
 from torchspot.hmm.gaussians import GaussianMixture
-from torchspot.hmm.training import fitting_states, floor_share, train_bank
+from torchspot.hmm.training import fitting_states, train_bank
 from torchspot.networks.training import seeded
 from torchspot.ops.ragged import pad_clips
 from torchspot.ops.statistics import usable_variance
-
-X = json.loads(os.environ.get("X", "{}"))
 
 MOST_COMPONENTS = 30
 STEPS_A_COMPONENT = 40
@@ -50,7 +46,8 @@ def train_generative(corpus: Corpus, takes: Sequence[Take], bank: HMMBank) -> No
     variance = usable_variance(everything)
     if len(corpus.steps.mean):
         variance = torch.ones_like(variance)
-    floor = variance * X.get("fl", 1) * floor_share(len(clips) / len(corpus.labels))
+    # Few examples hide much variety, which a state must cover to beat the background.
+    floor = variance * (0.03 + 0.9 * len(corpus.labels) / len(clips))
     bank.background = None
     train_bank(bank, clips, labels, variance_floor=floor, names=names, seed=corpus.settings.seed)
     bank.background = _background(corpus, takes, everything, floor)
@@ -64,7 +61,7 @@ def temperature(corpus: Corpus, bank: HMMBank) -> float:
     padded, lengths = pad_clips(clips[spread])
     models = torch.tensor([bank.labels.index(label) for label in labels[spread]])
     gains = bank.align(padded, models, lengths)[1] / lengths
-    return max(1.0, float(gains.nan_to_num(neginf=0.0).median()) / X.get("tg", TYPICAL_GAIN))
+    return max(1.0, float(gains.nan_to_num(neginf=0.0).median()) / TYPICAL_GAIN)
 
 
 @torch.no_grad()
@@ -74,7 +71,7 @@ def _background(
     """Model the frames between gestures, with two broad components for all that is unknown."""
     seed = corpus.settings.seed
     pauses = _pauses(corpus, takes)
-    if corpus.background_share < X.get("lb", 0.1):
+    if corpus.background_share < LITTLE_BACKGROUND:
         pauses = torch.cat([pauses, _pauses(corpus, corpus.spliced(takes, seed))])
     pauses = pauses if len(pauses) else everything
     components = min(1 + len(pauses) // STEPS_A_COMPONENT, MOST_COMPONENTS)

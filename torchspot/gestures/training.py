@@ -69,9 +69,9 @@ def _train_best(corpora: Sequence[Corpus], progress: Progress) -> Model:
     wanted = corpora[0].settings.emissions
     if not _can_hold_out(corpora[0]):
         corpus = corpora[0]
-        if wanted == "neural":
+        if wanted in (None, "neural"):
             return uncalibrated(corpus, fit_neural(corpus, False, progress))
-        return _generative(corpus, wanted or "gaussian", progress)
+        return _generative(corpus, wanted, progress)
 
     tried: dict[str, Model] = {}
     corpus = corpora[0]

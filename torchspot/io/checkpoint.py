@@ -33,7 +33,12 @@ def save(model: Detector, path: Path | str) -> None:
         for name, tensor in model.state_dict().items()
         if name != STRUCTURE
     }
-    header = {"format_version": FORMAT_VERSION, "kind": model.kind, "config": model.config()}
+    header = {
+        "format_version": FORMAT_VERSION,
+        "kind": model.kind,
+        "config": model.config(),
+        "description": model.describe(),
+    }
     with atomic_path(path) as temporary:
         temporary.write_bytes(safetensors.torch.save(tensors, {KEY: json.dumps(header)}))
 
@@ -62,6 +67,15 @@ def load(path: Path | str, device: torch.device | str = "cpu", **modules: nn.Mod
         except (LookupError, TypeError, ValueError, RuntimeError, ArithmeticError) as error:
             raise InputError(f"{path} is a damaged checkpoint. Train the model again.") from error
     return model.to(device).eval()
+
+
+def describe(path: Path | str) -> dict[str, Any]:
+    """Return what a checkpoint says of its model, without building it."""
+    header, tensors = _read(Path(path))
+    if not isinstance(header.get("description"), dict):
+        raise InputError(f"{path} is a damaged checkpoint. Train the model again.")
+    numbers = sum(tensor.numel() for tensor in tensors.values())
+    return header["description"] | {"numbers": numbers, "format_version": header["format_version"]}
 
 
 def _read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:

@@ -1,0 +1,147 @@
+"""Train with the defaults on each public set's train.csv, and score its test.csv.
+
+TORCHSPOT_DATA=path/to/data python scripts/accuracy_gestures.py [RUN ...] [--seeds 0 1 2]
+"""
+
+import argparse
+import os
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import torchspot
+from torchspot import ArrayRecording, Event, Recording
+from torchspot.evaluation.protocols import shrec21
+from torchspot.frontends.mask import MaskFrontEnd
+from torchspot.ops.ragged import pad_clips
+
+Examples = list[tuple[Recording, list[Event]]]
+
+
+def cut_out(examples: Examples) -> Examples:
+    """Keep each gesture as a clip of its own, and no background."""
+    return [
+        (
+            ArrayRecording(recording.frames[event.start_frame : event.end_frame + 1]),
+            [Event(event.label, 0, event.length - 1)],
+        )
+        for recording, events in examples
+        for event in events
+    ]
+
+
+def about_five(examples: Examples) -> Examples:
+    """Keep whole recordings, in order, while they bring the classes nearer to five examples."""
+    kept, counts = [], Counter()
+    for recording, events in examples:
+        if sum(1 if counts[event.label] < 5 else -1 for event in events) > 0:
+            kept.append((recording, events))
+            counts.update(event.label for event in events)
+    return kept
+
+
+class Run(NamedTuple):
+    folder: str
+    fps: float | None = None
+    features: str | None = None
+    tables: str = ""
+    choose: Callable[[Examples], Examples] = list
+
+
+RUNS = {
+    "bulling": Run("bulling_imu", 32),
+    "cgd-colour": Run("cgd2011_devel01"),
+    "cgd-depth": Run("cgd2011_devel01", tables="_depth"),
+    "zdanski": Run("zdanski_hand"),
+    "shrec": Run("shrec2021", 50, "pose"),
+    "shrec-cut": Run("shrec2021", 50, "pose", choose=cut_out),
+    "shrec-five": Run("shrec2021", 50, "pose", choose=about_five),
+}
+
+
+def read(table: Path) -> Examples:
+    files = torchspot.read_labels(table)
+    return [(torchspot.open_recording(file.path), file.events) for file in files]
+
+
+def measure(run: Run, data: Path, seed: int, preset: str | None) -> tuple[dict, np.ndarray]:
+    """Return a run's figures, and each event's confidence beside whether it is right."""
+    recordings, labels = zip(
+        *run.choose(read(data / run.folder / f"train{run.tables}.csv")), strict=True
+    )
+    start = time.perf_counter()
+    model = torchspot.GestureSpotter(run.fps, features=run.features, seed=seed, preset=preset)
+    model.fit(recordings, labels)
+    seconds = time.perf_counter() - start
+
+    test = read(data / run.folder / f"test{run.tables}.csv")
+    parts = [torchspot.Comparison(truth, model.spot(r), fps=model.fps) for r, truth in test]
+    close, loose, contest = torchspot.score(parts), torchspot.score(parts, iou=0.25), shrec21(parts)
+    outcomes = [
+        (event.confidence, partner is not None)
+        for part in parts
+        for event, partner in zip(part.found, part.match(), strict=True)
+    ]
+    description = model.describe()
+    figures = {
+        "model": f"{description['features']} {description['emissions']}",
+        "F1@0.5": close.total.f1,
+        "F1@0.25": loose.total.f1,
+        "expected@0.5": model.summary.expected_f1,
+        "detection": contest.detection_rate,
+        "false": contest.false_positive_score,
+        "delay_s": close.emission_delay and close.emission_delay.mean_s,
+        "training_s": seconds,
+    }
+    return figures, np.array(outcomes).reshape(-1, 2)
+
+
+def weizmann_accuracy(data: Path) -> float:
+    """Classify cut clips of silhouettes through a bank alone."""
+    frontend = MaskFrontEnd()
+
+    def clips(split: str) -> tuple[list, list[str]]:
+        features, labels = [], []
+        for recording, (event,) in read(data / "weizmann_masks" / f"{split}.csv"):
+            masks = torchspot.recording.as_frames(recording.frames)
+            features.append(frontend.extract(masks, fps=25))
+            labels.append(event.label)
+        return features, labels
+
+    bank = torchspot.fit_bank(*clips("train"))
+    features, labels = clips("test")
+    found = bank.classify(*pad_clips(features)).tolist()
+    return float(np.mean([bank.labels[n] == label for n, label in zip(found, labels, strict=True)]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runs", nargs="*", default=[*RUNS, "weizmann"])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--preset")
+    arguments = parser.parse_args()
+    data = Path(os.environ["TORCHSPOT_DATA"])
+
+    for name in arguments.runs:
+        if name == "weizmann":
+            print(f"weizmann: accuracy {weizmann_accuracy(data):.3f}\n")
+            continue
+        results = [measure(RUNS[name], data, seed, arguments.preset) for seed in arguments.seeds]
+        table = pd.DataFrame([figures for figures, _ in results], index=arguments.seeds)
+        table.loc["mean"] = table.mean(numeric_only=True)
+        print(f"{name}\n{table.round(3).to_string(na_rep='')}")
+        confidence, right = np.concatenate([outcomes for _, outcomes in results]).T
+        for low, high in ((0, 0.7), (0.7, 0.85), (0.85, 0.95), (0.95, 1.01)):
+            if (near := (low <= confidence) & (confidence < high)).any():
+                share = f"{right[near].mean():.3f} of {near.sum()} are right"
+                print(f"  at a mean confidence of {confidence[near].mean():.3f}, {share}")
+        print(flush=True)
+
+
+if __name__ == "__main__":
+    main()

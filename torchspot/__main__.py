@@ -1,0 +1,3 @@
+from torchspot.cli import main
+
+main()

@@ -1,0 +1,61 @@
+"""`torchspot demo`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from torchspot.cli.common import Device, chosen_device, messages, progress_bars
+from torchspot.cli.info import print_description
+from torchspot.cli.tables import print_score
+
+TRAINING_REPEATS, TEST_REPEATS = 6, 2
+
+
+class Subject(StrEnum):
+    GESTURES = "gestures"
+
+
+def demo(
+    subject: Annotated[Subject, typer.Argument(help="What to render.")] = Subject.GESTURES,
+    out: Annotated[Path, typer.Option(help="The folder for the results.")] = Path("demo"),
+    device: Device = None,
+) -> None:
+    """Render video, train on it, spot in unseen video, and show how well that went."""
+    from torchspot.evaluation.matching import Comparison
+    from torchspot.evaluation.metrics import score
+    from torchspot.gestures.spotter import GestureSpotter
+    from torchspot.io.atomic import atomic_path, check_output
+    from torchspot.io.checkpoint import save
+    from torchspot.io.event_table import write_events
+    from torchspot.io.labels import LabelledFile
+    from torchspot.io.recordings import open_recording
+    from torchspot.io.video import write_video
+    from torchspot.report.timeline import timeline_figure
+    from torchspot.synthetic.hands import hand_stream
+
+    names = ("model.safetensors", "test.mp4", "test.csv", "events.csv", "timeline.png")
+    checkpoint, video, truth, table, picture = paths = [out / name for name in names]
+    for path in paths:
+        check_output(path)
+    takes = [hand_stream(TRAINING_REPEATS // 2, seed) for seed in (1, 2)]
+    test = hand_stream(TEST_REPEATS, seed=3)
+    model = GestureSpotter(features="hand").to(chosen_device(device))
+    with progress_bars() as progress:
+        model.fit(takes, [take.events for take in takes], progress=progress)
+        progress("Writing the test video", 0, None)
+        write_video(video, (chunk.frames for chunk in test.chunks()), test.fps)
+        events = list(model.watch(open_recording(video), progress=progress))
+
+    save(model, checkpoint)
+    write_events([LabelledFile(video.absolute(), list(test.events))], truth)
+    write_events([LabelledFile(video.absolute(), events)], table)
+    figure = timeline_figure(test.events, events, test.fps, title=f"Rendered {subject}, unseen")
+    with atomic_path(picture) as temporary:
+        figure.savefig(temporary, dpi=110)
+    print_description(model.describe())
+    typer.echo("\nOn rendered video that the model had not seen:")
+    print_score(score([Comparison(test.events, events, test.frame_count(), test.fps)]), Console())
+    messages().print(f"Wrote {', '.join(names)} to {out}")

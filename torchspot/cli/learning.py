@@ -1,0 +1,58 @@
+"""What the commands that learn from labels share."""
+
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from torchspot.errors import InputError
+from torchspot.io.options import ReadOptions
+
+if TYPE_CHECKING:
+    from torchspot.detection.base import Detector
+    from torchspot.io.labels import LabelledFile
+    from torchspot.recording import Recording
+
+Labels = Annotated[Path, typer.Argument(help="A label table, or a folder of LABEL/CLIP files.")]
+Features = Annotated[
+    str | None, typer.Option(help="hand, motion, mask, pose or signal.", show_default="chosen")
+]
+Preset = Annotated[str | None, typer.Option(help="A paper's method: morguet-lang.")]
+Config = Annotated[Path | None, typer.Option(help="A TOML file of settings.")]
+Seed = Annotated[int | None, typer.Option(help="The same seed gives the same model on a CPU.")]
+
+
+def read_settings(config: Path | None, **given: Any) -> dict[str, Any]:
+    """Return the settings in a file, overruled by the options that were given."""
+    settings = {} if config is None else read_toml(config)
+    return settings | {name: value for name, value in given.items() if value is not None}
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Read a TOML file, or say why that fails."""
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    except ValueError as error:
+        raise InputError(f"{path} is not TOML in UTF-8: {error}.") from error
+
+
+def new_model(
+    files: Sequence["LabelledFile"], fps: float | None, settings: dict[str, Any]
+) -> "Detector":
+    """Return an unfitted model of the kind that the labels call for."""
+    from torchspot.gestures.settings import GestureSettings
+    from torchspot.gestures.spotter import GestureSpotter
+
+    GestureSettings.checked(settings)
+    return GestureSpotter(fps, **settings)
+
+
+def open_all(files: Sequence["LabelledFile"], options: ReadOptions) -> list["Recording"]:
+    """Open the recording of each labelled file."""
+    from torchspot.io.recordings import open_recording
+
+    return [open_recording(file.path, options=options) for file in files]

@@ -1,0 +1,97 @@
+"""`torchspot spot`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from torchspot.cli import reading
+from torchspot.cli.common import Device, chosen_device, messages, progress_bars
+from torchspot.errors import InputError
+from torchspot.io.options import ReadOptions
+
+if TYPE_CHECKING:
+    from torchspot.events import Event
+
+
+def spot(
+    model: Annotated[Path, typer.Argument(help="A checkpoint.")],
+    inputs: Annotated[
+        list[str],
+        typer.Argument(help="Recordings, a label table that lists them, camera:0, or - for rows."),
+    ],
+    out: Annotated[
+        Path | None, typer.Option(help="The event table to write.", show_default="standard output")
+    ] = None,
+    fps: reading.Fps = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="The least confidence.", show_default="the model's")
+    ] = None,
+    max_delay: Annotated[
+        float | None,
+        typer.Option(help="The most seconds from an end to its event.", show_default="the model's"),
+    ] = None,
+    form: reading.EventFormat = None,
+    device: Device = None,
+    columns: reading.Columns = None,
+    time_column: reading.TimeColumn = None,
+    time_unit: reading.TimeUnit = None,
+) -> None:
+    """Find events in recordings, or live as JSON lines."""
+    from torchspot.io.checkpoint import load
+    from torchspot.io.event_table import event_json, event_outputs, write_events
+    from torchspot.io.labels import LabelledFile
+    from torchspot.io.live import is_live, open_source
+    from torchspot.io.sources import listed_sources
+
+    live = any(map(is_live, inputs))
+    if live and len(inputs) > 1:
+        raise InputError("A camera or standard input must be the only input.")
+    detector = load(model, chosen_device(device))
+    detector.stream(fps=fps, threshold=threshold, max_delay=max_delay)  # Refuses bad values early.
+    options = ReadOptions(fps=fps, columns=columns, time_column=time_column, time_unit=time_unit)
+    names = inputs if live else listed_sources(inputs, options)
+    protected = [model, *(Path(name.removeprefix("camera:")) for name in inputs)]
+    event_outputs([Path(name) for name in names], out, form, protected)
+
+    results, failures = [], []
+    with progress_bars(shown=not live) as progress:
+        for name in names:
+            events: list[Event] = []
+            try:
+                source = open_source(name, options=options)
+                limits = {"threshold": threshold, "max_delay": max_delay}
+                for event in detector.watch(source, progress=progress, **limits):
+                    events += [event] * (out is not None or not live)
+                    if live:
+                        print(event_json(name, event), flush=True)
+            except KeyboardInterrupt:
+                if not live:
+                    raise
+            except InputError as error:
+                failures.append(error)
+                if not events:
+                    continue
+            results.append(LabelledFile(Path(name).absolute(), sorted(events, key=_place)))
+
+    if results and (out is not None or not live):
+        write_events(results, out, format=form, options=options, inputs=protected)
+        _print_counts([event for result in results for event in result.events])
+    if failures:
+        raise InputError("\n".join(map(str, failures)))
+
+
+def _place(event: "Event") -> tuple[int, int]:
+    return event.start_frame, event.end_frame
+
+
+def _print_counts(events: Sequence["Event"]) -> None:
+    counts = Counter((event.actor or "", event.label) for event in events)
+    by_actor: dict[str, list[str]] = {}
+    for (actor, label), count in sorted(counts.items()):
+        by_actor.setdefault(actor, []).append(f"{label} {count}")
+    messages().print(f"Found {len(events)} events.")
+    for actor, parts in by_actor.items():
+        messages().print(f"  {f'actor {actor}: ' * bool(actor)}{', '.join(parts)}")

@@ -1,0 +1,62 @@
+"""`torchspot train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from torchspot.cli import learning, reading
+from torchspot.cli.common import Device, chosen_device, messages, progress_bars
+from torchspot.cli.info import print_description
+from torchspot.io.options import ReadOptions
+
+
+def train(
+    labels: learning.Labels,
+    out: Annotated[Path, typer.Option(help="The checkpoint to write.")],
+    fps: reading.Fps = None,
+    features: learning.Features = None,
+    preset: learning.Preset = None,
+    config: learning.Config = None,
+    seed: learning.Seed = None,
+    max_delay: Annotated[
+        float | None, typer.Option(help="The most seconds from a gesture's end to its event.")
+    ] = None,
+    device: Device = None,
+    columns: reading.Columns = None,
+    time_column: reading.TimeColumn = None,
+    time_unit: reading.TimeUnit = None,
+    label_fps: reading.LabelFps = None,
+    recording: reading.RecordingPath = None,
+    tiers: reading.Tiers = None,
+) -> None:
+    """Train a model, and say what was chosen and which F1 to expect."""
+    from torchspot.io.atomic import check_output
+    from torchspot.io.checkpoint import save
+    from torchspot.io.labels import label_files, read_labels
+
+    options = ReadOptions(
+        fps=fps,
+        columns=columns,
+        time_column=time_column,
+        time_unit=time_unit,
+        label_fps=label_fps,
+        recording=recording,
+        tiers=tiers,
+    )
+    settings = learning.read_settings(
+        config, features=features, preset=preset, seed=seed, max_delay=max_delay
+    )
+    files = read_labels(labels, options=options)
+    check_output(out, [*label_files(labels), *(file.path for file in files), config or labels])
+    model = learning.new_model(files, fps, settings).to(chosen_device(device))
+    with progress_bars() as progress:
+        model.fit(
+            learning.open_all(files, options),
+            [file.events for file in files],
+            subjects=[file.subject for file in files],
+            progress=progress,
+        )
+    save(model, out)
+    print_description(model.describe())
+    messages().print(f"Saved {out}")
