@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from torchspot.errors import DamagedRecordingError, InputError
+    from torchspot.evaluation.cross_validation import cross_validate
     from torchspot.evaluation.matching import Comparison
     from torchspot.evaluation.metrics import score
     from torchspot.events import Event
     from torchspot.gestures.spotter import GestureSpotter
     from torchspot.hmm import HMMBank, Windowed, fit_bank, train_bank
     from torchspot.io.checkpoint import load, save
+    from torchspot.io.dataframe import events_table
     from torchspot.io.event_table import write_events
     from torchspot.io.labels import LabelledFile, read_labels
     from torchspot.io.recordings import open_recording
@@ -21,12 +23,14 @@ __version__ = "0.1.0"
 # Names load on first use, so that commands which need no torch start at once.
 _MODULES = {
     "errors": ["DamagedRecordingError", "InputError"],
+    "evaluation.cross_validation": ["cross_validate"],
     "evaluation.matching": ["Comparison"],
     "evaluation.metrics": ["score"],
     "events": ["Event"],
     "gestures.spotter": ["GestureSpotter"],
     "hmm": ["HMMBank", "Windowed", "fit_bank", "train_bank"],
     "io.checkpoint": ["load", "save"],
+    "io.dataframe": ["events_table"],
     "io.event_table": ["write_events"],
     "io.labels": ["LabelledFile", "read_labels"],
     "io.recordings": ["open_recording"],

@@ -8,6 +8,7 @@ import typer
 import torchspot
 from torchspot.cli.convert import convert
 from torchspot.cli.demo import demo
+from torchspot.cli.evaluate import evaluate
 from torchspot.cli.highlights import highlights
 from torchspot.cli.info import info
 from torchspot.cli.score import score
@@ -16,7 +17,7 @@ from torchspot.cli.track import track
 from torchspot.cli.train import train
 from torchspot.errors import InputError
 
-COMMANDS = (demo, train, spot, score, info, track, highlights, convert)
+COMMANDS = (demo, train, spot, score, evaluate, info, track, highlights, convert)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in COMMANDS:

@@ -13,6 +13,7 @@ from torchspot.progress import Progress
 if TYPE_CHECKING:
     import torch
 
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Device = Annotated[
     str | None,
     typer.Option(help="cpu, cuda or cuda:N.", show_default="CUDA if present, else CPU"),

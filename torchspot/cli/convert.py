@@ -9,6 +9,7 @@ from torchspot.cli import reading
 from torchspot.io.options import ReadOptions
 
 
+@reading.read_options()
 def convert(
     source: Annotated[Path, typer.Argument(help="Labels or events: a file or a folder.")],
     out: Annotated[Path, typer.Argument(help="The file or folder to write, or - to print.")],
@@ -16,13 +17,8 @@ def convert(
     source_format: Annotated[
         str | None, typer.Option("--from", help="The source's format, if its content misleads.")
     ] = None,
-    fps: reading.Fps = None,
-    columns: reading.Columns = None,
-    time_column: reading.TimeColumn = None,
-    time_unit: reading.TimeUnit = None,
-    label_fps: reading.LabelFps = None,
-    recording: reading.RecordingPath = None,
-    tiers: reading.Tiers = None,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Convert labels or events between tables, ELAN, BORIS, Audacity, Label Studio and more."""
     from torchspot.io.event_table import write_events
@@ -31,15 +27,6 @@ def convert(
 
     target = None if str(out) == "-" else out
     form = output_format(target, format)
-    options = ReadOptions(
-        fps=fps,
-        columns=columns,
-        time_column=time_column,
-        time_unit=time_unit,
-        label_fps=label_fps,
-        recording=recording,
-        tiers=tiers,
-    )
     files = read_labels(
         source, overlaps=True, check_recordings=False, format=source_format, options=options
     )

@@ -18,6 +18,7 @@ class Mode(StrEnum):
     MOMENTS = "moments"
 
 
+@reading.read_options("fps", "label_fps", "tiers")
 def highlights(
     video: Annotated[Path, typer.Argument(help="The video to cut.")],
     events: Annotated[Path, typer.Argument(help="Its events or labels.")],
@@ -34,9 +35,8 @@ def highlights(
     cuts: Annotated[
         Path | None, typer.Option(help="The list of cuts. By default OUT.cuts.csv.")
     ] = None,
-    fps: reading.Fps = None,
-    label_fps: reading.LabelFps = None,
-    tiers: reading.Tiers = None,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Cut a video down to its rallies or to the moments around its events."""
     from torchspot.io.cutting import check_outputs, cut_video
@@ -56,7 +56,6 @@ def highlights(
 
     recording = VideoRecording(video)
     timeline = Timeline(recording.frame_count(), recording.times)
-    options = ReadOptions(fps=fps, label_fps=label_fps, tiers=tiers)
     found = read_video_events(events, video, timeline, options, partial(typer.echo, err=True))
     edges = timeline.edges
     chosen = choose_cuts(found, edges, share, mode.value, pause_s=pause, margin_s=margin)

@@ -6,10 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
+from torchspot.cli.common import AsJson
+
 
 def info(
     model: Annotated[Path, typer.Argument(help="A checkpoint.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Describe a checkpoint."""
     from torchspot.io.checkpoint import describe

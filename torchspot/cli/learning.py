@@ -21,6 +21,9 @@ Features = Annotated[
 ]
 Preset = Annotated[str | None, typer.Option(help="A paper's method: morguet-lang.")]
 Config = Annotated[Path | None, typer.Option(help="A TOML file of settings.")]
+MaxDelay = Annotated[
+    float | None, typer.Option(help="The most seconds from a gesture's end to its event.")
+]
 Seed = Annotated[int | None, typer.Option(help="The same seed gives the same model on a CPU.")]
 
 

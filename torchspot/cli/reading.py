@@ -1,31 +1,27 @@
-"""Options that commands share: those of `ReadOptions`, and `--format`. Each defaults to None."""
+"""Options that commands share: those of `ReadOptions`, and `--format`."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from torchspot.io.options import ReadOptions
 
-def _option(name: str, text: str) -> Any:
-    return typer.Option(name, help=text, rich_help_panel="Where the files do not say")
+Command = Callable[..., None]
 
+OPTIONS: dict[str, tuple[type, str]] = {
+    "fps": (float, "The frame rate of recordings with no time."),
+    "columns": (str, "A table's channels, such as ax,ay,az or 2,3,4."),
+    "time_column": (str, "A table's time column, by name or position from 1."),
+    "time_unit": (str, "That column's unit: s, ms, us or ns."),
+    "label_fps": (float, "The frameRate of the Label Studio project."),
+    "recording": (Path, "The recording that the labels are about, or the folder with them."),
+    "tiers": (str, "The ELAN tiers to read, joined by commas."),
+}
 
-Fps = Annotated[float | None, _option("--fps", "The frame rate of recordings with no time.")]
-Columns = Annotated[
-    str | None, _option("--columns", "A table's channels, such as ax,ay,az or 2,3,4.")
-]
-TimeColumn = Annotated[
-    str | None, _option("--time-column", "A table's time column, by name or position from 1.")
-]
-TimeUnit = Annotated[str | None, _option("--time-unit", "That column's unit: s, ms, us or ns.")]
-LabelFps = Annotated[
-    float | None, _option("--label-fps", "The frameRate of the Label Studio project.")
-]
-Tiers = Annotated[str | None, _option("--tiers", "The ELAN tiers to read, joined by commas.")]
-RecordingPath = Annotated[
-    Path | None,
-    _option("--recording", "The recording that the labels are about, or the folder with them."),
-]
 EventFormat = Annotated[
     str | None,
     typer.Option(
@@ -34,3 +30,28 @@ EventFormat = Annotated[
         "By default the output's ending decides.",
     ),
 ]
+
+
+def read_options(*names: str) -> Callable[[Command], Command]:
+    """Fill a command's `options` from a command-line option for each named field, or for all."""
+    fields = [_parameter(name) for name in names or OPTIONS]
+
+    def extend(command: Command) -> Command:
+        @wraps(command)
+        def run(**given: Any) -> None:
+            options = ReadOptions(**{field.name: given.pop(field.name) for field in fields})
+            command(**given, options=options)
+
+        own = signature(command)
+        kept = [parameter for name, parameter in own.parameters.items() if name != "options"]
+        run.__signature__ = own.replace(parameters=kept + fields)  # type: ignore[attr-defined]
+        return run
+
+    return extend
+
+
+def _parameter(name: str) -> Parameter:
+    kind, text = OPTIONS[name]
+    option = typer.Option(help=text, rich_help_panel="Where the files do not say")
+    annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -1,7 +1,6 @@
 """`torchspot score`."""
 
 import json
-import math
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
@@ -11,6 +10,8 @@ import typer
 from rich.console import Console
 
 from torchspot.cli import reading
+from torchspot.cli.common import AsJson
+from torchspot.cli.matching import Iou, Tolerance, check_rule
 from torchspot.cli.tables import print_figures, print_score
 from torchspot.errors import InputError
 from torchspot.io.options import ReadOptions
@@ -29,46 +30,28 @@ def _paper_option(text: str) -> Any:
     return typer.Option(min=0, help=text, rich_help_panel="For --protocol morguet-lang, in frames")
 
 
+@reading.read_options()
 def score(
     truth: Annotated[Path, typer.Argument(help="The true labels, in any format.")],
     events: Annotated[Path, typer.Argument(help="The events to judge.")],
     protocol: Annotated[Protocol, typer.Option(help="The rules to score by.")] = Protocol.IOU,
-    iou: Annotated[float, typer.Option(help="The least IoU of a match in protocol iou.")] = 0.5,
-    tolerance: Annotated[
-        float | None, typer.Option(help="Match by time, within these seconds. Instants: 0.2.")
-    ] = None,
-    fps: reading.Fps = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    iou: Iou = 0.5,
+    tolerance: Tolerance = None,
+    as_json: AsJson = False,
     tolerance_frames: Annotated[int, _paper_option("The tolerance without --tolerance.")] = 35,
     tau_se: Annotated[int, _paper_option("The smoothing's look-ahead.")] = 1,
     tau_pe: Annotated[int, _paper_option("The peak search's look-ahead.")] = 1,
-    columns: reading.Columns = None,
-    time_column: reading.TimeColumn = None,
-    time_unit: reading.TimeUnit = None,
-    label_fps: reading.LabelFps = None,
-    recording: reading.RecordingPath = None,
-    tiers: reading.Tiers = None,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Compare found events with true ones."""
     from torchspot.evaluation.protocols import morguet_lang, shrec21
     from torchspot.io.comparisons import read_comparisons
 
-    if not 0 < iou <= 1:
-        raise InputError(f"--iou is {iou:g}. Give a share above 0 and up to 1.")
-    if tolerance is not None and not 0 <= tolerance < math.inf:
-        raise InputError(f"--tolerance is {tolerance:g}. Give seconds, from 0.")
+    check_rule(iou, tolerance)
     if tolerance is not None and protocol is Protocol.SHREC21:
         raise InputError("The protocol shrec21 has no tolerance. Leave out --tolerance.")
-    options = ReadOptions(
-        fps=fps,
-        columns=columns,
-        time_column=time_column,
-        time_unit=time_unit,
-        label_fps=label_fps,
-        recording=recording,
-        tiers=tiers,
-    )
-    comparisons = read_comparisons(truth, events, fps, _note, options=options)
+    comparisons = read_comparisons(truth, events, options.fps, _note, options=options)
     parts = [part.counted() for part in comparisons]
 
     if protocol is Protocol.IOU:

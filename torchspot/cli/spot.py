@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from torchspot.events import Event
 
 
+@reading.read_options("fps", "columns", "time_column", "time_unit")
 def spot(
     model: Annotated[Path, typer.Argument(help="A checkpoint.")],
     inputs: Annotated[
@@ -25,7 +26,6 @@ def spot(
     out: Annotated[
         Path | None, typer.Option(help="The event table to write.", show_default="standard output")
     ] = None,
-    fps: reading.Fps = None,
     threshold: Annotated[
         float | None, typer.Option(help="The least confidence.", show_default="the model's")
     ] = None,
@@ -35,9 +35,8 @@ def spot(
     ] = None,
     form: reading.EventFormat = None,
     device: Device = None,
-    columns: reading.Columns = None,
-    time_column: reading.TimeColumn = None,
-    time_unit: reading.TimeUnit = None,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Find events in recordings, or live as JSON lines."""
     from torchspot.io.checkpoint import load
@@ -50,8 +49,7 @@ def spot(
     if live and len(inputs) > 1:
         raise InputError("A camera or standard input must be the only input.")
     detector = load(model, chosen_device(device))
-    detector.stream(fps=fps, threshold=threshold, max_delay=max_delay)  # Refuses bad values early.
-    options = ReadOptions(fps=fps, columns=columns, time_column=time_column, time_unit=time_unit)
+    detector.stream(threshold=threshold, max_delay=max_delay)  # Refuses bad values early.
     names = inputs if live else listed_sources(inputs, options)
     protected = [model, *(Path(name.removeprefix("camera:")) for name in inputs)]
     event_outputs([Path(name) for name in names], out, form, protected)

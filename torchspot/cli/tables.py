@@ -21,14 +21,7 @@ def print_score(
 ) -> None:
     """Print a row for each class, the total and the mean, then every other known figure."""
     rule = f"IoU >= {result.iou:g}" if result.iou else f"within {result.tolerance_s:g} s"
-    headings = ("true", "found", "missed", "false", "precision", "recall", "F1")
-    table = Table(
-        Column(f"class ({rule})", overflow="fold"),
-        *(Column(heading, justify="right", no_wrap=True) for heading in headings),
-        box=box.HORIZONTALS,
-        pad_edge=False,
-        collapse_padding=True,
-    )
+    table = _counts_table(f"class ({rule})")
     for label, counts in result.classes.items():
         table.add_row(Text(label), *_counts(counts), *_rates(counts))
     table.add_section()
@@ -50,6 +43,14 @@ def print_score(
     print_figures(figures, console)
 
 
+def print_parts(parts: Mapping[str, "Score"], console: Console) -> None:
+    """Print the total of each held-out person or fold."""
+    table = _counts_table("held out")
+    for name, part in parts.items():
+        table.add_row(Text(name), *_counts(part.total), *_rates(part.total))
+    console.print(table)
+
+
 def print_figures(figures: Mapping[str, object], console: Console) -> None:
     """Print names beside their values, leaving out those that are None."""
     table = Table(box=None, show_header=False)
@@ -59,6 +60,17 @@ def print_figures(figures: Mapping[str, object], console: Console) -> None:
                 Text(name), Text(f"{value:.4f}" if isinstance(value, float) else str(value))
             )
     console.print(table)
+
+
+def _counts_table(title: str) -> Table:
+    headings = ("true", "found", "missed", "false", "precision", "recall", "F1")
+    return Table(
+        Column(title, overflow="fold"),
+        *(Column(heading, justify="right", no_wrap=True) for heading in headings),
+        box=box.HORIZONTALS,
+        pad_edge=False,
+        collapse_padding=True,
+    )
 
 
 def _counts(counts: "Counts") -> list[str]:

@@ -11,45 +11,30 @@ from torchspot.cli.info import print_description
 from torchspot.io.options import ReadOptions
 
 
+@reading.read_options()
 def train(
     labels: learning.Labels,
     out: Annotated[Path, typer.Option(help="The checkpoint to write.")],
-    fps: reading.Fps = None,
     features: learning.Features = None,
     preset: learning.Preset = None,
     config: learning.Config = None,
     seed: learning.Seed = None,
-    max_delay: Annotated[
-        float | None, typer.Option(help="The most seconds from a gesture's end to its event.")
-    ] = None,
+    max_delay: learning.MaxDelay = None,
     device: Device = None,
-    columns: reading.Columns = None,
-    time_column: reading.TimeColumn = None,
-    time_unit: reading.TimeUnit = None,
-    label_fps: reading.LabelFps = None,
-    recording: reading.RecordingPath = None,
-    tiers: reading.Tiers = None,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Train a model, and say what was chosen and which F1 to expect."""
     from torchspot.io.atomic import check_output
     from torchspot.io.checkpoint import save
     from torchspot.io.labels import label_files, read_labels
 
-    options = ReadOptions(
-        fps=fps,
-        columns=columns,
-        time_column=time_column,
-        time_unit=time_unit,
-        label_fps=label_fps,
-        recording=recording,
-        tiers=tiers,
-    )
     settings = learning.read_settings(
         config, features=features, preset=preset, seed=seed, max_delay=max_delay
     )
     files = read_labels(labels, options=options)
     check_output(out, [*label_files(labels), *(file.path for file in files), config or labels])
-    model = learning.new_model(files, fps, settings).to(chosen_device(device))
+    model = learning.new_model(files, options.fps, settings).to(chosen_device(device))
     with progress_bars() as progress:
         model.fit(
             learning.open_all(files, options),

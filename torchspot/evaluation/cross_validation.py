@@ -1,0 +1,159 @@
+"""How well a way of training does on frames that it never saw."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+from torch import Tensor
+
+from torchspot.errors import InputError
+from torchspot.evaluation.excerpts import Excerpt, cut_in_pauses
+from torchspot.evaluation.matching import Comparison
+from torchspot.evaluation.metrics import Score, score
+from torchspot.evaluation.splits import balanced_folds
+from torchspot.events import Event
+from torchspot.progress import Progress, silent
+from torchspot.recording import Recording, as_recording
+
+FOLDS = 5
+
+
+class Learner(Protocol):
+    """As much of a `Detector` as cross-validation needs."""
+
+    fps: float | None
+
+    def fit(
+        self,
+        recordings: Sequence[Recording],
+        labels: Sequence[Sequence[Event]],
+        *,
+        subjects: Sequence[str | None],
+        progress: Progress,
+    ) -> Any: ...
+
+    def spot(self, recording: Recording) -> list[Event]: ...
+
+
+class CrossValidation(NamedTuple):
+    """The score of each held-out person or fold, and that of all their events together."""
+
+    parts: dict[str, Score]
+    pooled: Score
+
+
+class _Item(NamedTuple):
+    recording: Recording
+    events: Sequence[Event]
+    subject: str | None
+    fps: float | None
+
+
+def cross_validate(
+    new_model: Callable[[], Learner],
+    recordings: Sequence[Recording | Tensor | np.ndarray],
+    labels: Sequence[Sequence[Event]],
+    *,
+    subjects: Sequence[str | None] | None = None,
+    by: Literal["recording", "subject"] = "recording",
+    folds: int | None = None,
+    iou: float = 0.5,
+    tolerance_s: float | None = None,
+    progress: Progress = silent,
+) -> CrossValidation:
+    """Fit a new model without each fold, and score it on that fold.
+
+    By recording there are five folds, and too few recordings are cut in their pauses. By subject
+    each person is a fold, unless `folds` are fewer. `iou` and `tolerance_s` are those of `score`.
+    """
+    subjects = [None] * len(recordings) if subjects is None else subjects
+    if not len(recordings) == len(labels) == len(subjects):
+        raise InputError("Give a list of events, and a subject if any, for each recording.")
+    if folds is not None and folds < 2:
+        raise InputError(f"Cross-validation needs at least 2 folds, not {folds}.")
+    opened = [as_recording(source, f"recording {n}") for n, source in enumerate(recordings)]
+    items = [*map(_item, opened, labels, subjects)]
+    if by == "subject":
+        if unknown := [item.recording.name for item in items if item.subject is None]:
+            raise InputError(f"{unknown[0]} has no subject. Name one for each file in the labels.")
+        places = _folds(items, [item.subject for item in items], folds or len(items), "people")
+    else:
+        items = [*_excerpts(items, folds or FOLDS)]
+        places = _folds(items, range(len(items)), folds or FOLDS, "recordings or parts of one")
+
+    parts: dict[str, list[Comparison]] = {}
+    for fold in range(max(places) + 1):
+        name = f"fold {fold + 1}"
+        others = [item for item, place in zip(items, places, strict=True) if place != fold]
+        model = _fitted(new_model(), others, f"{name} of {max(places) + 1}", progress)
+        for item in (item for item, place in zip(items, places, strict=True) if place == fold):
+            found, frames = model.spot(item.recording), item.recording.frame_count()
+            comparison = Comparison(item.events, found, frames, item.fps or model.fps)
+            parts.setdefault(str(item.subject) if by == "subject" else name, []).append(comparison)
+
+    everything = [comparison for part in parts.values() for comparison in part]
+    pooled = score(everything, iou=iou, tolerance_s=tolerance_s)
+    return CrossValidation(
+        {
+            name: score(parts[name], iou=iou, tolerance_s=pooled.tolerance_s)
+            for name in (sorted(parts) if by == "subject" else parts)
+        },
+        pooled,
+    )
+
+
+def _item(recording: Recording, events: Sequence[Event], subject: str | None) -> _Item:
+    times, fps = getattr(recording, "times", None), getattr(recording, "fps", None)
+    if times is not None and len(times) > 1:
+        fps = float((len(times) - 1) / (times[-1] - times[0]))
+    if fps is None:  # A model times such an excerpt from 0, unlike the labels' seconds.
+        events = [replace(event, start_s=None, end_s=None) for event in events]
+    return _Item(recording, events, subject, fps)
+
+
+def _holdings(items: Sequence[_Item]) -> np.ndarray:
+    """Count each class's events in each item, as `(items, classes)`."""
+    counts = [Counter(e.label for e in Comparison(i.events, []).counted().truth) for i in items]
+    classes = sorted(set().union(*counts))
+    return np.array([[count[label] for label in classes] for count in counts])
+
+
+def _excerpts(items: Sequence[_Item], folds: int) -> Iterator[_Item]:
+    counts = _holdings(items).sum(-1)
+    for item, count in zip(items, counts, strict=True):
+        frames = item.recording.frame_count()
+        if not frames or not count or np.count_nonzero(counts) >= folds:
+            yield item
+            continue
+        counted = Comparison(item.events, []).counted().truth
+        for start, stop in cut_in_pauses(counted, frames, math.ceil(folds * count / counts.sum())):
+            excerpt = Excerpt(item.recording, start, stop)
+            yield item._replace(recording=excerpt, events=excerpt.labels(item.events))
+
+
+def _folds(items: Sequence[_Item], groups: Sequence[object], most: int, what: str) -> list[int]:
+    holdings = _holdings(items)
+    labelled = {group for group, counts in zip(groups, holdings, strict=True) if counts.any()}
+    if len(labelled) < 2:
+        raise InputError(
+            f"Cross-validation needs events in at least two {what}, not {len(labelled)}. "
+            "Label more."
+        )
+    return balanced_folds(groups, holdings, min(most, len(labelled))).tolist()
+
+
+def _fitted(model: Learner, items: Sequence[_Item], name: str, progress: Progress) -> Learner:
+    recordings, labels, subjects, _ = map(list, zip(*items, strict=True))
+    try:
+        model.fit(
+            recordings,
+            labels,
+            subjects=subjects,
+            progress=lambda task, done, total: progress(f"{task}, {name}", done, total),
+        )
+    except InputError as error:
+        raise type(error)(f"Training without {name}: {error}") from None
+    return model
