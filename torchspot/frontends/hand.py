@@ -43,9 +43,12 @@ class HandFrontEnd(ShapeFrontEnd):
     def forward(
         self, frames: Tensor, times: Times, state: SegmenterState | None = None
     ) -> tuple[Tensor, SegmenterState]:
-        images = shrink(checked_images(frames, self.kind), self.max_side)
-        masks, state = self.segmenter(images, times, state)
+        masks, state = self.sight(frames, times, state)
         return self.measure(masks), state
+
+    def sight(self, frames: Tensor, times: Times, state: Any = None) -> tuple[Tensor, Any]:
+        images = shrink(checked_images(frames, self.kind), self.max_side)
+        return self.segmenter(images, times, state)
 
     def config(self) -> dict[str, Any]:
         return super().config() | {"box": self.box}

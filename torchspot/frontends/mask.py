@@ -26,13 +26,17 @@ class MaskFrontEnd(ShapeFrontEnd):
     max_side: int = 192
 
     def forward(self, frames: Tensor, times: Times, state: Any = None) -> tuple[Tensor, Any]:
+        masks, state = self.sight(frames, times, state)
+        return self.measure(masks), state
+
+    def sight(self, frames: Tensor, times: Times, state: Any = None) -> tuple[Tensor, Any]:
         images = checked_images(to_full_range(frames), self.kind, grey=True)
         if state is None and midtones(images[:, 0]).float().mean() > 0.25:
             raise InputError(
                 "The mask front end needs black-and-white frames, but these have grey or colour. "
                 "Threshold them, or choose the hand or motion features."
             )
-        return self.measure(shrink(images, self.max_side)[..., 0] > 127), "checked"
+        return shrink(images, self.max_side)[..., 0] > 127, "checked"
 
 
 def to_full_range(frames: Tensor) -> Tensor:
