@@ -71,7 +71,7 @@ class HMMBank(nn.Module):
             self.emissions = NeuralEmissions(counts, features)
         else:
             raise InputError(
-                f"Unknown emissions {emissions!r}. Use gaussian, semicontinuous, neural or a module."
+                f"Emissions are gaussian, semicontinuous, neural or a module, not {emissions!r}."
             )
         if background and isinstance(self.emissions, ContextualEmissions):
             raise InputError("Emissions that look at neighbouring frames need no background model.")

@@ -13,9 +13,7 @@ class Scored(NamedTuple):
     """Emissions, and whatever else a network knows of each frame."""
 
     emissions: Tensor  # (batch, time, models, states)
-    cues: Tensor | None = (
-        None  # (batch, time, models + 1): each model's chance, then frames elapsed
-    )
+    cues: Tensor | None = None  # (batch, time, models + 1): each model's chance, frames elapsed
 
 
 class ContextualEmissions(nn.Module):

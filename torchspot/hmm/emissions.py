@@ -86,6 +86,8 @@ class SemiContinuousEmissions(GenerativeEmissions):
     def __init__(self, models: int, states: int, features: int, prototypes: int = 256) -> None:
         super().__init__()
         self.codebook = GaussianMixture(prototypes, features)
+        # No score depends on these, and DistributedDataParallel would wait for their gradient.
+        self.codebook.weight_logits.requires_grad_(False)
         self.weight_logits = nn.Parameter(torch.zeros(models, states, prototypes))
 
     def state_weights(self) -> Tensor:

@@ -49,7 +49,8 @@ def fit_bank(
     for clip, label in zip(clips, labels, strict=True):
         lengths[label].append(len(clip))
     counts = states or [fitting_states(class_lengths) for class_lengths in lengths.values()]
-    bank = HMMBank(list(lengths), counts, clips[0].shape[-1], emissions, prototypes=prototypes)
+    with torch.random.fork_rng(devices=[]):
+        bank = HMMBank(list(lengths), counts, clips[0].shape[-1], emissions, prototypes=prototypes)
     bank.to(clips[0].device, torch.promote_types(clips[0].dtype, torch.float32))
     train_bank(bank, clips, labels, seed=seed)
     return bank
@@ -98,6 +99,7 @@ def train_bank(
     examples = models.bincount(minlength=len(bank.labels)).to(frames.dtype)
     if variance_floor is None:
         variance_floor = floor_share(len(clips) / len(bank.labels)) * usable_variance(frames)
+    variance_floor = variance_floor.to(frames)
     bank.emissions.prepare(frames, variance_floor, torch.Generator().manual_seed(seed))
 
     paths = even_paths(bank.state_counts[models], lengths, padded.shape[1])
