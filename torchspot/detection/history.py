@@ -17,7 +17,7 @@ class History:
         used = self.count - self._first
         if used + len(rows) > len(self._rows) or self.count == 0:
             kept = min(used, self.keep)
-            grown = np.empty((2 * self.keep + len(rows), *rows.shape[1:]), rows.dtype)
+            grown = np.empty((2 * kept + len(rows), *rows.shape[1:]), rows.dtype)
             if kept:
                 grown[:kept] = self._rows[used - kept : used]
             self._rows, self._first, used = grown, self.count - kept, kept

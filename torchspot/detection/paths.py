@@ -46,19 +46,16 @@ class PathTracer:
         gains, winners = output.scores.max(2)
         ages = output.ages.gather(2, winners[..., None])[..., 0]
         gains = gains.float() / self.temperature
-        arrays = (tensor.cpu().numpy() for tensor in (gains, winners, ages, output.open_ages))
-        limits = self.max_wait, self.memory
-        rows = _trace(*arrays, self._exits, self._totals, self._settled, self.steps, *limits, last)
+        arrays = tuple(tensor.cpu().numpy() for tensor in (gains, winners, ages, output.open_ages))
+        state = self._exits, self._totals, self._settled, self.steps
+        rows = _trace(arrays, *state, self.max_wait, self.memory, last)
         self.steps += gains.shape[1]
-        return Candidates(*rows[:, :5].astype(int).T, rows[:, 5])  # type: ignore[call-arg]
+        return Candidates._make([*rows[:, :5].astype(int).T, rows[:, 5]])
 
 
 @jit
 def _trace(
-    gains: np.ndarray,
-    winners: np.ndarray,
-    ages: np.ndarray,
-    open_ages: np.ndarray,
+    chunk: tuple[np.ndarray, ...],
     exits: np.ndarray,
     totals: np.ndarray,
     settled: np.ndarray,
@@ -67,6 +64,7 @@ def _trace(
     memory: int,
     last: bool,
 ) -> np.ndarray:
+    gains, winners, ages, open_ages = chunk
     streams, steps = gains.shape
     ring = totals.shape[1]
     rows = []
@@ -94,6 +92,10 @@ def _trace(
                 if not unrivalled and waited < max_wait:
                     break
                 settled[stream] = end
+                # Exits that overlap this event lost to it, but an open path may descend from one.
+                for later in range(end + 1, step + 1):
+                    if exits[stream, exits[stream, later % ring, 2] % ring, 1] <= end:
+                        exits[stream, later % ring, 2] = exits[stream, (later - 1) % ring, 2]
                 score = totals[stream, end % ring] - totals[stream, (start - 1) % ring]
                 model = exits[stream, end % ring, 0]
                 rows.append((stream, model, start, end, step, score))

@@ -18,11 +18,11 @@ class PeakRules(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    smoothing_before: int = Field(30, ge=0, le=LONGEST)
-    smoothing_after: int = Field(1, ge=0, le=LONGEST)
-    peak_before: int = Field(30, ge=0, le=LONGEST)
-    peak_after: int = Field(1, ge=0, le=LONGEST)
-    least_distance: int = Field(10, ge=0, le=LONGEST)
+    smoothing_before: int = Field(default=30, ge=0, le=LONGEST)
+    smoothing_after: int = Field(default=1, ge=0, le=LONGEST)
+    peak_before: int = Field(default=30, ge=0, le=LONGEST)
+    peak_after: int = Field(default=1, ge=0, le=LONGEST)
+    least_distance: int = Field(default=10, ge=0, le=LONGEST)
 
     @property
     def wait(self) -> int:

@@ -63,7 +63,8 @@ def find_peaks(
     batch, time, models = scores.shape
     best, winners = scores[:, 1:].max(2)
     previous = scores[:, :-1].gather(2, winners[..., None])[..., 0]
-    rising = (previous > -math.inf) & ((best > previous + FLAT) | (_column(before, scores) == 0))
+    rising = (best > previous + FLAT) | (_column(before, scores) == 0)
+    rising &= best.minimum(previous) > -math.inf
     if thresholds is not None:
         rising &= best > thresholds.expand(batch, models).gather(1, winners)
     streams, frames = rising.nonzero().unbind(1)
