@@ -31,6 +31,9 @@ class FrontEnd(nn.Module):
     shared_units: bool = False
     """Whether all features are in one unit, and so are scaled together and not one by one."""
 
+    resolution: float = 0.0
+    """A feature that varies by less holds only rounding, which scaling must not magnify."""
+
     def fit(self, recordings: Sequence[Recording]) -> None:
         """Learn whatever must be known before the first frame is measured."""
 
@@ -56,6 +59,10 @@ class FrontEnd(nn.Module):
         """Return whether there was anything to see `(...)`. No gesture is found in nothing."""
         return measurements.new_ones(measurements.shape[:-1], dtype=torch.bool)
 
+    def sight(self, frames: Tensor, times: Times, state: Any = None) -> tuple[Tensor | None, Any]:
+        """Mark what `forward` sees in images, from 0 to 1, as `(streams, time, rows, columns)`."""
+        return None, None
+
     def augment(self, measurements: Tensor, generator: torch.Generator) -> Tensor:
         """Vary each of `(clips, time, values)` as another take of the same gesture might vary."""
         return measurements
@@ -63,6 +70,13 @@ class FrontEnd(nn.Module):
     def config(self) -> dict[str, Any]:
         """Return the JSON arguments that construct a front end which takes this `state_dict`."""
         return {}
+
+
+def checked_finite(measurements: Tensor) -> Tensor:
+    """Refuse what would turn every later score of a stream into NaN."""
+    if not measurements.sum().isfinite():
+        raise InputError("The front end gave NaN or infinite values. Fill in what is missing.")
+    return measurements
 
 
 def sample_frames(recordings: Sequence[Recording], most: int = 200_000) -> Tensor:

@@ -32,3 +32,10 @@ class CustomFrontEnd(FrontEnd):
 
     def features(self, measurements: Tensor, previous: Tensor) -> Tensor:
         return measurements
+
+
+def as_frontend(module: nn.Module | None) -> FrontEnd:
+    """Wrap a plain module. Without one, the frames are the features."""
+    if isinstance(module, FrontEnd):
+        return module
+    return CustomFrontEnd(nn.Identity() if module is None else module)

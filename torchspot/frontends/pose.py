@@ -43,6 +43,7 @@ class PoseFrontEnd(FrontEnd):
 
     kind = "pose"
     frame_axes = 2
+    resolution = 1e-4
     rest: Tensor
     pairs: Tensor
     bones: Tensor
@@ -52,7 +53,10 @@ class PoseFrontEnd(FrontEnd):
 
     def __init__(self, points: int = 0, width: int = 0, coordinates: int = 0) -> None:
         super().__init__()
+        if width - coordinates not in (0, 1):
+            raise InputError(f"A point of {width} values cannot have {coordinates} coordinates.")
         self._allocate(points, width, coordinates)
+        self.register_load_state_dict_post_hook(_check_pairs)
 
     def _allocate(self, points: int, width: int, coordinates: int) -> None:
         self.points, self.width, self.coordinates = points, width, coordinates
@@ -150,12 +154,13 @@ class PoseFrontEnd(FrontEnd):
 
     def _points(self, frames: Tensor) -> Tensor:
         """Return `(streams, time, points, coordinates)`, with NaN for missing points."""
-        if frames[0, 0].numel() != self.points * self.width:
+        shape = frames.shape[2:]
+        if shape not in ((self.points, self.width), (self.points * self.width,)):
             raise InputError(
-                f"A frame is {tuple(frames.shape[2:])}, but the model was trained on {self.points} "
+                f"A frame is {tuple(shape)}, but the model was trained on {self.points} "
                 f"points of {self.width} values."
             )
-        values = frames.reshape(*frames.shape[:2], self.points, self.width).float()
+        values = frames.reshape(*frames.shape[:2], self.points, self.width).to(self.rest.dtype)
         points = values[..., : self.coordinates]
         extent = points.abs().sum(-1, keepdim=True)
         at_origin = extent == 0
@@ -170,3 +175,8 @@ class PoseFrontEnd(FrontEnd):
         ends = points.transpose(-1, -2)
         first, second = (ends.index_select(-1, end) for end in self.pairs)
         return (first - second).square().sum(-2).sqrt()
+
+
+def _check_pairs(frontend: PoseFrontEnd, _: object) -> None:
+    if ((frontend.pairs < 0) | (frontend.pairs >= frontend.points)).any():
+        raise ValueError("A pair names a point that the skeleton lacks.")

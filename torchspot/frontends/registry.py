@@ -17,9 +17,8 @@ def make_frontend(kind: str, **config: Any) -> FrontEnd:
     """Construct a built-in front end."""
     if kind not in KINDS:
         raise InputError(f"There is no front end {kind!r}. There are: {', '.join(KINDS)}.")
-    return getattr(import_module(f"torchspot.frontends.{kind}"), f"{kind.title()}FrontEnd")(
-        **config
-    )
+    module = import_module(f"torchspot.frontends.{kind}")
+    return getattr(module, f"{kind.title()}FrontEnd")(**config)
 
 
 def suitable_kinds(recordings: Sequence[Recording]) -> list[str]:

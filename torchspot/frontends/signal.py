@@ -44,7 +44,7 @@ class SignalFrontEnd(FrontEnd):
         self.differences = differences
         self.register_buffer("mean", torch.zeros(channels, dtype=torch.float64))
         self.register_buffer("scale", torch.ones(channels, dtype=torch.float64))
-        self.register_buffer("magnitudes", torch.tensor([0, torch.inf], dtype=torch.float64))
+        self.register_buffer("magnitudes", torch.tensor([0, 1e30], dtype=torch.float64))
 
     def fit(self, recordings: Sequence[Recording]) -> None:
         frames = sample_frames(recordings).flatten(1).to(self.mean)

@@ -7,7 +7,7 @@ from torchspot.errors import InputError
 
 
 def point_layout(frames: Tensor) -> tuple[int, int]:
-    """Return the values and the coordinates of a point, for frames `(time, points, 2 to 4)` or flat.
+    """Return a point's values and coordinates, for frames `(time, points, 2 to 4)` or flat.
 
     A value after the coordinates is a tracker's confidence.
     """

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from torchspot.errors import InputError
 from torchspot.frontends.base import FrontEnd
 from torchspot.ops.ragged import held
 from torchspot.ops.statistics import usable_variance
@@ -36,7 +37,7 @@ class StepFeatures(nn.Module):
         variance = usable_variance(steps)
         if frontend.shared_units:
             variance = steps.var(0, correction=0).mean().clamp_min(1e-12).expand_as(variance)
-        self.mean, self.scale = steps.mean(0), variance.sqrt()
+        self.mean, self.scale = steps.mean(0), variance.sqrt().clamp_min(frontend.resolution)
 
     def forward(
         self, frontend: FrontEnd, measurements: Tensor, before: Tensor | None = None
@@ -46,7 +47,14 @@ class StepFeatures(nn.Module):
         An unfinished step is filled with the last frame.
         """
         steps = self._pooled(frontend, measurements, before)
-        return ((steps - self.mean) / self.scale).clamp(-CLAMP, CLAMP) if len(self.mean) else steps
+        if len(self.mean) == 0:
+            return steps
+        if steps.shape[2] != len(self.mean):
+            raise InputError(
+                f"The front end gives {steps.shape[2]} features a step, but the model was trained "
+                f"on {len(self.mean)}."
+            )
+        return ((steps - self.mean) / self.scale).clamp(-CLAMP, CLAMP)
 
     def config(self) -> dict[str, Any]:
         """Return the JSON arguments that construct a module which takes this `state_dict`."""

@@ -12,7 +12,8 @@ from torchspot.errors import InputError
 from torchspot.events import Event
 from torchspot.frontends.base import FrontEnd
 from torchspot.frontends.registry import make_frontend, suitable_kinds
-from torchspot.gestures.corpus import Corpus
+from torchspot.frontends.signal import SignalFrontEnd
+from torchspot.gestures.corpus import LITTLE_BACKGROUND, Corpus
 from torchspot.gestures.features import StepFeatures
 from torchspot.gestures.settings import GestureSettings
 from torchspot.gestures.takes import measure_takes
@@ -39,7 +40,7 @@ class Examples:
         subjects: Sequence[str | None] | None,
         channels: tuple[str, ...] | None = None,
     ) -> "Examples":
-        """Check that the lists agree. Without `channels`, the first recording with names has them."""
+        """Check that the lists agree. `channels` default to the first names in a recording."""
         subjects = [None] * len(recordings) if subjects is None else subjects
         nested = all(
             isinstance(events, Sequence) and not isinstance(events, str) for events in labels
@@ -92,7 +93,10 @@ class Examples:
         """Measure all recordings through a front end."""
         data = self.conformed(frontend), self.labels, self.subjects
         takes, rate = measure_takes(frontend, *data, fps, device, progress)
-        return Corpus(frontend, takes, rate, settings, steps, labels)
+        corpus = Corpus(frontend, takes, rate, settings, steps, labels)
+        if isinstance(frontend, SignalFrontEnd) and corpus.background_share < LITTLE_BACKGROUND:
+            frontend.magnitudes[0] = 0  # Cut clips do not show how small a signal is at rest.
+        return corpus
 
 
 def sight_notes(corpus: Corpus) -> list[str]:
@@ -105,13 +109,11 @@ def sight_notes(corpus: Corpus) -> list[str]:
         ]
     )
     unseen = 1 - float(seen.float().mean())
-    subject = {"hand": "The hand was", "motion": "Movement was"}.get(
-        corpus.frontend.kind, "The subject was"
-    )
+    subject = {"hand": "The hand", "motion": "Movement"}.get(corpus.frontend.kind, "The subject")
     if unseen == 1:
-        raise InputError(f"{subject} not found in any labelled frame. Try other --features.")
+        raise InputError(f"{subject} was not found in any labelled frame. Try other --features.")
     if unseen > OFTEN_UNSEEN:
         return [
-            f"{subject} not found in {unseen:.0%} of the labelled frames. Try other --features."
+            f"{subject} was not found in {unseen:.0%} of the labelled frames. Try other --features."
         ]
     return []

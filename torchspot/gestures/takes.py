@@ -13,7 +13,7 @@ from torchspot.detection.sources import actor_axis_first, named_errors
 from torchspot.detection.timebase import FRAME, Resampler, usual_rate
 from torchspot.errors import InputError
 from torchspot.events import LABELLED, Event, counted_frames
-from torchspot.frontends.base import FrontEnd
+from torchspot.frontends.base import FrontEnd, checked_finite
 from torchspot.progress import Progress
 from torchspot.recording import Recording, Times
 
@@ -109,9 +109,7 @@ def _measure(
             seconds = numbers[-1] / fps
         times.append(seconds)
         measured, state = frontend(actor_axis_first(frames.to(device), recording), seconds, state)
-        if not measured.isfinite().all():
-            raise InputError("The front end gave NaN or infinite values.")
-        values.append(measured)
+        values.append(checked_finite(measured))
     joined = torch.cat(values, 1) if values else torch.empty(0)
     return _Measured(joined, np.concatenate(times), np.concatenate(numbers))
 
