@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from torch import Tensor
 
 from torchspot.detection.history import History
-from torchspot.detection.peaks import PeakPicker, PeakRules
+from torchspot.detection.peaks import LONGEST, PeakPicker, PeakRules
 from torchspot.detection.stream import Detections
 from torchspot.hmm.bank import HMMBank
 from torchspot.hmm.contextual import Scored
@@ -24,8 +24,8 @@ class PeakDecoder(BaseModel):
 
     kind: Literal["peaks"] = "peaks"
     normalisation: Literal["N1", "N2"]
-    entry_weight: float
-    constant_length: int
+    entry_weight: float = Field(ge=-1e30, le=1e30)
+    constant_length: int = Field(ge=0, le=LONGEST)
     rules: PeakRules
     ranges: list[tuple[float, float]]
     memory: int = Field(ge=1, le=1_000_000)

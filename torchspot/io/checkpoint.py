@@ -1,6 +1,8 @@
 """Checkpoints: one safetensors file, with the model's structure as JSON in its metadata."""
 
+import inspect
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,9 @@ STRUCTURE = "_extra_state"
 
 CLASSES = {"gestures": "GestureSpotter"}
 
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
+"""What a header of the wrong form can raise."""
+
 
 def save(model: Detector, path: Path | str) -> None:
     """Write a fitted model. A write that fails leaves an earlier file whole."""
@@ -33,6 +38,8 @@ def save(model: Detector, path: Path | str) -> None:
         for name, tensor in model.state_dict().items()
         if name != STRUCTURE
     }
+    if unusable := _unusable(tensors):
+        raise InputError(f"The model's {unusable[0]} holds NaN or infinite values. Train it again.")
     header = {
         "format_version": FORMAT_VERSION,
         "kind": model.kind,
@@ -53,6 +60,8 @@ def load(path: Path | str, device: torch.device | str = "cpu", **modules: nn.Mod
     with named_errors(str(path)):
         try:
             model_class = getattr(torchspot, CLASSES[header["kind"]])
+            if unknown := set(modules) - set(inspect.signature(model_class.configure).parameters):
+                raise InputError(f"This kind of model takes no module as {min(unknown)}=.")
             # A first build without storage keeps a forged size from allocating anything.
             with torch.device("meta"):
                 outline = model_class()
@@ -61,10 +70,12 @@ def load(path: Path | str, device: torch.device | str = "cpu", **modules: nn.Mod
             with torch.random.fork_rng(devices=[]):
                 model = model_class()
                 model.configure(header["config"], **modules)
+            if {t.dtype for t in tensors.values() if t.is_floating_point()} == {torch.float64}:
+                model.double()
             model.load_state_dict(tensors | {STRUCTURE: model.get_extra_state()})
         except InputError:
             raise
-        except (LookupError, TypeError, ValueError, RuntimeError, ArithmeticError) as error:
+        except MALFORMED as error:
             raise InputError(f"{path} is a damaged checkpoint. Train the model again.") from error
     return model.to(device).eval()
 
@@ -82,7 +93,9 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
     try:
         path.open("rb").close()
         with safetensors.safe_open(path, "pt") as file:
-            header = json.loads((file.metadata() or {})[KEY])
+            header = json.loads(
+                (file.metadata() or {})[KEY], parse_float=_finite, parse_constant=_finite
+            )
             if header["format_version"] > FORMAT_VERSION:
                 raise InputError(
                     f"{path} has format version {header['format_version']}, and this torchspot "
@@ -94,23 +107,32 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
         raise
     except OSError as error:
         raise unreadable(path, error) from error
-    except (
-        safetensors.SafetensorError,
-        LookupError,
-        TypeError,
-        ValueError,
-        RecursionError,
-    ) as error:
+    except (safetensors.SafetensorError, *MALFORMED) as error:
         raise InputError(
             f"{path} is no torchspot checkpoint, or is damaged. `torchspot train` writes one."
         ) from error
 
 
 def _check_tensors(outline: Detector, tensors: dict[str, Tensor]) -> None:
-    wanted = {name: t.shape for name, t in outline.state_dict().items() if name != STRUCTURE}
-    given = {name: tensor.shape for name, tensor in tensors.items()}
+    wanted, given = (
+        {name: (t.shape, t.is_floating_point() or t.dtype) for name, t in each if name != STRUCTURE}
+        for each in (outline.state_dict().items(), tensors.items())
+    )
     if differing := [name for name in wanted | given if wanted.get(name) != given.get(name)]:
         raise InputError(
             f"The tensor {differing[0]} does not fit the model. The checkpoint is damaged, or a "
             "module that you passed differs from the one that was saved."
         )
+    if not outline.labels or _unusable(tensors):
+        raise ValueError("The model is untrained, or holds NaN.")
+
+
+def _unusable(tensors: dict[str, Tensor]) -> list[str]:
+    """Name the tensors with NaN or `inf`. A log-probability or a mask may hold `-inf`."""
+    return [n for n, t in tensors.items() if t.is_floating_point() and not (t < math.inf).all()]
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is not a finite number.")
+    return number
