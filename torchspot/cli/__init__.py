@@ -11,13 +11,15 @@ from torchspot.cli.demo import demo
 from torchspot.cli.evaluate import evaluate
 from torchspot.cli.highlights import highlights
 from torchspot.cli.info import info
+from torchspot.cli.record import record
+from torchspot.cli.report import report
 from torchspot.cli.score import score
 from torchspot.cli.spot import spot
 from torchspot.cli.track import track
 from torchspot.cli.train import train
 from torchspot.errors import InputError
 
-COMMANDS = (demo, train, spot, score, evaluate, info, track, highlights, convert)
+COMMANDS = (demo, record, train, spot, score, evaluate, report, info, track, highlights, convert)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in COMMANDS:

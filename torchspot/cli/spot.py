@@ -33,6 +33,9 @@ def spot(
         float | None,
         typer.Option(help="The most seconds from an end to its event.", show_default="the model's"),
     ] = None,
+    overlay: Annotated[
+        Path | None, typer.Option(help="An MP4 to write, with sight, scores and events drawn in.")
+    ] = None,
     form: reading.EventFormat = None,
     device: Device = None,
     *,
@@ -52,7 +55,15 @@ def spot(
     detector.stream(threshold=threshold, max_delay=max_delay)  # Refuses bad values early.
     names = inputs if live else listed_sources(inputs, options)
     protected = [model, *(Path(name.removeprefix("camera:")) for name in inputs)]
-    event_outputs([Path(name) for name in names], out, form, protected)
+    targets = event_outputs([Path(name) for name in names], out, form, protected)
+    if overlay:
+        from torchspot.cli.outputs import check_overlay, write_overlay
+        from torchspot.detection.inspection import inspect
+
+        if live or len(names) != 1:
+            raise InputError("--overlay draws on one recorded video. Give only that as input.")
+        others = [*protected, *targets, Path(names[0])]
+        check_overlay(overlay, open_source(names[0], options=options), others)
 
     results, failures = [], []
     with progress_bars(shown=not live) as progress:
@@ -77,6 +88,11 @@ def spot(
     if results and (out is not None or not live):
         write_events(results, out, format=form, options=options, inputs=protected)
         _print_counts([event for result in results for event in result.events])
+    if results and overlay:
+        with progress_bars() as progress:
+            seen = inspect(detector, source, thresholds=(), progress=progress, **limits)
+            progress("Drawing the overlay", 0, None)
+            write_overlay(overlay, detector, seen)
     if failures:
         raise InputError("\n".join(map(str, failures)))
 

@@ -25,7 +25,8 @@ def train(
     options: ReadOptions,
 ) -> None:
     """Train a model, and say what was chosen and which F1 to expect."""
-    from torchspot.io.atomic import check_output
+    from torchspot.cli.outputs import write_contact_sheet
+    from torchspot.io.atomic import check_output, is_device
     from torchspot.io.checkpoint import save
     from torchspot.io.labels import label_files, read_labels
 
@@ -33,15 +34,16 @@ def train(
         config, features=features, preset=preset, seed=seed, max_delay=max_delay
     )
     files = read_labels(labels, options=options)
-    check_output(out, [*label_files(labels), *(file.path for file in files), config or labels])
+    sheet = out.parent / f"{out.stem}.sheet.png"
+    inputs = [*label_files(labels), *(file.path for file in files), config or labels]
+    for path in [out] if is_device(out) else [out, sheet]:
+        check_output(path, inputs)
+    recordings, events = learning.open_all(files, options), [file.events for file in files]
     model = learning.new_model(files, options.fps, settings).to(chosen_device(device))
     with progress_bars() as progress:
-        model.fit(
-            learning.open_all(files, options),
-            [file.events for file in files],
-            subjects=[file.subject for file in files],
-            progress=progress,
-        )
+        model.fit(recordings, events, subjects=[file.subject for file in files], progress=progress)
     save(model, out)
     print_description(model.describe())
     messages().print(f"Saved {out}")
+    if not is_device(out) and write_contact_sheet(sheet, model, recordings, events):
+        messages().print(f"Check what the model sees in {sheet}")

@@ -1,0 +1,61 @@
+"""What each true event was taken for."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from torchspot.evaluation.matching import Comparison
+from torchspot.evaluation.metrics import score
+from torchspot.events import Event
+
+
+class Pair(NamedTuple):
+    """A true event and the one found in its place. None is the background."""
+
+    true: Event | None
+    found: Event | None
+    right: bool = False
+
+
+class Confusion(NamedTuple):
+    """Counts `(true, found)`, with a row and a column for each label and then the background."""
+
+    labels: list[str]
+    counts: np.ndarray
+
+
+def pairs(part: Comparison, *, iou: float = 0.5, tolerance_s: float | None = None) -> list[Pair]:
+    """Pair the events that count as `score` does, then the rest whatever their labels."""
+    part = part.counted()
+    truth, found, paired = list(part.truth), list(part.found), []
+    for right in (True, False):
+        a, b = ([e if right else replace(e, label="") for e in side] for side in (truth, found))
+        matches = replace(part, truth=a, found=b).match(iou=iou, tolerance_s=tolerance_s)
+        partners = list(zip(matches, found, strict=True))
+        paired += [Pair(truth[index], e, right) for index, e in partners if index is not None]
+        truth = [truth[index] for index in sorted(set(range(len(truth))).difference(matches))]
+        found = [event for index, event in partners if index is None]
+    return paired + [Pair(event, None) for event in truth] + [Pair(None, event) for event in found]
+
+
+def confusion(
+    comparisons: Iterable[Comparison], *, iou: float = 0.5, tolerance_s: float | None = None
+) -> Confusion:
+    """Count what each true event was taken for. The diagonal holds the matches of `score`.
+
+    >>> truth = [Event("a", 0, 9), Event("b", 20, 29)]
+    >>> confusion([Comparison(truth, [Event("b", 0, 9), Event("a", 40, 49)])]).counts.tolist()
+    [[0, 1, 0], [0, 0, 1], [1, 0, 0]]
+    """
+    parts = list(comparisons)
+    result = score(parts, iou=iou, tolerance_s=tolerance_s)
+    places = {label: place for place, label in enumerate(result.classes)}
+    counts = np.zeros((len(places) + 1, len(places) + 1), int)
+    for part in parts:
+        for pair in pairs(part, iou=iou, tolerance_s=result.tolerance_s):
+            counts[
+                tuple(places[event.label] if event else -1 for event in (pair.true, pair.found))
+            ] += 1
+    return Confusion(list(places), counts)

@@ -1,0 +1,82 @@
+"""A recording's frames as pictures, with what the model saw in them."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from torchspot.detection.base import Detector
+from torchspot.detection.probe import Sight
+from torchspot.errors import DamagedRecordingError
+from torchspot.frontends.mask import to_full_range
+from torchspot.recording import Recording, Times
+
+SEEN = (0, 230, 160)
+
+
+class Picture(NamedTuple):
+    """A frame's number, its seconds, and its RGB bytes `(height, width, 3)`."""
+
+    number: int
+    time: float
+    image: np.ndarray
+
+
+def readable(
+    recording: Recording, fps: float, max_side: int | None = None
+) -> Iterator[tuple[Tensor, Times, np.ndarray]]:
+    """Yield frames with their times and numbers. Naming any damage is left to the spotting."""
+    with suppress(DamagedRecordingError):
+        for frames, times, first in recording.chunks(max_side):
+            numbers = np.arange(first, first + len(frames))
+            yield frames.cpu(), numbers / fps if times is None else times, numbers
+
+
+def shows_images(recording: Recording) -> bool:
+    """Return whether the frames are images, and not signals, poses or tracks."""
+    if recording.actors or recording.channels:
+        return False
+    for frames, _, _ in readable(recording, 1, 64):
+        coloured = frames.shape[3:] in ((1,), (3,)) and frames.dtype in (torch.uint8, torch.bool)
+        return (frames.ndim == 3 or coloured) and min(frames.shape[1:3]) >= 8
+    return False
+
+
+def pictures(recording: Recording, fps: float, side: int) -> Iterator[Picture]:
+    """Yield each frame, scaled to a longer side of `side`. `fps` times those with no time."""
+    for frames, times, numbers in readable(recording, fps, side):
+        images = to_full_range(frames[None])[0].reshape(*frames.shape[:3], -1)
+        height, width = images.shape[1:3]
+        size = [max(1, round(n * side / max(height, width))) for n in (width, height)]
+        for image, time, number in zip(images, times.tolist(), numbers.tolist(), strict=True):
+            rgb = image.expand(-1, -1, 3).contiguous().numpy()
+            way = cv2.INTER_AREA if size[0] < width else cv2.INTER_LINEAR
+            yield Picture(number, time, cv2.resize(rgb, size, interpolation=way))
+
+
+def sights(model: Detector, recording: Recording) -> Iterator[Sight]:
+    """Yield what the model sees in each frame, read at the size at which it spots."""
+    probe = model.probe(1)
+    for frames, times, _ in readable(recording, model.rate, model.max_side):
+        with torch.no_grad(), model.evaluating():
+            seen = [x if x is None else x.cpu() for x in probe.see(frames.to(model.device), times)]
+        for n in range(len(frames)):
+            yield Sight(*(x if x is None else x[n] for x in seen))
+
+
+def with_sight(image: np.ndarray, sight: Sight) -> np.ndarray:
+    """Return a copy of an image with one frame's mask as a tint, and its points as rings."""
+    size, image = image.shape[1::-1], image.copy()
+    if sight.masks is not None:
+        share = 0.55 * cv2.resize(sight.masks.numpy(), size, interpolation=cv2.INTER_NEAREST)
+        tint = cv2.rectangle(np.empty_like(image), (0, 0), size, SEEN, cv2.FILLED)
+        image = cv2.blendLinear(image, tint, 1 - share, share)
+    if sight.points is not None:
+        for point in sight.points[sight.points.isfinite().all(1)].numpy():
+            centre = np.rint(point * size).astype(int).tolist()
+            cv2.circle(image, centre, max(size) // 30, SEEN, 2, cv2.LINE_AA)
+    return image
