@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import torch
 
 import torchspot
 from torchspot import ArrayRecording, Event, Recording
@@ -101,19 +102,23 @@ def measure(run: Run, data: Path, seed: int, preset: str | None) -> tuple[dict, 
     return figures, np.array(outcomes).reshape(-1, 2)
 
 
-def weizmann_accuracy(data: Path) -> float:
-    """Classify cut clips of silhouettes through a bank alone."""
+def weizmann_accuracy(data: Path, mirrored: bool) -> float:
+    """Classify cut clips of silhouettes through a bank alone.
+
+    The actions may face either way, so with `mirrored` each training clip is also used mirrored.
+    """
     frontend = MaskFrontEnd()
 
-    def clips(split: str) -> tuple[list, list[str]]:
+    def clips(split: str, mirrored: bool = False) -> tuple[list, list[str]]:
         features, labels = [], []
         for recording, (event,) in read(data / "weizmann_masks" / f"{split}.csv"):
-            masks = torchspot.recording.as_frames(recording.frames)
-            features.append(frontend.extract(masks, fps=25))
-            labels.append(event.label)
+            masks = torch.tensor(recording.frames)
+            for view in (masks, masks.flip(-1))[: 1 + mirrored]:
+                features.append(frontend.extract(view, fps=25))
+                labels.append(event.label)
         return features, labels
 
-    bank = torchspot.fit_bank(*clips("train"))
+    bank = torchspot.fit_bank(*clips("train", mirrored))
     features, labels = clips("test")
     found = bank.classify(*pad_clips(features)).tolist()
     return float(np.mean([bank.labels[n] == label for n, label in zip(found, labels, strict=True)]))
@@ -129,7 +134,8 @@ def main() -> None:
 
     for name in arguments.runs:
         if name == "weizmann":
-            print(f"weizmann: accuracy {weizmann_accuracy(data):.3f}\n")
+            plain, mirrored = (weizmann_accuracy(data, mirrored) for mirrored in (False, True))
+            print(f"weizmann: accuracy {mirrored:.3f}, and {plain:.3f} without mirrored clips\n")
             continue
         results = [measure(RUNS[name], data, seed, arguments.preset) for seed in arguments.seeds]
         table = pd.DataFrame([figures for figures, _ in results], index=arguments.seeds)

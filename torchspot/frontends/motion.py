@@ -86,6 +86,12 @@ class MotionFrontEnd(FrontEnd):
         )
         return grids.view(*frames.shape[:2], -1), state
 
+    def sight(
+        self, frames: Tensor, times: Times, state: MotionState | None = None
+    ) -> tuple[Tensor, MotionState]:
+        grids, state = self(frames, times, state)
+        return grids.unflatten(-1, (2, *GRID)).mean(2), state
+
     def features(self, measurements: Tensor, previous: Tensor) -> Tensor:
         return measurements
 
@@ -93,8 +99,17 @@ class MotionFrontEnd(FrontEnd):
         return measurements.amax(-1) > 0
 
     def augment(self, measurements: Tensor, generator: torch.Generator) -> Tensor:
-        """Shift by up to half a cell, and vary the size by 5% and the gain by 15%."""
-        clips = len(measurements)
+        """Shift by up to half a cell, vary the size by 5% and the gain by 15%, and add a ghost.
+
+        People never return exactly to where they rested, so later gestures lie over a ghost of
+        their body. It is made from where another clip changed.
+        """
+        clips, cells = len(measurements), GRID[0] * GRID[1]
+        body = measurements[..., :cells].mean(1, keepdim=True).roll(1, 0)
+        body = body / body.amax(2, keepdim=True).clamp_min(1e-6)
+        strength = 0.4 + 0.6 * uniform(measurements, generator, clips, 1, 1)
+        ghost = strength * body * (1 + 0.7 * uniform(measurements, generator, clips, 1, cells))
+        measurements = measurements.maximum(F.pad(ghost.clamp_max(1), (0, cells)))
         size, x, y, gain = uniform(measurements, generator, 4, clips, 1, 1)
         scaling = (1 + 0.05 * size) * torch.eye(2).to(size)
         affine = torch.cat([scaling, torch.cat([x / GRID[1], y / GRID[0]], 1)], 2)

@@ -1,7 +1,5 @@
 """Training networks as emissions, on spliced and augmented streams."""
 
-import json
-import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, pad
 
 from torchspot.gestures.corpus import Corpus
+from torchspot.gestures.features import CLAMP
 from torchspot.gestures.splicing import BACKGROUND, Splicer
 from torchspot.gestures.takes import Take
 from torchspot.hmm.bank import HMMBank
@@ -20,8 +19,6 @@ from torchspot.networks.training import fast_precision, optimise, seeded
 from torchspot.ops.ragged import within
 from torchspot.ops.random import dropout_mask, normal
 from torchspot.progress import Progress
-
-X = json.loads(os.environ.get("X", "{}"))
 
 CROP = 192
 """The steps of a training stream."""
@@ -96,7 +93,7 @@ def fit_custom(corpus: Corpus, bank: HMMBank, takes: Sequence[Take], progress: P
 
 def _training_steps(corpus: Corpus) -> int:
     examples = sum(map(len, corpus.lengths.values()))
-    return corpus.settings.training_steps or min(400 + X.get("spe", 2) * examples, 2000)
+    return corpus.settings.training_steps or min(400 + 3 * examples, 2000)
 
 
 def _look_ahead(corpus: Corpus) -> int:
@@ -142,21 +139,27 @@ def _draw(
         for arrays in zip(*(d[1:] for d in drawn), strict=True)
     )
 
-    count, steps, size = features.shape
-    noise = normal((1, steps, size), 1, generator, features)
-    levels = features.new_tensor(random.uniform(0, X.get("noise", 0.4), (count, 1, 1)))
-    features = features * dropout_mask(
-        (count, 1, size), X.get("idrop", DROPOUT), generator, features
+    _vary(features, len(corpus.labels) / sum(map(len, corpus.lengths.values())), generator)
+    # Nothing unlike the data is a gesture, so one stream holds noise about any level.
+    stream, start = random.integers(len(features)), int(random.integers(CROP // 2))
+    start = 0 if random.random() < 0.5 or models[stream, start] != BACKGROUND else start
+    noise = normal(
+        features[stream, start:].shape, np.exp(random.uniform(-4, 1.5)), generator, features
     )
-    features.addcmul_(levels, noise)
-    # One stream ends in noise about any level, since nothing unlike the data is a gesture.
-    stream, start = random.integers(count), random.integers(steps // 2)
-    start -= int(elapsed[stream, start] // stride) * bool(models[stream, start] >= 0)
-    start = max(0, start) * (random.random() < 0.5)
-    level = normal((size,), random.uniform(0, 4), generator, features) * (
-        noise[0, 0] > random.normal()
+    level = normal(noise.shape[1:], random.uniform(0, 4), generator, features)
+    level *= dropout_mask(level.shape, random.uniform(0, 0.7), generator, features) > 0
+    features[stream, start:], models[stream, start:] = (
+        (level + noise).clamp(-CLAMP, CLAMP),
+        BACKGROUND,
     )
-    spread = np.exp(random.uniform(-4, 1.5))
-    features[stream, start:] = (level + spread * noise[0, start:]).clamp(-10, 10)
-    models[stream, start:] = BACKGROUND
     return Batch(features, models, progress.float(), elapsed.float() / stride)
+
+
+def _vary(features: Tensor, scarcity: float, generator: torch.Generator) -> None:
+    """Add offsets and noise and drop features: the more, the fewer examples a class has."""
+    streams, steps, size = features.shape
+    doubt = scarcity**0.5
+    features += normal((streams, 1, size), 0.6 * doubt, generator, features)
+    features *= dropout_mask((streams, 1, size), 0.05 + 0.3 * doubt, generator, features)
+    levels = torch.rand(streams, 1, 1, generator=generator).to(features)
+    features.addcmul_(levels, normal((1, steps, size), 0.2 + 1.5 * doubt, generator, features))

@@ -23,7 +23,7 @@ MOST_BONUS = 3.0
 TYPICAL_GAIN = 4.0
 """The log-odds of a step in a clear gesture. Generative scores are tempered to this."""
 
-PRIOR_WEIGHTS = (-2.0, 1.0, 0.6, -0.15, -0.03)
+PRIOR_WEIGHTS = (-1.5, 1.0, 0.6, -0.15, -0.03)
 """Of the confidence: an intercept, then an event's score, clarity, shortness and longness."""
 
 
@@ -33,7 +33,7 @@ class JointDecoder(BaseModel):
     kind: Literal["joint"] = "joint"
     temperature: float = Field(1.0, gt=0)
     entry_weight: float = -3.0
-    bonus: float = 1.0  # For each step in a gesture, against the cost of its transitions.
+    bonus: float = 1.5  # For each step in a gesture, against the cost of its transitions.
     weights: tuple[float, float, float, float, float] = PRIOR_WEIGHTS
     log_lengths: list[tuple[float, float]] = []  # Each class's mean and spread.
     start_shift: int = 0

@@ -119,7 +119,7 @@ class Splicer:
             yield plan
 
     def _piece(self, random: np.random.Generator) -> _Plan:
-        if self.examples and random.random() < 0.6:
+        if self.examples and random.random() < 0.5:
             return self._twice(random) if random.random() < 0.1 else self._gesture(random)
         if random.random() < 0.85 * self.real_share or not self.examples:
             return self._background(random)
