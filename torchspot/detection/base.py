@@ -124,9 +124,8 @@ class Detector(nn.Module):
 
         A damaged or interrupted recording yields the events of all that was read before it raises.
         """
-        source = Conformed(as_recording(recording), self.channels, self.frame_axes)
-        stream = self.stream(
-            actors=source.actors, fps=fps, threshold=threshold, max_delay=max_delay
+        source, stream = self.open(
+            as_recording(recording), fps=fps, threshold=threshold, max_delay=max_delay
         )
         total = None if progress is silent else source.frame_count()
         chunks = source.chunks(self.max_side)
@@ -142,6 +141,11 @@ class Detector(nn.Module):
                 yield from stream.push(chunk.frames, chunk.times, first_frame=chunk.first_frame)
                 progress(source.name, chunk.first_frame + len(chunk.frames), total)
             yield from stream.flush()
+
+    def open(self, recording: Recording, **limits: float | None) -> tuple[Recording, Stream]:
+        """Return a recording as the model reads it, and a new `stream` to push its chunks into."""
+        source = Conformed(recording, self.channels, self.frame_axes)
+        return source, self.stream(actors=source.actors, **limits)
 
     def stream(
         self,

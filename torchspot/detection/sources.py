@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
 from torch import Tensor
 
 from torchspot.errors import InputError
-from torchspot.recording import Chunk, Recording
+from torchspot.events import Event
+from torchspot.recording import Chunk, Recording, as_recording
 
 
 class Conformed(Recording):
@@ -36,6 +38,24 @@ class Conformed(Recording):
 
     def frame_count(self) -> int | None:
         return self.recording.frame_count()
+
+
+def checked_examples(
+    recordings: Sequence[Recording | Tensor | np.ndarray],
+    labels: Sequence[Sequence[Event]],
+    subjects: Sequence[str | None] | None,
+) -> tuple[list[Recording], Sequence[str | None]]:
+    """Return the recordings and their subjects, if the lists agree and something is labelled."""
+    subjects = [None] * len(recordings) if subjects is None else subjects
+    nested = all(isinstance(events, Sequence) and not isinstance(events, str) for events in labels)
+    if not (nested and 0 < len(recordings) == len(labels) == len(subjects)):
+        raise InputError(
+            "Give a list of recordings, and a list that holds a list of events for each. "
+            f"There are {len(recordings)} recordings and {len(labels)} entries of labels."
+        )
+    if not any(not event.is_marker for events in labels for event in events):
+        raise InputError("No gesture is labelled, and no hit. Label at least one example of each.")
+    return [as_recording(source, f"recording {n}") for n, source in enumerate(recordings)], subjects
 
 
 def _channel_order(recording: Recording, wanted: Sequence[str]) -> list[int] | None:

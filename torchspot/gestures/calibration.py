@@ -17,6 +17,7 @@ from torchspot.detection.confidence import (
     fit_confidence,
 )
 from torchspot.detection.stream import Detections
+from torchspot.detection.summary import TrainingSummary, Validation
 from torchspot.evaluation.matching import Comparison, match
 from torchspot.evaluation.metrics import score
 from torchspot.evaluation.search import grid
@@ -24,7 +25,6 @@ from torchspot.events import IGNORE, Event
 from torchspot.gestures.corpus import Corpus
 from torchspot.gestures.joint import MOST_BONUS, JointDecoder, JointPass, Proposals
 from torchspot.gestures.model import Model
-from torchspot.gestures.summary import TrainingSummary, Validation
 from torchspot.gestures.takes import Take
 from torchspot.hmm.bank import HMMBank
 from torchspot.hmm.contextual import Scored

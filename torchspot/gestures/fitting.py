@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from torchspot.detection.base import Source
-from torchspot.detection.sources import Conformed, without_actor_axis
+from torchspot.detection.sources import Conformed, checked_examples, without_actor_axis
 from torchspot.errors import InputError
 from torchspot.events import Event
 from torchspot.frontends.base import FrontEnd
@@ -18,7 +18,7 @@ from torchspot.gestures.features import StepFeatures
 from torchspot.gestures.settings import GestureSettings
 from torchspot.gestures.takes import measure_takes
 from torchspot.progress import Progress
-from torchspot.recording import Recording, as_recording
+from torchspot.recording import Recording
 
 OFTEN_UNSEEN = 0.2
 
@@ -41,18 +41,7 @@ class Examples:
         channels: tuple[str, ...] | None = None,
     ) -> "Examples":
         """Check that the lists agree. `channels` default to the first names in a recording."""
-        subjects = [None] * len(recordings) if subjects is None else subjects
-        nested = all(
-            isinstance(events, Sequence) and not isinstance(events, str) for events in labels
-        )
-        if not (nested and 0 < len(recordings) == len(labels) == len(subjects)):
-            raise InputError(
-                "Give a list of recordings, and a list that holds a list of events for each. "
-                f"There are {len(recordings)} recordings and {len(labels)} entries of labels."
-            )
-        if not any(not event.is_marker for events in labels for event in events):
-            raise InputError("No gesture is labelled. Label at least one example of each.")
-        opened = [as_recording(source, f"recording {n}") for n, source in enumerate(recordings)]
+        opened, subjects = checked_examples(recordings, labels, subjects)
         channels = channels or next((r.channels for r in opened if r.channels), None)
         return cls(opened, labels, subjects, channels)
 

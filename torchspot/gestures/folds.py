@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from torchspot.detection.summary import LEAST_SUBJECTS
 from torchspot.evaluation.splits import balanced_folds
 from torchspot.gestures.takes import Take
-
-LEAST_SUBJECTS = 3
 
 
 class Folds(NamedTuple):

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from torchspot.detection.stream import Detections
+from torchspot.detection.summary import TrainingSummary
 from torchspot.detection.timebase import Ticks
 from torchspot.frontends.base import FrontEnd
 from torchspot.gestures.features import StepFeatures
 from torchspot.gestures.joint import JointDecoder
 from torchspot.gestures.published import PeakDecoder
-from torchspot.gestures.summary import TrainingSummary
 from torchspot.hmm.bank import HMMBank
 from torchspot.hmm.contextual import Scored
 from torchspot.ops.ragged import held

@@ -9,6 +9,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from torchspot.detection.peaks import PeakPicker, PeakRules
+from torchspot.detection.settings import in_frames
+from torchspot.detection.summary import TrainingSummary
 from torchspot.errors import InputError
 from torchspot.evaluation.matching import match
 from torchspot.evaluation.search import grid
@@ -16,8 +18,6 @@ from torchspot.events import Event
 from torchspot.gestures.corpus import Corpus
 from torchspot.gestures.model import Model
 from torchspot.gestures.published import PeakDecoder
-from torchspot.gestures.settings import in_frames
-from torchspot.gestures.summary import TrainingSummary
 from torchspot.hmm.bank import HMMBank
 from torchspot.hmm.training import MOST_STATES, train_bank
 from torchspot.networks.training import seeded

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from torchspot.detection.base import Detector, Source
 from torchspot.detection.confidence import USUAL_THRESHOLD
+from torchspot.detection.summary import TrainingSummary
 from torchspot.errors import InputError
 from torchspot.events import Event
 from torchspot.frontends.base import FrontEnd
@@ -21,7 +22,6 @@ from torchspot.gestures.fitting import Examples
 from torchspot.gestures.joint import JointDecoder
 from torchspot.gestures.model import Decoder, GestureRun, Model, Scorer
 from torchspot.gestures.settings import GestureSettings
-from torchspot.gestures.summary import TrainingSummary
 from torchspot.gestures.training import calibrate_on, train
 from torchspot.hmm.bank import HMMBank
 from torchspot.hmm.contextual import check_framewise

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import torch
 
 from torchspot.detection.sources import without_actor_axis
+from torchspot.detection.summary import Validation
 from torchspot.frontends.base import FrontEnd
 from torchspot.gestures.calibration import HeldOut, calibrated, uncalibrated
 from torchspot.gestures.corpus import LITTLE_BACKGROUND, Corpus
@@ -15,7 +16,6 @@ from torchspot.gestures.generative import fit_generative, temperature, train_gen
 from torchspot.gestures.model import Model, Scorer
 from torchspot.gestures.preset import train_preset
 from torchspot.gestures.settings import GestureSettings
-from torchspot.gestures.summary import Validation
 from torchspot.gestures.takes import Take
 from torchspot.gestures.unfinished import without_unfinished
 from torchspot.hmm.bank import HMMBank

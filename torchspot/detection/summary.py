@@ -4,8 +4,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from torchspot.evaluation.metrics import INSTANT_TOLERANCE_S
+
 FEW_EXAMPLES = 5
 WEAK_F1 = 0.8
+LEAST_SUBJECTS = 3
 
 Validation = Literal["subjects", "recordings", "spliced", "none"]
 
@@ -47,10 +50,13 @@ class TrainingSummary(BaseModel):
         if self.expected_f1 is None:
             lines.append("No F1 can be promised, since no examples were held out.")
         else:
-            lines.append(
-                f"Expected F1 on new recordings: {self.expected_f1:.3f} at IoU 0.5, "
-                f"{self.expected_loose_f1:.3f} at IoU 0.25."
+            loose = self.expected_loose_f1
+            rule = (
+                f"within {INSTANT_TOLERANCE_S} s"
+                if loose is None
+                else f"at IoU 0.5, {loose:.3f} at IoU 0.25"
             )
+            lines.append(f"Expected F1 on new recordings: {self.expected_f1:.3f} {rule}.")
             lines.append(COVERAGE[self.validation])
         if self.needs_examples:
             lines.append(
