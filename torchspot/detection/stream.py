@@ -107,10 +107,7 @@ class Streams:
             return self._events(self._run.flush() if was_open and self._clock.count else [])
 
     def _seconds(self, times: ArrayLike | None, first: int, count: int) -> Times:
-        if times is None:
-            seconds = np.arange(first, first + count, dtype=np.float64) / self._fps
-        else:
-            seconds = checked_times(times, count, "The chunk")
+        seconds = frame_times(times, first, count, self._fps)
         if seconds[0] <= self._latest_s or first < self._next_frame:
             raise InputError(
                 f"A stream must go forward, but frame {first} at {seconds[0]} s follows frame "
@@ -156,14 +153,22 @@ class Stream:
         """Take any number of frames `(time, ...)` and return the events that are now final."""
         frames = as_frames(frames)
         batch = frames.transpose(0, 1) if self._has_actors else frames[None]
-        return _merged(self._streams.push(batch, times, first_frame=first_frame))
+        return merged(self._streams.push(batch, times, first_frame=first_frame))
 
     def flush(self) -> list[Event]:
         """End the stream and return the events that were still open."""
-        return _merged(self._streams.flush())
+        return merged(self._streams.flush())
 
 
-def _merged(streams: list[list[Event]]) -> list[Event]:
+def frame_times(times: ArrayLike | None, first: int, count: int, fps: float) -> Times:
+    """Return a chunk's given times, or else those of its frames' numbers at `fps`."""
+    if times is None:
+        return np.arange(first, first + count, dtype=np.float64) / fps
+    return checked_times(times, count, "The chunk")
+
+
+def merged(streams: list[list[Event]]) -> list[Event]:
+    """Join the streams' events in the order of their emission."""
     if len(streams) == 1:
         return streams[0]
     return sorted((e for events in streams for e in events), key=lambda e: e.emitted_frame or 0)

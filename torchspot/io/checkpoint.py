@@ -23,7 +23,7 @@ KEY = "torchspot"
 STRUCTURE = "_extra_state"
 """The entry of a `state_dict` that the metadata replace."""
 
-CLASSES = {"gestures": "GestureSpotter"}
+CLASSES = {"gestures": "GestureSpotter", "hits": "HitDetector"}
 
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
 """What a header of the wrong form can raise."""
