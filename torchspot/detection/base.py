@@ -1,7 +1,6 @@
 """What gesture spotters and hit detectors share."""
 
 import json
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar, Self
@@ -10,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from torchspot.detection.probe import Probe
 from torchspot.detection.sources import Conformed, named_errors
 from torchspot.detection.stream import Run, Stream, Streams
 from torchspot.errors import DamagedRecordingError, InputError
@@ -41,11 +41,15 @@ class Detector(nn.Module):
 
     # What a kind of model supplies.
 
-    max_side: int | None = None
-    """The longer image side that is enough, so that a decoder can shrink frames at once."""
+    @property
+    def max_side(self) -> int | None:
+        """The longer image side that is enough, so that a decoder can shrink frames at once."""
+        return None
 
-    frame_axes: int | None = None
-    """Where a frame has more axes than this, the first lists actors."""
+    @property
+    def frame_axes(self) -> int | None:
+        """Where a frame has more axes than this, the first lists actors."""
+        return None
 
     def fit(
         self,
@@ -65,6 +69,10 @@ class Detector(nn.Module):
     def start_run(self, streams: int, threshold: float, max_delay: float | None) -> Run:
         """Return the state in which to read new streams."""
         raise NotImplementedError
+
+    def probe(self, streams: int) -> Probe:
+        """Return a window on the model's work in new streams, for reports and overlays."""
+        return Probe()
 
     def config(self) -> dict[str, Any]:
         """Return, as JSON values, all that is not in a parameter or a buffer."""
@@ -169,6 +177,8 @@ class Detector(nn.Module):
     ) -> Streams:
         """Start a number of live streams, or one for each named actor, that advance as a batch."""
         actors: Sequence[str | None] = [None] * count if isinstance(count, int) else count
+        if not actors:
+            raise InputError("Start at least one stream.")
         threshold = self.threshold if threshold is None else checked_threshold(threshold)
         if max_delay is not None and not 0 <= max_delay <= 3600:
             raise InputError(f"The maximum delay is {max_delay}. Give seconds, up to an hour.")
@@ -199,8 +209,8 @@ class Detector(nn.Module):
 
 def checked_rate(fps: float | None) -> float | None:
     """Return a frame rate that is unknown or positive."""
-    if fps is not None and not 0 < fps < math.inf:
-        raise InputError(f"The frame rate is {fps}. Give a positive number of frames a second.")
+    if fps is not None and not 0 < fps <= 1e6:
+        raise InputError(f"The frame rate is {fps}. Give frames a second, above 0 and up to 1e6.")
     return None if fps is None else float(fps)
 
 

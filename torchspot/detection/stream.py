@@ -66,6 +66,7 @@ class Streams:
         self._next_frame = 0
         self._latest_s = -np.inf
         self._open = True
+        self.ticks: Ticks | None = None  # The latest chunk, as measured at the model's rate.
 
     @torch.no_grad()
     def push(
@@ -95,9 +96,16 @@ class Streams:
         with self._detector.evaluating():
             values, self._state = self._detector.measure(frames, seconds, self._state)
             self._next_frame, self._latest_s = first + len(seconds), seconds[-1]
-            ticks = self._resampler.push(values, seconds, first)
-            self._clock.append(ticks.clock)
-            return self._events(self._run.push(ticks) if len(ticks.clock) else [])
+            self.ticks = self._resampler.push(values, seconds, first)
+            return self._advance(self.ticks)
+
+    @torch.no_grad()
+    def follow(self, leader: "Streams") -> list[list[Event]]:
+        """Take the chunk that `leader` has just taken, without measuring it again."""
+        assert leader.ticks is not None
+        self._next_frame, self._latest_s = leader._next_frame, leader._latest_s
+        with self._detector.evaluating():
+            return self._advance(leader.ticks)
 
     @torch.no_grad()
     def flush(self) -> list[list[Event]]:
@@ -105,6 +113,10 @@ class Streams:
         was_open, self._open = self._open, False
         with self._detector.evaluating():
             return self._events(self._run.flush() if was_open and self._clock.count else [])
+
+    def _advance(self, ticks: Ticks) -> list[list[Event]]:
+        self._clock.append(ticks.clock)
+        return self._events(self._run.push(ticks) if len(ticks.clock) else [])
 
     def _seconds(self, times: ArrayLike | None, first: int, count: int) -> Times:
         seconds = frame_times(times, first, count, self._fps)
@@ -123,7 +135,8 @@ class Streams:
                 continue
             first, last = self._clock.at(starts)[:, :2], self._clock.at(ends)[:, :2]
             emitted = self._clock.at(decided)[:, 2:]
-            emitted[decided >= self._clock.count] = self._next_frame - 1, self._latest_s
+            if not self._open:
+                emitted[:] = self._next_frame - 1, self._latest_s
             frames = np.stack([first[:, 0], last[:, 0], emitted[:, 0]]).astype(int).tolist()
             seconds = np.stack([first[:, 1], last[:, 1], emitted[:, 1]]).tolist()
             columns = (streams.tolist(), models.tolist(), confidences.tolist(), *frames, *seconds)
