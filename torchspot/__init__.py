@@ -10,12 +10,15 @@ if TYPE_CHECKING:
     from torchspot.evaluation.metrics import score
     from torchspot.events import Event
     from torchspot.gestures.spotter import GestureSpotter
+    from torchspot.hits.detector import HitDetector
+    from torchspot.hits.footage import Footage
     from torchspot.hmm import HMMBank, Windowed, fit_bank, train_bank
     from torchspot.io.checkpoint import load, save
     from torchspot.io.dataframe import events_table
     from torchspot.io.event_table import write_events
     from torchspot.io.labels import LabelledFile, read_labels
     from torchspot.io.recordings import open_recording
+    from torchspot.ops.projections import LDA, PCA, Fusion
     from torchspot.recording import ArrayRecording, Recording
 
 __version__ = "0.1.0"
@@ -28,12 +31,15 @@ _MODULES = {
     "evaluation.metrics": ["score"],
     "events": ["Event"],
     "gestures.spotter": ["GestureSpotter"],
+    "hits.detector": ["HitDetector"],
+    "hits.footage": ["Footage"],
     "hmm": ["HMMBank", "Windowed", "fit_bank", "train_bank"],
     "io.checkpoint": ["load", "save"],
     "io.dataframe": ["events_table"],
     "io.event_table": ["write_events"],
     "io.labels": ["LabelledFile", "read_labels"],
     "io.recordings": ["open_recording"],
+    "ops.projections": ["LDA", "PCA", "Fusion"],
     "recording": ["ArrayRecording", "Recording"],
 }
 __all__ = [name for names in _MODULES.values() for name in names]

@@ -1,0 +1,127 @@
+"""The one way in for tracks, video, or both, in training and in use."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torchspot.detection.sources import Conformed
+from torchspot.errors import InputError
+from torchspot.hits.footage import Footage, Observed, Observer, View, checked_points, is_video
+from torchspot.recording import Recording, Times
+from torchspot.tracking.scene import image_shape
+from torchspot.tracking.tracker import first_image
+
+FLOOR, IMAGE = ("x", "y"), ("image_x", "image_y")
+
+LARGEST_COURT_M = 20
+
+
+class Intake:
+    """Turns the chunks of one stream into `Observed` frames. Without a `view`, they are tracks.
+
+    `actors` is settled by the first frames: unnamed ones count from "0", and tracked ones from "1".
+    """
+
+    def __init__(
+        self, view: View | None, device: torch.device, actors: Sequence[str] | None = None
+    ) -> None:
+        self.view, self.device, self.name = view, device, "The stream"
+        self.actors: Sequence[str | None] | None = actors
+        self._observer: Observer | None = None
+        self._tracks: Tensor | None = None
+        self._has_tracks: bool | None = None
+
+    def open(self, recording: Recording) -> Recording:
+        """Prepare for a recording, and return the part of it whose chunks are to be pushed."""
+        if self.view is None:
+            recording = recording.tracks if isinstance(recording, Footage) else recording
+            if is_video(recording):
+                raise InputError(
+                    f"{recording.name} is video, but the model reads tracks. Make them with "
+                    "`torchspot track`, in the units of its training."
+                )
+            recording = Conformed(recording, FLOOR, 1)
+            self.actors = recording.actors
+        elif isinstance(recording, Footage):
+            self._read_tracks(recording, self.view)
+        elif not is_video(recording):
+            raise InputError(
+                f"{recording.name} is no video, but the model reads video. Give the video, and its "
+                "tracks with --tracks or in a column 'tracks'."
+            )
+        self.name = recording.name
+        return recording
+
+    def push(
+        self, frames: Tensor, times: Times, first_frame: int, tracks: Tensor | None = None
+    ) -> Iterator[Observed]:
+        """Take at least one frame. With images, `tracks` are their positions if those are known."""
+        frames = frames.to(self.device)
+        if self.view is None:
+            positions = self._named(frames)[..., :2].float().transpose(0, 1)
+            ready = np.column_stack([first_frame + np.arange(len(times)), times])
+            return iter([Observed(positions, times, first_frame, ready)])
+        if self._tracks is not None:  # The last row is unknown, and serves all frames past it.
+            rows = torch.arange(first_frame, first_frame + len(frames))
+            tracks = self._tracks[rows.clamp_max(len(self._tracks) - 1)]
+        tracks = None if tracks is None else self._named(tracks)
+        if self.view.calibrated and (tracks is None or tracks.shape[-1] < 4):
+            raise InputError(
+                f"{self.name}: the model needs tracks in metres with image_x and image_y. Make "
+                "them with `torchspot track --court`, and give them with --tracks."
+            )
+        if self._has_tracks == (tracks is None) or len(frames if tracks is None else tracks) != len(
+            frames
+        ):
+            raise InputError(f"{self.name}: give a row of tracks with every frame, or with none.")
+        self._has_tracks = tracks is not None
+        if tracks is None:
+            self.actors = self.view.actors
+        if self._observer is None:
+            self._observer = Observer(self.view, image_shape(frames, self.name), self.name)
+        return self._observer.push(frames, times, first_frame, tracks)
+
+    def flush(self) -> Iterator[Observed]:
+        """Give out the frames that still wait."""
+        return self._observer.flush() if self._observer else iter(())
+
+    def _named(self, points: Tensor) -> Tensor:
+        lone, points = points.ndim == 2, checked_points(points, self.name)
+        if self.actors is None:
+            self.actors = [None] if lone else [*map(str, range(points.shape[1]))]
+        if points.shape[1] != len(self.actors):
+            raise InputError(
+                f"{self.name} has {len(self.actors)} actors, but these frames have "
+                f"{points.shape[1]}. Give NaN for anyone who is absent."
+            )
+        return points
+
+    def _read_tracks(self, footage: Footage, view: View) -> None:
+        given = footage.tracks
+        source = Conformed(given, FLOOR + IMAGE if is_calibrated(given) else FLOOR, 1)
+        parts = [checked_points(chunk.frames, given.name).float() for chunk in source.chunks()]
+        if not parts:
+            raise InputError(f"{given.name} has no rows. Give the tracks of {footage.name}.")
+        tracks, frames = torch.cat(parts), footage.frame_count()
+        if frames is not None and len(tracks) > frames:
+            raise InputError(
+                f"{given.name} has {len(tracks)} frames, but {footage.name} has {frames}. "
+                "Give the tracks of this video."
+            )
+        shape = first_image(footage.video).shape
+        if tracks[..., -2:].nan_to_num().max() < min(LARGEST_COURT_M, min(shape[:2]) / 8):
+            raise InputError(
+                f"{given.name} has no pixels of {footage.name}. Add the columns image_x and "
+                "image_y, as `torchspot track --court` does."
+            )
+        self._tracks = torch.cat([tracks, torch.full_like(tracks[:1], torch.nan)])
+        self.actors, self._observer = source.actors or [None], Observer(view, shape, footage.name)
+
+
+def is_calibrated(tracks: Recording) -> bool:
+    """Return whether tracks have both metres and pixels."""
+    if tracks.channels is None:
+        return (tracks.frame_shape() or ())[-1:] == (4,)
+    return set(IMAGE) <= {name.casefold() for name in tracks.channels}

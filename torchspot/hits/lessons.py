@@ -1,0 +1,168 @@
+"""Training the networks, on pieces of the tape that are cut and varied at random."""
+
+import copy
+import math
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+
+from torchspot.hits.moments import encoded
+from torchspot.hits.network import LAYERS, STEPS_A_SECOND, VIEW, NetworkScorer, X
+from torchspot.hits.settings import HitSettings
+from torchspot.hits.tape import NO_HIT, Tape
+from torchspot.networks.training import fast_precision, optimise, seeded
+from torchspot.ops.random import dropout_mask, normal
+from torchspot.ops.statistics import usable_variance
+from torchspot.progress import Progress
+
+ROWS, STEPS = X.get("rows", 4), 512
+"""Each network sees this many rows of steps at once."""
+
+LONGEST_PIECE = 256
+PIECES = 16
+"""A row has up to this many pieces."""
+
+BLUR_S = X.get("blur", 0.1)
+"""The spread of the target around a hit."""
+
+DROPOUT = X.get("drop", 0.1)
+
+
+def fit_network(
+    tape: Tape, settings: HitSettings, ahead: int, progress: Progress
+) -> tuple[NetworkScorer, list[NetworkScorer]]:
+    """Return an ensemble that looks up to `ahead` ticks on, and its members. Each omits a fold."""
+    stride = max(1, round(tape.fps / STEPS_A_SECOND))
+    sizes = len(tape.labels), tape.fold_count, stride, min(ahead // stride, VIEW // 2)
+    coarse, fine = "coarse" in (settings.scales or ["coarse"]), tape.images.shape[1] > 0
+    with seeded(settings.seed):
+        scorer = NetworkScorer(*sizes, coarse, fine).to(tape.paths.device)
+    lessons = Lessons(tape, scorer, _standardise(scorer, tape), settings.seed)
+    hits = int((tape.hits != NO_HIT).sum())
+    steps = settings.training_steps or min(300 + hits // 2, 2000)
+    scorer.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimise(scorer.network, lessons.loss, steps, progress=progress)
+    members = [copy.deepcopy(scorer) for _ in range(tape.fold_count)]
+    for fold, member in enumerate(members):
+        member.network = scorer.network.member(fold)
+    return scorer, members
+
+
+def _standardise(scorer: NetworkScorer, tape: Tape) -> Tensor:
+    """Fit the scorer's units to the tape, and return the tape in them."""
+    known = tape.paths[:, 0].isfinite().nonzero()[:, 0]
+    if scorer.fine:
+        scorer.pca.fit(scorer.pixels(tape.images[known[:: 1 + len(known) // 5000]]))
+    codes = encoded(scorer, tape.images)
+    values = torch.cat([tape.paths[:, :2], codes], 1)[known]
+    variance = usable_variance(values)
+    variance[:2] = variance[:2].mean()
+    scorer.centre, scorer.spread = values.mean(0), variance.sqrt()
+    values = scorer.standardised(tape.paths, codes)
+    scorer.pace = values[:, :2].diff(dim=0).norm(dim=1).nanmedian().nan_to_num().clamp_min(1e-3)
+    return values
+
+
+class Lessons:
+    """Draws batches. A row holds pieces of the tape, with nothing but absence between them.
+
+    A network can see where a stream begins and ends. Both ends of a piece are drawn evenly from its
+    lane, so they say nothing of where the hits are, however the recordings were trimmed.
+    """
+
+    def __init__(self, tape: Tape, scorer: NetworkScorer, values: Tensor, seed: int) -> None:
+        self._tape, self._scorer, self._values = tape, scorer, values
+        self._generator = torch.Generator().manual_seed(seed)
+        lengths = tape.lanes.bincount()
+        self._lasts = lengths.cumsum(0) - 1
+        self._firsts = self._lasts - lengths + 1
+        self._members = torch.arange(tape.fold_count, device=values.device)[:, None]
+        taught = tape.counted & (tape.folds != self._members) & values[:, 0].isfinite()
+        self._choices, self._counts = (~taught).byte().argsort(stable=True), taught.sum(1)[:, None]
+
+        self._hits = (tape.hits != NO_HIT).nonzero()[:, 0]
+        ticks = torch.arange(len(values), device=values.device)
+        nearest = self._hits[torch.bucketize(2 * ticks, self._hits[1:] + self._hits[:-1])]
+        bump = (-(((ticks - nearest) / (BLUR_S * tape.fps)) ** 2) / 2).exp()
+        self._targets = bump * (tape.lanes[nearest] == tape.lanes)
+        self._labels = tape.hits[nearest]
+
+    def loss(self) -> Tensor:
+        """Return the members' loss on a new batch."""
+        tape, scorer = self._tape, self._scorer
+        places, inside, pieces = self._places()
+        ticks = places.long().clamp(0, len(self._values) - 2)
+        between = (places - ticks).float().clamp(0, 1)[..., None]
+        values = self._values[ticks].lerp(self._values[ticks + 1], between)
+        values = values.masked_fill_(~inside[..., None], math.nan)
+        features, mirrored = self._varied(values, pieces)
+
+        shape = LAYERS, ROWS, tape.fold_count * scorer.network.width
+        dropout = dropout_mask(shape, DROPOUT, self._generator, features)
+        with fast_precision(features.device):
+            outputs = scorer.network(features.transpose(1, 2), dropout=dropout)[0]
+        outputs = outputs.transpose(1, 2)[:, :, scorer.ahead :].float()
+
+        judged = ..., slice(scorer.stride, places.shape[-1] - scorer.after, scorer.stride)
+        ticks = ticks[judged] + (between[..., 0][judged] > 0.5)
+        weights = inside[judged] & tape.counted[ticks] & (tape.folds[ticks] != self._members)
+        targets = self._targets[ticks]
+        losses = binary_cross_entropy_with_logits(outputs[..., 0], targets, reduction="none")
+        if len(tape.labels) > 1:  # A mirror may turn one label into another.
+            naming = cross_entropy(
+                outputs[..., 1:].movedim(-1, 1), self._labels[ticks], reduction="none"
+            )
+            losses = losses + naming * targets * ~mirrored[..., : targets.shape[-1]]
+        return (losses * weights).sum() / weights.sum().clamp_min(1)
+
+    def _uniform(self, *shape: int) -> Tensor:
+        """Draw `(rows, members, pieces, *shape)`."""
+        shape = ROWS, len(self._members), PIECES, *shape
+        return torch.rand(shape, generator=self._generator).to(self._values.device, torch.float64)
+
+    def _places(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Return each tick's place on the tape, whether it has one, and the number of its piece."""
+        stride, ahead = self._scorer.stride, self._scorer.ahead
+        one_end = self._choices[self._members, (self._uniform() * self._counts).long()]
+        lanes = self._tape.lanes[one_end]
+        low = (one_end - LONGEST_PIECE * stride).maximum(self._firsts[lanes])
+        high = (one_end + LONGEST_PIECE * stride).minimum(self._lasts[lanes])
+        other_end = low + self._uniform() * (high - low)
+        speeds = (X.get("warp", 0.2) * (2 * self._uniform() - 1)).exp()
+        lengths = (other_end - one_end).abs() / speeds
+        spans = lengths + (max(ahead, VIEW - ahead) + 1) * stride
+        stops = spans.cumsum(-1) + stride + 1
+
+        ticks = torch.arange(STEPS * stride + 1).to(stops).expand(*stops.shape[:2], -1)
+        pieces = torch.searchsorted(stops, ticks.contiguous()).clamp_max(PIECES - 1)
+        starts, origins, lengths, speeds = (
+            values.gather(-1, pieces)
+            for values in (stops - spans, other_end.minimum(one_end), lengths, speeds)
+        )
+        elapsed = ticks - starts
+        return origins + elapsed * speeds, (elapsed >= 0) & (elapsed <= lengths), pieces
+
+    def _varied(self, values: Tensor, pieces: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the features of pieces as other cameras and trackers might give them."""
+        scorer, generator = self._scorer, self._generator
+
+        def each(draws: Tensor, pieces: Tensor = pieces) -> Tensor:
+            return draws.to(values).gather(2, pieces[..., None].expand(-1, -1, -1, draws.shape[-1]))
+
+        mirror = self._uniform(1) < X.get("mirror", 0.5)
+        gains = (X.get("gain", 0.15) * (2 * self._uniform(2) - 1)).exp()
+        gains[..., :1] *= 1 - 2 * mirror
+        shifts = X.get("shift", 0.15) * (2 * self._uniform(2) - 1)
+        # At times the opponent is unseen, or the actor for a while.
+        shifts = shifts.repeat(1, 1, 1, 2)
+        shifts[..., 2:].masked_fill_(self._uniform(1) < 0.03, math.nan)
+        values[..., :4] = values[..., :4] * each(gains.repeat(1, 1, 1, 2)) + each(shifts)
+        features = scorer.features(values, scorer.stride)
+        steps = pieces[..., scorer.stride :: scorer.stride]
+        noise = normal(features.shape[2:], X.get("noise", 0.3), generator, features)
+        seen = features[..., :1]
+        features[..., 2:] += noise[:, 2:] * each(self._uniform(1), steps) * seen
+        # The network is told of a mirror, so it need not assume that the play is symmetric.
+        mirrored = each(mirror, steps) * seen
+        return torch.cat([features, mirrored * X.get("flag", 1)], -1), mirrored[..., 0] > 0

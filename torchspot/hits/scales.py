@@ -1,0 +1,122 @@
+"""The two scales of Perš et al., each a linear classifier of a window that slides along time."""
+
+from typing import ClassVar, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import conv1d
+
+from torchspot.frontends.gaps import hold_known
+from torchspot.hits.tape import Samples, Tape
+from torchspot.ops.projections import LDA, PCA, Projection
+from torchspot.ops.windows import downsample, gaussian_smooth, upright
+
+
+def window_offsets(length: int, delay: int) -> range:
+    """Return the frames, counted from a hit, of a window whose centre is `delay` after it."""
+    return range(delay - length // 2, delay - length // 2 + length)
+
+
+def path_vectors(windows: Tensor) -> Tensor:
+    """Normalise smoothed paths `(..., window, 2)` to `(..., 2 * window)`, holding unknown ends."""
+    paths = windows.flatten(0, -3)
+    if paths.isnan().any():
+        paths = hold_known(paths, paths[:, :1]).flip(1)
+        paths = hold_known(paths, torch.zeros_like(paths[:, :1])).flip(1)
+    return upright(paths).mT.reshape(*windows.shape[:-2], -1)
+
+
+class Scale(nn.Module):
+    """Scores a moment from the frames at `offsets` from it: for a hit, and then for each label."""
+
+    name: ClassVar[str]
+
+    def __init__(self, parameters: dict[str, int], offsets: range, size: int, labels: int) -> None:
+        super().__init__()
+        self.chosen, self.offsets = parameters, offsets
+        self.projection = Projection(size, 1 + labels)
+
+    def vectors(self, tape: Tape, places: Tensor) -> Tensor:
+        """Return the windows at these ticks, as `(places, size)`."""
+        raise NotImplementedError
+
+    def fit(self, tape: Tape, samples: Samples) -> Self:
+        """Learn to tell hits from other moments, and the labels from each other."""
+        self.projection.assign(*self._classifier(self.vectors(tape, samples.places), samples))
+        return self
+
+    def score(self, tape: Tape, places: Tensor) -> Tensor:
+        """Return `(places, 1 + labels)`."""
+        return self.projection(self.vectors(tape, places))
+
+    def _classifier(self, vectors: Tensor, samples: Samples) -> tuple[Tensor, Tensor]:
+        size, labels, is_hit = vectors.shape[1], len(self.projection.bias[0]) - 1, samples.is_hit
+        hit = LDA(size, 2).fit(vectors, is_hit)
+        label = LDA(size, labels).fit(vectors[is_hit], samples.labels[is_hit])
+        weight = torch.cat([hit.weight.diff(), label.weight], 1)
+        return weight, torch.cat([hit.bias.diff(), label.bias], 1)
+
+    def _around(self, tape: Tape, values: Tensor, places: Tensor) -> Tensor:
+        return tape.around(values, places, places.new_tensor(self.offsets))
+
+
+class CoarseScale(Scale):
+    """The shape of a player's path, whatever its place and direction. Durations are in frames."""
+
+    name = "coarse"
+
+    def __init__(self, smoothing: int, window: int, delay: int, labels: int = 1) -> None:
+        offsets = window_offsets(window + smoothing // 2 * 2, delay)
+        chosen = {"smoothing": smoothing, "window": window, "delay": delay}
+        super().__init__(chosen, offsets, 2 * window, labels)
+
+    def vectors(self, tape: Tape, places: Tensor) -> Tensor:
+        return self._sliding(self._around(tape, tape.paths, places))[:, 0]
+
+    def forward(self, paths: Tensor, images: Tensor) -> Tensor:
+        """Score each whole window of `(batch, time, 2 or more)`: `(batch, windows, 1 + labels)`."""
+        return self.projection(self._sliding(paths))
+
+    def _sliding(self, paths: Tensor) -> Tensor:
+        width = self.chosen["smoothing"]
+        smoothed = gaussian_smooth(paths[..., :2].double(), width)
+        whole = smoothed[:, width // 2 : paths.shape[1] - width // 2]
+        return path_vectors(whole.unfold(1, self.chosen["window"], 1).mT)
+
+
+class FineScale(Scale):
+    """A short sequence of difference images, through the PCA of the hits and then LDA."""
+
+    name = "fine"
+
+    def __init__(self, crop: int, size: int, length: int, delay: int, labels: int = 1) -> None:
+        chosen = {"crop": crop, "size": size, "length": length, "delay": delay}
+        super().__init__(chosen, window_offsets(length, delay), length * size * size, labels)
+
+    def encode(self, images: Tensor) -> Tensor:
+        """Crop and shrink windows `(..., 80, 80)` to `(..., size * size)`."""
+        return downsample(images, self.chosen["crop"], self.chosen["size"])
+
+    def vectors(self, tape: Tape, places: Tensor) -> Tensor:
+        parts = (self._around(tape, tape.images, part) for part in places.split(64))
+        return torch.cat([self.encode(part).flatten(1) for part in parts])
+
+    def forward(self, paths: Tensor, images: Tensor) -> Tensor:
+        """Score each whole window of encoded images `(batch, time, size * size)`."""
+        kernel = self.projection.weight.unflatten(0, (len(self.offsets), -1)).permute(2, 1, 0)
+        return conv1d(images.to(kernel).mT, kernel, self.projection.bias[0]).mT
+
+    def _classifier(self, vectors: Tensor, samples: Samples) -> tuple[Tensor, Tensor]:
+        hits = vectors[samples.is_hit]
+        pca = PCA(hits.shape[1], max(1, min(hits.shape[1], len(hits) - 1))).fit(hits)
+        coordinates = pca(vectors)
+        weight, bias = super()._classifier(coordinates, samples)
+        # Labels are learnt from the hits alone, which can support only the leading components.
+        leading = max(1, len(hits) // 4)
+        label_weight, label_bias = super()._classifier(coordinates[:, :leading], samples)
+        weight[:, 1:] = 0
+        weight[:leading, 1:], bias[:, 1:] = label_weight[:, 1:], label_bias[:, 1:]
+        return pca.weight @ weight, pca.bias @ weight + bias
+
+
+SCALES: dict[str, type[CoarseScale | FineScale]] = {"coarse": CoarseScale, "fine": FineScale}

@@ -1,0 +1,156 @@
+"""The paper's exhaustive searches and its holdout of the fusion, as batches.
+
+A table has a row for each setting, in frames and pixels, with the share of held-out hits, of other
+moments and of both that it gets right: `hit_rate`, `other_rate` and `total_rate`.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from torchspot.detection.settings import Settings, in_frames
+from torchspot.errors import InputError
+from torchspot.evaluation.search import grid
+from torchspot.hits.scales import path_vectors, window_offsets
+from torchspot.hits.settings import CoarseGrid, FineGrid
+from torchspot.hits.tape import Samples, Tape
+from torchspot.ops.projections import (
+    best_split,
+    class_rates,
+    discriminant,
+    least_squares,
+    principal_coordinates,
+)
+from torchspot.ops.windows import downsample, gaussian_smooth
+from torchspot.progress import Progress, silent
+
+RATES = ["hit_rate", "other_rate", "total_rate"]
+
+BATCH_VALUES = {"cpu": 1 << 22, "gpu": 1 << 27}
+"""About how many numbers one stage holds for a batch of settings."""
+
+LONGEST_S = 20
+
+
+def settings_table(values: CoarseGrid | FineGrid, fps: float) -> pd.DataFrame:
+    """Return each distinct combination of a grid's values, with durations in frames."""
+    return pd.DataFrame(grid(**_axes(values, fps)))
+
+
+def sweep_coarse(
+    tape: Tape, settings: pd.DataFrame, fold: int = 0, progress: Progress = silent
+) -> pd.DataFrame:
+    """Rate each row of `smoothing`, `window` and `delay` on a fold, after training on the rest."""
+    samples, trained = _split(tape, fold)
+    reach = int((settings.smoothing // 2 + settings.window // 2 + settings.delay.abs()).max())
+    offsets = samples.places.new_tensor(range(-reach, reach + 1))
+    paths = tape.around(tape.paths[:, :2], samples.places, offsets).double()
+    table = _Table(settings, "Searching the coarse scale", progress)
+    for _, alike in table.settings.groupby("smoothing"):
+        smoothed = gaussian_smooth(paths, int(alike.smoothing.iloc[0]))
+        for _, rows in alike.groupby("window"):
+            window = int(rows.window.iloc[0])
+            every = smoothed.unfold(1, window, 1).permute(1, 0, 3, 2)
+            for batch in _batches(rows, 2 * window * max(len(paths), 2 * window), tape):
+                starts = offsets.new_tensor(batch.delay.tolist()) + reach - window // 2
+                table.fill(batch, _rates(path_vectors(every[starts]), samples, trained))
+    return table.result()
+
+
+def sweep_fine(
+    tape: Tape, settings: pd.DataFrame, fold: int = 0, progress: Progress = silent
+) -> pd.DataFrame:
+    """Rate each row of `crop`, `size`, `length` and `delay` on a fold, after training on the rest.
+
+    Two sequences' inner product is the sum of their frames', so lengths and delays share that work.
+    """
+    if tape.images.shape[1] == 0:
+        raise InputError("The fine scale needs video, and the recordings are tracks alone.")
+    samples, trained = _split(tape, fold)
+    hits = int(samples.is_hit[:trained].sum())
+    table = _Table(settings, "Searching the fine scale", progress)
+    for _, rows in table.settings.groupby(["crop", "size"]):
+        crop, size = rows[["crop", "size"]].iloc[0].tolist()
+        used = sorted({at for window in _windows(rows) for at in window})
+        offsets = samples.places.new_tensor(used)
+        parts = (tape.around(tape.images, part, offsets) for part in samples.places.split(16))
+        frames = torch.cat([downsample(part, crop, size) for part in parts]).transpose(0, 1)
+        frames = frames.double() - frames.mean(1, keepdim=True)
+        for batch in _batches(rows, len(samples.places) * hits, tape):
+            inside = frames.new_tensor(
+                [[at in window for at in used] for window in _windows(batch)]
+            )
+            gram = frames.new_zeros(len(batch), len(samples.places) * hits)
+            for block in inside.any(0).nonzero()[:, 0].split(len(batch)):
+                gram.addmm_(inside[:, block], (frames[block] @ frames[block, :hits].mT).flatten(1))
+            coordinates = principal_coordinates(gram.unflatten(1, (-1, hits)))
+            table.fill(batch, _rates(coordinates, samples, trained))
+    return table.result()
+
+
+def fusion_holdout(
+    scores: Tensor, is_hit: Tensor, share: float = 0.2, repeats: int = 100, seed: int = 0
+) -> Tensor:
+    """Fuse `(samples, scales)` on a random share, and rate the rest: `(repeats, 2)`, hits first."""
+    draws = torch.rand(repeats, len(scores), generator=torch.Generator().manual_seed(seed))
+    count = round(share * len(scores))
+    learnt, tested = draws.argsort().to(scores.device).tensor_split([count], 1)
+    scores = scores.double()
+    weights, biases = least_squares(scores[learnt], 2 * is_hit[learnt, None].double() - 1)
+    return class_rates((scores[tested] @ weights + biases)[..., 0] > 0, is_hit[tested])
+
+
+class _Table:
+    """Rates that arrive batch by batch, in any order."""
+
+    def __init__(self, settings: pd.DataFrame, task: str, progress: Progress) -> None:
+        self.settings, self._index = settings.reset_index(drop=True), settings.index
+        self._task, self._progress = task, progress
+        self._rates, self._done = np.empty((len(settings), len(RATES))), 0
+
+    def fill(self, rows: pd.DataFrame, rates: Tensor) -> None:
+        self._rates[rows.index] = rates.cpu().numpy()
+        self._done += len(rows)
+        self._progress(self._task, self._done, len(self._rates))
+
+    def result(self) -> pd.DataFrame:
+        rates = dict(zip(RATES, self._rates.T, strict=True))
+        return self.settings.assign(**rates).set_axis(self._index)
+
+
+def _axes(values: Settings, fps: float) -> dict[str, list[int]]:
+    axes = {}
+    for name, given in values:
+        frames = {in_frames(value, fps) for value in given}
+        if name not in ("crop", "size") and max(map(abs, frames)) > LONGEST_S * fps:
+            raise InputError(f"The setting {name} is {given}. Keep it within {LONGEST_S} s.")
+        axes[name] = sorted(frames if name == "delay" else {max(1, count) for count in frames})
+    return axes
+
+
+def _windows(rows: pd.DataFrame) -> list[range]:
+    return list(map(window_offsets, rows.length, rows.delay))
+
+
+def _split(tape: Tape, fold: int) -> tuple[Samples, int]:
+    """Order the samples as the hits to train on, the other moments to train on, and the fold."""
+    held_out = tape.samples.folds == fold
+    return tape.samples.where(held_out.byte().argsort(stable=True)), int((~held_out).sum())
+
+
+def _batches(rows: pd.DataFrame, values_each: int, tape: Tape) -> Iterator[pd.DataFrame]:
+    size = max(1, BATCH_VALUES["cpu" if tape.paths.is_cpu else "gpu"] // values_each)
+    return (rows.iloc[start : start + size] for start in range(0, len(rows), size))
+
+
+def _rates(vectors: Tensor, samples: Samples, trained: int) -> Tensor:
+    """Fit LDA and its threshold to the first of `(settings, samples, size)`, and rate the rest."""
+    known, unseen = samples.is_hit.tensor_split([trained])
+    weights, _ = discriminant(vectors[:, :trained], known)
+    scores = (vectors @ weights.diff())[..., 0]
+    decisions = scores[:, trained:] > best_split(scores[:, :trained], known)[:, None]
+    total = (decisions == unseen).double().mean(1, keepdim=True)
+    return torch.cat([class_rates(decisions, unseen), total], 1)

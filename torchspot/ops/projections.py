@@ -1,0 +1,136 @@
+"""PCA, LDA, least squares and the best threshold. The functions take any leading axes."""
+
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import one_hot, pad
+
+NEGLIGIBLE = 1e-8
+"""A direction with less variance than this, among standardised features, holds only rounding."""
+
+
+def principal_axes(gram: Tensor) -> Tensor:
+    """Turn centred samples' inner products `(..., n, n)` into PCA's axes, largest variance first.
+
+    An axis is a column of weights on the samples, and is zero where they have no such direction.
+    """
+    variances, vectors = torch.linalg.eigh(gram)
+    real = variances > 1e-12 * variances[..., -1:].abs()
+    return (vectors * torch.where(real, variances.rsqrt(), 0)[..., None, :]).flip(-1)
+
+
+def principal_coordinates(gram: Tensor) -> Tensor:
+    """Project n samples on the PCA of the first m, from their inner products `(..., n, m)` alone."""
+    count = gram.shape[-1]
+    gram = gram - gram.mean(-1, keepdim=True)
+    gram = gram - gram[..., :count, :].mean(-2, keepdim=True)
+    return gram @ principal_axes(gram[..., :count, :])[..., : count - 1]
+
+
+def discriminant(samples: Tensor, classes: Tensor, count: int = 2) -> tuple[Tensor, Tensor]:
+    """Fit LDA to `(..., n, features)` and `(n,)`.
+
+    Returns weights `(..., features, count)` and biases `(..., 1, count)`, which give each class's
+    log probability up to a shared term.
+    """
+    members = one_hot(classes.long(), count).to(samples)
+    sizes, centre = members.sum(0), samples.mean(-2, keepdim=True)
+    means = members.T @ (samples - centre) / sizes.clamp_min(1)[:, None]
+    residuals = samples - centre - members @ means
+    covariance = residuals.mT @ residuals / max(1, len(classes) - count)
+    # Standardising makes the rank independent of the features' units.
+    spread = covariance.diagonal(0, -2, -1).sqrt()[..., None]
+    scale = torch.where(spread > 1e-12 * samples.abs().amax(-2)[..., None], 1 / spread, 0)
+    inverse = torch.linalg.pinv(scale * covariance * scale.mT, atol=NEGLIGIBLE, hermitian=True)
+    weights = scale * (inverse @ (scale * means.mT))
+    priors = (sizes.clamp_min(1e-3) / len(classes)).log()
+    return weights, priors - centre @ weights - (means.mT * weights).sum(-2, keepdim=True) / 2
+
+
+def least_squares(samples: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """Fit `(..., n, outputs)` to `(..., n, features)`, with the least weights that do it best."""
+    centre, level = samples.mean(-2, keepdim=True), targets.mean(-2, keepdim=True)
+    weights = torch.linalg.pinv(samples - centre, rtol=1e-7) @ (targets - level)
+    return weights, level - centre @ weights
+
+
+def best_split(scores: Tensor, positive: Tensor) -> Tensor:
+    """Return the threshold `(...)` on `(..., n)` with the best total rate, exactly, by sorting.
+
+    >>> best_split(torch.tensor([4.0, 1, 2, 5]), torch.tensor([True, False, False, True]))
+    tensor(3.)
+    """
+    ordered, order = scores.sort()
+    gains = 1 - 2 * positive.expand_as(scores).gather(-1, order).long()
+    edges = torch.cat([ordered[..., :1] - 1, ordered, ordered[..., -1:] + 1], -1)
+    low, high = edges[..., :-1], edges[..., 1:]
+    totals = pad(gains.cumsum(-1), (1, 0)).masked_fill(low == high, -scores.shape[-1] - 1)
+    return ((low + high) / 2).gather(-1, totals.argmax(-1, keepdim=True))[..., 0]
+
+
+def class_rates(decisions: Tensor, positive: Tensor) -> Tensor:
+    """Return the shares `(..., 2)` of positives and of negatives that `(..., n)` gets right."""
+    sides = torch.stack([positive, ~positive], -1)
+    right = (decisions == positive)[..., None] & sides
+    return right.sum(-2).double() / sides.sum(-2).clamp_min(1)
+
+
+class Projection(nn.Module):
+    """An affine map from `(..., features)` to `(..., outputs)`, held in float64."""
+
+    weight: Tensor
+    bias: Tensor
+
+    def __init__(self, features: int, outputs: int) -> None:
+        super().__init__()
+        self.register_buffer("weight", torch.zeros(features, outputs, dtype=torch.float64))
+        self.register_buffer("bias", torch.zeros(1, outputs, dtype=torch.float64))
+
+    def forward(self, samples: Tensor) -> Tensor:
+        return samples.to(self.weight.dtype) @ self.weight + self.bias[0]
+
+    def assign(self, weight: Tensor, bias: Tensor) -> Self:
+        """Take these values, on their device."""
+        self.to(weight.device).load_state_dict({"weight": weight, "bias": bias})
+        return self
+
+
+class PCA(Projection):
+    """Keeps the `outputs` directions of most variance. Any that the samples lack give zero.
+
+    >>> PCA(100, 4).fit(torch.randn(5, 100))(torch.randn(3, 100)).shape
+    torch.Size([3, 4])
+    """
+
+    def fit(self, samples: Tensor) -> Self:
+        """Learn from `(n, features)`, through the smaller of the two Gram matrices."""
+        centre = samples.double().mean(0, keepdim=True)
+        centred = samples - centre
+        if len(centred) < centred.shape[1]:
+            axes = centred.T @ principal_axes(centred @ centred.T)
+        else:
+            axes = nn.functional.normalize(principal_axes(centred.T @ centred), dim=0, eps=1e-300)
+        axes = pad(axes, (0, self.weight.shape[1] - axes.shape[1]))
+        return self.assign(axes, -centre @ axes)
+
+
+class LDA(Projection):
+    """Scores each of `outputs` classes. A softmax of the scores gives their probabilities.
+
+    >>> LDA(1, 2).fit(torch.tensor([[0.0], [1], [4], [5]]), torch.tensor([0, 0, 1, 1]))(
+    ...     torch.tensor([[2.0], [3]])).argmax(1)
+    tensor([0, 1])
+    """
+
+    def fit(self, samples: Tensor, classes: Tensor) -> Self:
+        """Learn from `(n, features)` and their class numbers `(n,)`."""
+        return self.assign(*discriminant(samples.double(), classes, self.weight.shape[1]))
+
+
+class Fusion(Projection):
+    """Joins the scores of any number of scales by linear least squares."""
+
+    def fit(self, scores: Tensor, targets: Tensor) -> Self:
+        """Learn from `(n, scales)` and `(n, outputs)`, such as 1 for a hit and -1 for none."""
+        return self.assign(*least_squares(scores.double(), targets.double()))

@@ -1,0 +1,84 @@
+"""Windows along tracks and in images. An unknown position is NaN."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate, pad
+
+NOISE = 16
+"""Differences up to this level, of 255, have no weight in a centre of gravity."""
+
+
+def bridge(tracks: Tensor, longest: int) -> Tensor:
+    """Fill the gaps of `(..., time, channels)` with straight lines, if no longer than `longest`.
+
+    >>> bridge(torch.tensor([[0], [torch.nan], [4], [torch.nan]]), 1).flatten().tolist()
+    [0.0, 2.0, 4.0, nan]
+    """
+    time, known = tracks.shape[-2], tracks.isfinite()
+    frames = torch.arange(time, device=tracks.device)[:, None]
+    before = torch.where(known, frames, 0).cummax(-2).values
+    after = torch.where(known, frames, time - 1).flip(-2).cummin(-2).values.flip(-2)
+    share = (frames - before).to(tracks) / (after - before).clamp_min(1)
+    lines = tracks.gather(-2, before).lerp(tracks.gather(-2, after), share)
+    return lines.masked_fill((after - before > longest + 1) | ~lines.isfinite(), torch.nan)
+
+
+def gaussian_smooth(tracks: Tensor, width: int) -> Tensor:
+    """Average the known values of `(..., time, channels)` under `width` frames, from -3 to 3 sigma.
+
+    An even width counts as the next odd one. A frame with no known value in reach is NaN.
+    """
+    reach, known = width // 2, tracks.isfinite()
+    if reach == 0:
+        return tracks
+    kernel = (-torch.linspace(-3, 3, 2 * reach + 1, dtype=torch.float64).square() / 2).exp()
+    both = pad(torch.stack([tracks.where(known, 0), known]), (0, 0, reach, reach))
+    sums, weights = both.unfold(-2, len(kernel), 1) @ kernel.to(tracks)
+    return sums / weights
+
+
+def upright(windows: Tensor) -> Tensor:
+    """Centre paths `(..., time, 2)`, and turn them until their points' mean angle is zero.
+
+    Where the angles cancel, the chord from the first point to the last is turned to zero.
+    """
+    points = torch.view_as_complex((windows - windows.mean(-2, keepdim=True)).contiguous())
+    # The angle of a point that rounding alone keeps off the centre means nothing.
+    radii = points.abs()
+    real = radii > 1e-9 * windows.abs().amax((-2, -1))[..., None]
+    heading = torch.where(real, points / radii, 0).mean(-1, keepdim=True)
+    heading = torch.where(heading.abs() > 1e-6, heading, points[..., -1:] - points[..., :1])
+    return torch.view_as_real(points * torch.where(heading == 0, 1, heading.sgn().conj()))
+
+
+def cut_windows(images: Tensor, centres: Tensor, side: int) -> Tensor:
+    """Cut `(time, actors, side, side)` from `(time, height, width)` at pixels `(time, actors, 2)`.
+
+    All is zero outside the image and for an unknown centre.
+    """
+    limits = centres.new_tensor(images.shape[:0:-1]) + side
+    corners = (centres.nan_to_num(-side, -side, -side) + (side + 1) / 2).round()
+    x, y = corners.clamp_min(0).minimum(limits).long().unbind(-1)
+    every = pad(images, (side,) * 4).unfold(1, side, 1).unfold(2, side, 1)
+    return every[torch.arange(len(images), device=images.device)[:, None], y, x]
+
+
+def aligned_windows(differences: Tensor, centres: Tensor, side: int) -> Tensor:
+    """Cut windows of bytes as `cut_windows` does, each moved onto its own centre of gravity."""
+    mass = (cut_windows(differences, centres, side).clamp_min(NOISE) - NOISE).float()
+    profiles = torch.stack([mass.sum(-2), mass.sum(-1)], -2).double()
+    offsets = torch.arange(side).to(profiles) - (side - 1) / 2
+    shifts = profiles @ offsets / profiles.sum(-1).clamp_min(1)
+    return cut_windows(differences, centres + shifts, side)
+
+
+def downsample(windows: Tensor, crop: int, size: int) -> Tensor:
+    """Resize the middle `crop` pixels of `(..., side, side)` bilinearly to `(..., size * size)`."""
+    start = (windows.shape[-1] - crop) // 2
+    middle = windows[..., start : start + crop, start : start + crop]
+    if crop != size:
+        # Resizing is linear, so resizing the identity gives its matrix.
+        identity = torch.eye(crop, device=windows.device)[None, None]
+        matrix = interpolate(identity, (crop, size), mode="bilinear", antialias=True)[0, 0]
+        middle = ((middle.float() @ matrix).mT @ matrix).mT
+    return middle.flatten(-2).float()
