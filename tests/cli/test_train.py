@@ -1,0 +1,64 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import cv2
+import pytest
+
+
+def test_help_loads_no_torch():
+    code = """
+import sys
+from torchspot.cli import COMMANDS, app
+for words in [[], *([command.__name__] for command in COMMANDS)]:
+    app([*words, "--help"], standalone_mode=False)
+assert not {"torch", "matplotlib", "pandas"} & sys.modules.keys()
+"""
+    shown = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "--time-unit" in shown.stdout
+
+
+def test_train_says_what_info_says(cli, signals, tmp_path):
+    model = tmp_path / "new/model.safetensors"
+    options = "--config", signals / "quick.toml", "--columns", "ay,ax", "--max-delay", 0.8
+    result = cli("train", signals / "labels.csv", "--out", model, *options)
+    assert (result.status, result.err) == (0, f"Saved {model}\n")
+    assert "Expected F1" in result.out
+    assert set(result.out.split()) <= set(cli("info", model).out.split())
+    facts = json.loads(cli("info", model, "--json").out)
+    assert (facts["channels"], facts["max_delay_s"], facts["fps"]) == (["ay", "ax"], 0.8, 50)
+    assert [*model.parent.iterdir()] == [model]
+
+
+def test_video_gets_a_contact_sheet_with_what_was_seen(videos):
+    blue, green, red = cv2.imread(str(videos / "model.sheet.png")).astype(int).T
+    assert ((green > red + 30) & (green > blue + 10)).mean() > 0.01
+
+
+@pytest.mark.parametrize(
+    ("row", "options", "cause"),
+    [
+        ("ann.csv,push,10,9999", [], "row 2"),
+        ("absent.csv,push,10,20", [], "absent.csv"),
+        ("ann.csv,push,40,69", ["--features", "smell"], "features"),
+        ("ann.csv,push,40,69", ["--fps", "0"], "--fps"),
+        ("ann.csv,push,40,69", ["--device", "abacus"], "--device"),
+        ("ann.csv,push,40,69", ["--config", "ann.csv"], "not TOML"),
+        ("ann.csv,push,40,69", ["--out", "ann.csv"], "also an input"),
+        ("ann.csv,push,40,69", ["--out", "labels.csv"], "also an input"),
+    ],
+)
+def test_a_mistake_changes_no_file(cli, signals, tmp_path, monkeypatch, row, options, cause):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(signals / "ann.csv", tmp_path)
+    (tmp_path / "labels.csv").write_text(f"file,label,start_frame,end_frame\n{row}\n")
+    (tmp_path / "model").write_text("earlier")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert cli("train", "labels.csv", "--out", "model", *options).refused(cause)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("name", ["ann.csv", "absent.safetensors"])
+def test_info_refuses_what_is_no_checkpoint(cli, signals, name):
+    assert cli("info", signals / name).refused(name)
