@@ -10,6 +10,7 @@ from torch import Tensor
 from torchspot.detection.stream import Detections
 from torchspot.detection.summary import TrainingSummary
 from torchspot.detection.timebase import Ticks
+from torchspot.errors import InputError
 from torchspot.frontends.base import FrontEnd
 from torchspot.gestures.features import StepFeatures
 from torchspot.gestures.joint import JointDecoder
@@ -22,6 +23,9 @@ Decoder = JointDecoder | PeakDecoder
 
 BLOCK_SCORES = {"cpu": 1 << 20, "gpu": 1 << 28}
 """Emissions are made and used in blocks of this size, which on a CPU stay in its cache."""
+
+LONGEST_WAIT = 1_000_000
+"""Ticks. A stream sets memory aside for all that it may wait for."""
 
 
 @dataclass
@@ -49,7 +53,29 @@ class Model:
                 f"The model needs a delay of at least {math.ceil(self.least_delay * 1000) / 1000} "
                 f"s, not {max_delay:g} s. Allow more, or train with a smaller max_delay."
             )
+        if max_delay * self.fps > LONGEST_WAIT:
+            raise InputError(f"A delay of {max_delay:g} s is too long at {self.fps:g} fps.")
         return self.max_wait(max_delay)
+
+    def is_consistent(self) -> bool:
+        """Return whether the parts belong together, as those of a forged checkpoint may not."""
+        decoder, bank = self.decoder, self.bank
+        if isinstance(decoder, PeakDecoder):
+            decodable = len(decoder.ranges) == len(bank.labels) and self.steps.stride == 1
+        else:
+            decodable = (
+                len(decoder.log_lengths) in (0, len(bank.labels))
+                and all(spread > 0 for _, spread in decoder.log_lengths)
+                and max(abs(decoder.start_shift), abs(decoder.end_shift)) <= LONGEST_WAIT
+            )
+        return (
+            decodable
+            and len(self.steps.mean) in (0, bank.features)
+            and all(isinstance(n, int) for n in (*bank.states, bank.look_ahead, self.steps.stride))
+            and bank.look_ahead >= 0
+            and self.steps.stride > 0
+            and max(self.max_delay, self.least_delay) * self.fps <= LONGEST_WAIT
+        )
 
     @property
     def least_delay(self) -> float:

@@ -14,13 +14,14 @@ from torchspot.detection.confidence import USUAL_THRESHOLD
 from torchspot.detection.summary import TrainingSummary
 from torchspot.errors import InputError
 from torchspot.events import Event
-from torchspot.frontends.base import FrontEnd
-from torchspot.frontends.custom import CustomFrontEnd
+from torchspot.frontends.base import FrontEnd, checked_finite
+from torchspot.frontends.custom import as_frontend
 from torchspot.frontends.registry import make_frontend
 from torchspot.gestures.features import StepFeatures
 from torchspot.gestures.fitting import Examples
 from torchspot.gestures.joint import JointDecoder
 from torchspot.gestures.model import Decoder, GestureRun, Model, Scorer
+from torchspot.gestures.probe import GestureProbe
 from torchspot.gestures.settings import GestureSettings
 from torchspot.gestures.training import calibrate_on, train
 from torchspot.hmm.bank import HMMBank
@@ -69,24 +70,21 @@ class GestureSpotter(Detector):
         self.summary = TrainingSummary()
         self.max_delay = self.settings.max_delay or 2.0
         self._given_fps = self.fps
-        self._own_frontend, self._own_bank = (
-            frontend is not None or bank is not None,
-            bank is not None,
-        )
+        self._own_bank = bank is not None
+        self._own_frontend = frontend is not None or self._own_bank
         if self._own_frontend and self.settings.features:
             raise InputError("Give either features or modules of your own, not both.")
         if bank is not None and (self.settings.preset or fps is None):
             raise InputError("A spotter around your own bank needs fps, and takes no preset.")
         if self._own_frontend:
-            frontend = nn.Identity() if frontend is None else frontend
-            self.frontend = frontend if isinstance(frontend, FrontEnd) else CustomFrontEnd(frontend)
-            given = [*self.frontend.parameters(), *(() if bank is None else bank.parameters())]
-            self._anchor = self._anchor.to(given[0].device) if given else self._anchor
+            self.frontend = as_frontend(frontend)
         if bank is not None:
             self.steps, self.bank, self.decoder = StepFeatures(), bank, JointDecoder()
             self.labels, self.threshold = bank.labels, USUAL_THRESHOLD
             with self.evaluating():
                 check_framewise(bank.emissions, bank.transition_logits.new_empty(bank.features))
+        if (given := next(self.parameters(), None)) is not None:
+            self.to(given.device)
 
     def fit(
         self,
@@ -131,7 +129,7 @@ class GestureSpotter(Detector):
     def forward(self, batch: Tensor, lengths: Tensor | None = None) -> Tensor:
         """Score how well each gesture ends at each frame of `(batch, time, ...)`.
 
-        Frames are at the model's rate. The result is `(batch, time, models)`, and `-inf` in padding.
+        Frames are at the model's rate. The result is `(batch, time, models)`, `-inf` in padding.
         """
         times = np.arange(batch.shape[1]) / self.rate
         if 0 in batch.shape[:2]:
@@ -143,11 +141,9 @@ class GestureSpotter(Detector):
                 self.bank, *scorer.whole(hold_last_frame(measurements, lengths))
             )
         scores = scores.repeat_interleave(self.steps.stride, 1)[:, : len(times)]
-        if lengths is None:
-            return scores
-        return scores.masked_fill(
-            ~within(lengths.to(self.device), len(times))[..., None], -math.inf
-        )
+        if lengths is not None:
+            scores[~within(lengths.to(self.device), len(times))] = -math.inf
+        return scores
 
     @property
     def least_delay(self) -> float:
@@ -155,20 +151,24 @@ class GestureSpotter(Detector):
         return self._model().least_delay
 
     @property
-    def max_side(self) -> int | None:  # type: ignore[override]
+    def max_side(self) -> int | None:
         return self.frontend.max_side if self.labels else None
 
     @property
-    def frame_axes(self) -> int | None:  # type: ignore[override]
+    def frame_axes(self) -> int | None:
         return self.frontend.frame_axes if self.labels else None
 
     def measure(self, frames: Tensor, times: Times, state: Any) -> tuple[Tensor, Any]:
-        return self.frontend(frames.to(self.device), times, state)
+        measurements, state = self.frontend(frames.to(self.device), times, state)
+        return checked_finite(measurements), state
 
     def start_run(self, streams: int, threshold: float, max_delay: float | None) -> GestureRun:
         model = self._model()
         max_delay = max(self.max_delay, model.least_delay) if max_delay is None else max_delay
         return GestureRun(model, streams, threshold, model.checked_wait(max_delay))
+
+    def probe(self, streams: int) -> GestureProbe:
+        return GestureProbe(self._model(), streams)
 
     def config(self) -> dict[str, Any]:
         config = super().config() | {"settings": self.settings.model_dump(mode="json")}
@@ -196,18 +196,13 @@ class GestureSpotter(Detector):
             return
         self.steps = StepFeatures(**config["steps"])
         self.decoder = TypeAdapter(Decoder).validate_python(config["decoder"])
-        self.max_delay, self.summary = (
-            float(config["max_delay"]),
-            TrainingSummary(**config["summary"]),
-        )
+        self.max_delay = float(config["max_delay"])
+        self.summary = TrainingSummary(**config["summary"])
         self._given_fps = self._given_fps or self.fps
 
         kind = config["frontend"]["kind"]
-        if frontend is not None:
-            self.frontend = frontend if isinstance(frontend, FrontEnd) else CustomFrontEnd(frontend)
-            self._own_frontend = True
-        elif kind == "identity":
-            self.frontend, self._own_frontend = CustomFrontEnd(nn.Identity()), True
+        if frontend is not None or kind == "identity":
+            self.frontend, self._own_frontend = as_frontend(frontend), True
         elif kind != "custom":
             self.frontend = make_frontend(**config["frontend"])
         elif not self._own_frontend:
@@ -218,6 +213,8 @@ class GestureSpotter(Detector):
         if not (self._own_bank and self.bank.config() == config["bank"]):
             self.bank = HMMBank.from_config(config["bank"], emissions)
             self._own_bank = emissions is not None
+        if self.labels != self.bank.labels or not self._model().is_consistent():
+            raise ValueError("The parts of the model do not belong together.")
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {

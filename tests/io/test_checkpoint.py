@@ -1,0 +1,170 @@
+import copy
+import json
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+
+import pytest
+import safetensors
+import torch
+from safetensors.torch import load_file, save_file
+from torch.testing import assert_close
+
+from tests.gestures.toys import EVERY_KIND, SIGNAL, assert_same, fitted
+from torchspot import GestureSpotter, InputError, load, save
+from torchspot.io.checkpoint import FORMAT_VERSION, KEY, describe
+
+HUGE = 10**13  # More than any machine could allocate.
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "é 手.safetensors"
+
+
+def forge(path, kind, place=None, value=None, tensors=None):
+    """Save a model, then replace the header's entry at a dotted `place`, or some tensors."""
+    save(fitted(kind), original := path.with_suffix(".original"))
+    with safetensors.safe_open(original, "pt") as file:
+        header = json.loads(file.metadata()[KEY])
+    if place:
+        *parents, name = place.split(".")
+        reduce(getitem, parents, header)[name] = value
+    save_file(load_file(original) | (tensors or {}), path, {KEY: json.dumps(header)})
+    return path
+
+
+@EVERY_KIND
+@pytest.mark.parametrize("dtype", [None, torch.float64], ids=str)
+def test_round_trip_is_bit_for_bit_from_any_device(kind, dtype, path, device):
+    spotter = copy.deepcopy(fitted(kind)).to(dtype=dtype)
+    save(copy.deepcopy(spotter).to(device), path)
+    written, before = path.read_bytes(), torch.get_rng_state()
+    loaded = load(path)
+    assert torch.equal(torch.get_rng_state(), before)
+    assert_close(loaded.state_dict(), spotter.state_dict(), rtol=0, atol=0)
+    assert_same(load(path, device).spot(SIGNAL), spotter.spot(SIGNAL))
+    save(loaded, path)
+    assert path.read_bytes() == written
+
+
+def test_describes_a_model_without_building_it(path):
+    save(fitted("N2"), path)
+    expected = {"labels": ["a", "b"], "preset": "morguet-lang", "format_version": FORMAT_VERSION}
+    assert {name: describe(path)[name] for name in expected} == expected
+
+
+def test_a_failed_write_leaves_the_earlier_file_whole(path, monkeypatch):
+    def fill_the_disk(self, data):
+        self.write_text("half")
+        raise OSError("No space left")
+
+    path.write_text("earlier")
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    with pytest.raises(InputError, match="No space left"):
+        save(fitted("gaussian"), path)
+    assert [file.read_text() for file in path.parent.iterdir()] == ["earlier"]
+
+
+def test_what_could_not_be_loaded_is_not_saved(path):
+    diverged = copy.deepcopy(fitted("gaussian"))
+    diverged.steps.mean[0] = torch.nan
+    for model, message in [
+        (GestureSpotter(), "fitted"),
+        (diverged.bank, "Wrap"),
+        (diverged, "NaN"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            save(model, path)
+    assert not path.exists()
+
+
+FOREIGN = {
+    "missing": Path.unlink,
+    "empty": lambda path: path.write_bytes(b""),
+    "cut off": lambda path: path.write_bytes(path.read_bytes()[:-9]),
+    "huge header": lambda path: path.write_bytes(HUGE.to_bytes(8, "little") + b"{}"),
+    "pickle": lambda path: torch.save({}, path),
+    "other weights": lambda path: save_file({"weight": torch.ones(1)}, path),
+    "deep header": lambda path: save_file({}, path, {KEY: "[" * 100_000}),
+}
+
+
+@pytest.mark.parametrize("case", FOREIGN)
+@pytest.mark.parametrize("read", [load, describe])
+def test_a_damaged_or_foreign_file_is_refused_by_name(case, read, path):
+    save(fitted("gaussian"), path)
+    FOREIGN[case](path)
+    with pytest.raises(InputError, match=path.name):
+        read(path)
+
+
+def test_a_newer_format_asks_for_an_upgrade(path):
+    with pytest.raises(InputError, match="Upgrade torchspot"):
+        load(forge(path, "gaussian", "format_version", FORMAT_VERSION + 1))
+
+
+def test_a_misspelt_module_is_not_blamed_on_the_file(path):
+    with pytest.raises(InputError, match="no module as front_end="):
+        load(forge(path, "gaussian"), front_end=torch.nn.Identity())
+
+
+FORGERIES = {
+    "gaussian": [
+        ("kind", "save"),
+        ("config", []),
+        ("config.fps", HUGE),
+        ("config.fps", None),
+        ("config.labels", []),
+        ("config.labels", ["a"]),
+        ("config.max_delay", HUGE),
+        ("config.frontend.kind", "registry"),
+        ("config.frontend.channels", HUGE),
+        ("config.steps.size", HUGE),
+        *(("config.steps.stride", stride) for stride in (HUGE, 0, 1.5)),
+        *(("config.bank.states", states) for states in (HUGE, [7], [7, 0], [7, 2.5])),
+        ("config.bank.features", HUGE),
+        ("config.bank.background", HUGE),
+        ("config.decoder.memory", HUGE),
+        ("config.decoder.end_shift", HUGE),
+        ("config.decoder.bonus", torch.nan),
+        ("config.decoder.log_lengths", [[1, 1]]),
+        ("config.decoder.log_lengths", [[1, 1], [1, 0]]),
+    ],
+    "neural": [
+        ("config.bank.states", [HUGE, 2]),
+        ("config.bank.network.members", HUGE),
+        *(("config.bank.network.look_ahead", steps) for steps in (HUGE, -1)),
+    ],
+    "N2": [
+        ("config.bank.prototypes", HUGE),
+        ("config.steps.stride", 2),
+        ("config.decoder.ranges", [[0, 1]]),
+        ("config.decoder.entry_weight", 1e300),
+        ("config.decoder.rules.peak_before", HUGE),
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    "forgery", [(kind, *entry) for kind, entries in FORGERIES.items() for entry in entries], ids=str
+)
+def test_a_forged_header_is_refused_before_anything_is_allocated(forgery, path):
+    with pytest.raises(InputError, match=path.name) as refusal:
+        load(forge(path, *forgery))
+    assert "allocate" not in str(refusal.value.__cause__)
+
+
+@pytest.mark.parametrize(
+    "tensors",
+    [
+        {"steps.mean": torch.full((6,), torch.nan)},
+        {"steps.mean": torch.full((6,), torch.inf)},
+        {"steps.mean": torch.zeros(6, dtype=torch.long)},
+        {"steps.mean": torch.zeros(7)},
+        {"stranger": torch.zeros(1)},
+    ],
+)
+def test_forged_tensors_are_refused(tensors, path):
+    with pytest.raises(InputError, match="damaged"):
+        load(forge(path, "gaussian", tensors=tensors))
