@@ -150,9 +150,13 @@ class Detector(nn.Module):
                 progress(source.name, chunk.first_frame + len(chunk.frames), total)
             yield from stream.flush()
 
+    def conformed(self, recording: Recording) -> Recording:
+        """Return a recording as `streams` takes it, once its actors are put first."""
+        return Conformed(recording, self.channels, self.frame_axes)
+
     def open(self, recording: Recording, **limits: float | None) -> tuple[Recording, Stream]:
         """Return a recording as the model reads it, and a new `stream` to push its chunks into."""
-        source = Conformed(recording, self.channels, self.frame_axes)
+        source = self.conformed(recording)
         return source, self.stream(actors=source.actors, **limits)
 
     def stream(

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from torchspot.detection.base import Detector, Source
-from torchspot.detection.sources import Conformed, actor_axis_first, named_errors
+from torchspot.detection.sources import actor_axis_first, named_errors
 from torchspot.detection.timebase import SECONDS
 from torchspot.errors import DamagedRecordingError, InputError
 from torchspot.evaluation.matching import Comparison
@@ -65,7 +65,7 @@ def inspect(
     A damaged recording gives what could be read, and its error as `damage`.
     """
     recording = as_recording(recording)
-    source = Conformed(recording, model.channels, model.frame_axes)
+    source = model.conformed(recording)
     threshold = model.threshold if threshold is None else threshold
     # A weak event can displace a strong one, so filtering one run would not equal `spot`.
     events: dict[float, list[Event]] = {level: [] for level in sorted({threshold, *thresholds})}
