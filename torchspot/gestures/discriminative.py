@@ -37,7 +37,7 @@ class Batch(NamedTuple):
 
 
 def fit_neural(corpus: Corpus, held_out: bool, progress: Progress) -> HMMBank:
-    """Train an ensemble. With `held_out`, member k never sees fold k, and so can be tested on it."""
+    """Train an ensemble. With `held_out`, member k never sees fold k, to be tested on it."""
     folds, settings = corpus.folds, corpus.settings
     members = len(folds.takes) if held_out else settings.folds
     material = [folds.material(fold) for fold in range(members)] if held_out else [corpus.takes]

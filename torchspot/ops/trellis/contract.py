@@ -2,6 +2,9 @@
 
 Tensors are contiguous and state-major, `(..., states, models)`, so that a step to the next state
 is one shift of a flat array. An input with a batch of one serves every stream.
+
+Moves from before the first state and into unused states have arrivals of `-inf`. A NaN that a path
+reaches makes its model's scores NaN or `-inf`, and the forward score NaN.
 """
 
 from typing import NamedTuple
@@ -9,7 +12,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 UNNORMALISED, CONSTANT_LENGTH, PATH_LENGTH = range(3)
-NO_ENTRY, FIRST_FRAME, FIXED_WEIGHT, COUPLED = range(4)
+FIRST_FRAME, FIXED_WEIGHT, COUPLED = range(3)
 STAY, NEXT, SKIP, ENTER = range(4)
 
 
@@ -35,4 +38,4 @@ class Solution(NamedTuple):
     history: Tensor  # (batch, time or 0, states, models)
     moves: Tensor  # (batch, time or 0, states, models), uint8
     scores: Tensor  # (batch, states, models): the state, in and out
-    ages: Tensor  # (batch, states, models), int32: the state, in and out
+    ages: Tensor  # (batch, states, models), int32: likewise, and zero before the first frame

@@ -37,7 +37,7 @@ def solve(problem: Problem, solution: Solution) -> None:
 
 @numba.njit(inline="always")
 def _log_add(first: Array, second: Array) -> Array:
-    high, low = max(first, second), min(first, second)
+    high, low = (first, second) if first > second else (second, first)
     return high if low == -math.inf else high + np.log1p(np.exp(low - high))
 
 
@@ -50,7 +50,7 @@ def _extend(score: Array, age: Array, step: Array, constants: Array, normalisati
     else:
         memory = constant_length if normalisation == CONSTANT_LENGTH else np.float32(age)
         extended = (score * memory + arrival + emission) / (memory + one)
-    return extended if score + arrival > impossible else impossible
+    return impossible if (score == impossible) | (arrival == impossible) else extended
 
 
 @numba.njit(inline="always")
@@ -141,7 +141,7 @@ def _solve(
                 _advance(old, new, row, weights, models, constants, CONSTANT_LENGTH, False)
             scores, new_scores, ages, new_ages = new_scores, scores, new_ages, ages
 
-            if entry >= FIXED_WEIGHT or (entry == FIRST_FRAME and frame == 0):
+            if entry != FIRST_FRAME or frame == 0:
                 for model in range(models):
                     entering, staying = entry_weights[stream, model], scores[margin + model]
                     if entry != FIXED_WEIGHT:

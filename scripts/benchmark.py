@@ -1,0 +1,39 @@
+"""Time torchspot side by side with its peers. Run it on an otherwise idle machine.
+
+python scripts/benchmark.py [GROUP ...] [--device cuda]
+"""
+
+import argparse
+from importlib import import_module
+
+import torch
+
+GROUPS = ["hmm"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", default=GROUPS, help=", ".join(GROUPS))
+    parser.add_argument("--device", type=torch.device, default="cpu")
+    arguments = parser.parse_args()
+
+    print("| Work | Seconds | Peak MB | Against | Its seconds | Times as fast |")
+    print("| --- | ---: | ---: | --- | ---: | ---: |")
+    for group in arguments.groups:
+        for row in import_module(f"benchmarks.{group}").rows(arguments.device):
+            memory = "" if row.peak_mb is None else f"{row.peak_mb:.0f}"
+            peer = (
+                ("", "")
+                if row.peer_seconds is None
+                else (f"{row.peer_seconds:.3g}", f"{row.peer_seconds / row.seconds:.3g}")
+            )
+            print(
+                "|",
+                " | ".join([row.work, f"{row.seconds:.3g}", memory, row.peer, *peer]),
+                "|",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

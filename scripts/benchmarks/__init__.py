@@ -1,0 +1,1 @@
+"""The groups of `scripts/benchmark.py`. Each module has a `rows` function."""
