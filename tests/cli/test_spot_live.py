@@ -64,11 +64,22 @@ def test_a_camera_gives_events_while_it_runs_and_a_closed_pipe_ends_quietly(vide
         assert (process.wait(60), process.stderr.read()) == (1, b"")
 
 
-def test_a_camera_is_kept_up_with(cli, videos, film, tmp_path):
+def test_a_slow_model_keeps_up_by_taking_all_that_has_arrived(
+    cli, videos, film, tmp_path, monkeypatch
+):
     clip = film(tmp_path / "short.mp4", [("down", 0.3, 1.3)], 1.5)  # Fits the camera's backlog.
     model = videos / "model.safetensors"
     (event,) = torchspot.load(model).spot(torchspot.open_recording(clip))
+    measure, sizes = torchspot.GestureSpotter.measure, []
+
+    def slowly(self, frames, times, state):
+        time.sleep(0.2)  # Four frames' time.
+        sizes.append(len(times))
+        return measure(self, frames, times, state)
+
+    monkeypatch.setattr(torchspot.GestureSpotter, "measure", slowly)
     result = cli("spot", model, f"camera:{clip}")
+    assert sum(sizes) == 30 and len(sizes) < 15
     assert (result.status, result.err) == (0, "")
     expected = json.loads(event_json(f"camera:{clip}", event))
     assert json.loads(result.out) == pytest.approx(expected, abs=1e-3)

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from torchspot import ArrayRecording, Event, InputError, cross_validate
-from torchspot.evaluation.excerpts import Excerpt
+from torchspot.evaluation.excerpts import excerpt_labels
 
 
 class Spy:
@@ -73,7 +73,6 @@ def test_nothing_to_hold_out(counts, options):
 
 
 def test_an_excerpt_counts_only_what_its_recording_counts():
-    events, recording = [Event("_labelled", 0, 14), Event("a", 11, 12)], torch.zeros(30, 1)
-    middle, last = (Excerpt(ArrayRecording(recording), start, start + 10) for start in (10, 20))
-    assert middle.labels(events) == [Event("_labelled", 0, 4), Event("a", 1, 2)]
-    assert last.labels(events) == [Event("_ignore", 0, 9)]
+    events = [Event("_labelled", 0, 14), Event("a", 11, 12)]
+    assert excerpt_labels(events, 10, 20) == [Event("_labelled", 0, 4), Event("a", 1, 2)]
+    assert excerpt_labels(events, 20, 30) == [Event("_ignore", 0, 9)]

@@ -23,6 +23,9 @@ def report(
     threshold: Annotated[
         float | None, typer.Option(help="Where the slider starts.", show_default="the model's")
     ] = None,
+    tracks: Annotated[
+        Path | None, typer.Option(help="For hits: the video's tracks.", show_default="tracked")
+    ] = None,
     iou: Iou = 0.5,
     tolerance: Tolerance = None,
     device: Device = None,
@@ -35,8 +38,9 @@ def report(
     from torchspot.io.atomic import check_output
     from torchspot.io.checkpoint import load
     from torchspot.io.labels import label_files
+    from torchspot.io.paths import canonical
     from torchspot.io.recordings import open_recording
-    from torchspot.io.sources import listed_sources
+    from torchspot.io.sources import listed_sources, listed_tracks, with_tracks
     from torchspot.io.truth import read_truths
 
     check_rule(iou, tolerance)
@@ -44,13 +48,17 @@ def report(
     detector.stream(threshold=threshold)  # Refuses a bad value early.
     names = listed_sources(inputs, options)
     truths = read_truths(names, inputs, truth, options)
-    check_output(out, [model, *inputs, *names, *label_files(truth or model)])
+    if tracks and (len(names) != 1 or detector.kind != "hits"):
+        raise InputError("--tracks go with a hit model and one video. Give only that.")
+    tables = {canonical(Path(names[0])): tracks} if tracks else listed_tracks(inputs, options)
+    check_output(out, [model, *inputs, *names, *tables.values(), *label_files(truth or model)])
 
     inspections, known, failures = [], [], []
     with progress_bars() as progress:
         for name, events in zip(names, truths, strict=True):
             try:
-                recording = open_recording(name, options=options)
+                table = tables.get(canonical(Path(name)))
+                recording = with_tracks(open_recording(name, options=options), table, options)
                 inspection = inspect(detector, recording, threshold=threshold, progress=progress)
             except InputError as error:
                 failures.append(str(error))

@@ -10,7 +10,7 @@ import numpy as np
 from torch import Tensor
 
 from torchspot.errors import InputError
-from torchspot.evaluation.excerpts import Excerpt, cut_in_pauses
+from torchspot.evaluation.excerpts import cut_in_pauses, excerpt, excerpt_labels
 from torchspot.evaluation.matching import Comparison
 from torchspot.evaluation.metrics import Score, score
 from torchspot.evaluation.splits import balanced_folds
@@ -106,7 +106,8 @@ def cross_validate(
 
 
 def _item(recording: Recording, events: Sequence[Event], subject: str | None) -> _Item:
-    times, fps = getattr(recording, "times", None), getattr(recording, "fps", None)
+    clock = getattr(recording, "video", recording)
+    times, fps = getattr(clock, "times", None), getattr(clock, "fps", None)
     if times is not None and len(times) > 1:
         fps = float((len(times) - 1) / (times[-1] - times[0]))
     if fps is None:  # A model times such an excerpt from 0, unlike the labels' seconds.
@@ -130,8 +131,8 @@ def _excerpts(items: Sequence[_Item], folds: int) -> Iterator[_Item]:
             continue
         counted = Comparison(item.events, []).counted().truth
         for start, stop in cut_in_pauses(counted, frames, math.ceil(folds * count / counts.sum())):
-            excerpt = Excerpt(item.recording, start, stop)
-            yield item._replace(recording=excerpt, events=excerpt.labels(item.events))
+            events = excerpt_labels(item.events, start, stop)
+            yield item._replace(recording=excerpt(item.recording, start, stop), events=events)
 
 
 def _folds(items: Sequence[_Item], groups: Sequence[object], most: int, what: str) -> list[int]:

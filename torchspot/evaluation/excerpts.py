@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -33,21 +34,29 @@ class Excerpt(Recording):
     def frame_shape(self) -> tuple[int, ...] | None:
         return self._recording.frame_shape()
 
-    def labels(self, events: Sequence[Event]) -> list[Event]:
-        """Return those of the recording's events that lie here, in the excerpt's frames."""
-        last = self.frame_count() - 1
-        inside = [
-            replace(
-                event,
-                start_frame=max(event.start_frame - self._start, 0),
-                end_frame=min(event.end_frame - self._start, last),
-            )
-            for event in events
-            if event.start_frame < self._stop and event.end_frame >= self._start
-        ]
-        if LABELLED in {event.label for event in events} - {event.label for event in inside}:
-            return [*inside, Event(IGNORE, 0, last)]
-        return inside
+
+def excerpt(recording: Recording, start: int, stop: int) -> Recording:
+    """Cut a recording. One that pairs a `video` with its `tracks` stays such a pair."""
+    pair: Any = recording
+    if hasattr(pair, "tracks"):
+        return type(pair)(Excerpt(pair.video, start, stop), Excerpt(pair.tracks, start, stop))
+    return Excerpt(recording, start, stop)
+
+
+def excerpt_labels(events: Sequence[Event], start: int, stop: int) -> list[Event]:
+    """Return the events that lie in an excerpt, in its frames."""
+    inside = [
+        replace(
+            event,
+            start_frame=max(event.start_frame, start) - start,
+            end_frame=min(event.end_frame, stop - 1) - start,
+        )
+        for event in events
+        if event.start_frame < stop and event.end_frame >= start
+    ]
+    if LABELLED in {event.label for event in events} - {event.label for event in inside}:
+        return [*inside, Event(IGNORE, 0, stop - start - 1)]
+    return inside
 
 
 def cut_in_pauses(events: Sequence[Event], frames: int, pieces: int) -> list[tuple[int, int]]:

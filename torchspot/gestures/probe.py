@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torchspot.detection.probe import Probe, Sight
+from torchspot.detection.probe import Probe
 from torchspot.detection.timebase import Ticks
 from torchspot.gestures.joint import JointDecoder, JointPass
 from torchspot.gestures.model import Model, Scorer
@@ -29,9 +29,9 @@ class GestureProbe(Probe):
             else _PeakCurves(model.decoder, model.bank)
         )
 
-    def see(self, frames: Tensor, times: Times) -> Sight:
+    def see(self, frames: Tensor, times: Times) -> Tensor | None:
         masks, self._seen = self._model.frontend.sight(frames[None], times, self._seen)
-        return Sight(None if masks is None else masks[0].float())
+        return None if masks is None else masks[0]
 
     def scores(self, ticks: Ticks) -> Tensor | None:
         visible = self._model.frontend.visible(ticks.values)

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from torchspot.detection.base import Detector, Source
 from torchspot.events import Event
 from torchspot.recording import Recording, as_recording
-from torchspot.report.images import pictures, shows_images, sights, with_sight
+from torchspot.report.images import pictures, shows_images, spread
+from torchspot.report.sights import sights
 
 COLUMNS, SIDE = 8, 160
 MOST_LABELS = 40
@@ -18,7 +19,7 @@ MOST_LABELS = 40
 def contact_sheet_figure(
     model: Detector, recordings: Sequence[Source], labels: Sequence[Sequence[Event]]
 ) -> Figure | None:
-    """Draw frames of each label's first example, tinted where the model saw something.
+    """Draw frames of each label's first example, with what the model saw in green.
 
     A model that does not look at images has no sheet.
     """
@@ -51,14 +52,11 @@ def contact_sheet_figure(
 
 
 def _strips(model: Detector, recording: Recording, events: list[Event]) -> dict[str, np.ndarray]:
-    wanted = {
-        event.label: np.linspace(event.start_frame, event.end_frame, COLUMNS).round().tolist()
-        for event in events
-    }
+    wanted = {e.label: spread(e.start_frame, e.end_frame, COLUMNS, model.rate) for e in events}
     numbers = set().union(*wanted.values())
     frames = takewhile(lambda p: p.number <= max(numbers), pictures(recording, model.rate, SIDE))
     seen = {
-        float(picture.number): with_sight(picture.image, sight)
+        picture.number: sight.drawn(picture.image)
         for picture, sight in zip(frames, sights(model, recording), strict=False)
         if picture.number in numbers
     }

@@ -1,4 +1,4 @@
-"""A recording's frames as pictures, with what the model saw in them."""
+"""A recording's frames as pictures."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,13 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchspot.detection.base import Detector
-from torchspot.detection.probe import Sight
 from torchspot.errors import DamagedRecordingError
 from torchspot.frontends.mask import to_full_range
 from torchspot.recording import Recording, Times
-
-SEEN = (0, 230, 160)
 
 
 class Picture(NamedTuple):
@@ -58,25 +54,7 @@ def pictures(recording: Recording, fps: float, side: int) -> Iterator[Picture]:
             yield Picture(number, time, cv2.resize(rgb, size, interpolation=way))
 
 
-def sights(model: Detector, recording: Recording) -> Iterator[Sight]:
-    """Yield what the model sees in each frame, read at the size at which it spots."""
-    probe = model.probe(1)
-    for frames, times, _ in readable(recording, model.rate, model.max_side):
-        with torch.no_grad(), model.evaluating():
-            seen = [x if x is None else x.cpu() for x in probe.see(frames.to(model.device), times)]
-        for n in range(len(frames)):
-            yield Sight(*(x if x is None else x[n] for x in seen))
-
-
-def with_sight(image: np.ndarray, sight: Sight) -> np.ndarray:
-    """Return a copy of an image with one frame's mask as a tint, and its points as rings."""
-    size, image = image.shape[1::-1], image.copy()
-    if sight.masks is not None:
-        share = 0.55 * cv2.resize(sight.masks.numpy(), size, interpolation=cv2.INTER_NEAREST)
-        tint = cv2.rectangle(np.empty_like(image), (0, 0), size, SEEN, cv2.FILLED)
-        image = cv2.blendLinear(image, tint, 1 - share, share)
-    if sight.points is not None:
-        for point in sight.points[sight.points.isfinite().all(1)].numpy():
-            centre = np.rint(point * size).astype(int).tolist()
-            cv2.circle(image, centre, max(size) // 30, SEEN, 2, cv2.LINE_AA)
-    return image
+def spread(first: int, last: int, count: int, fps: float) -> np.ndarray:
+    """Return `count` frame numbers through a span. An instant gets half a second around it."""
+    margin = 0.25 * fps * (first == last)
+    return np.linspace(first - margin, last + margin, count).round().astype(int)

@@ -11,7 +11,8 @@ from torchspot.detection.base import Detector
 from torchspot.detection.inspection import Inspection
 from torchspot.events import Event
 from torchspot.report.figures import curve_name
-from torchspot.report.images import pictures, sights, with_sight
+from torchspot.report.images import pictures
+from torchspot.report.sights import SEEN, Sight, sights
 
 SIDE, PANEL, ROW = 640, 260, 36
 WINDOW_S = 4.0
@@ -30,7 +31,7 @@ def overlay_frames(model: Detector, inspection: Inspection) -> Iterator[tuple[fl
     for (_, time, image), sight in frames:
         panel = panel or _Panel(inspection, len(image), font.font_variant(size=12))
         current = np.flatnonzero((starts <= time) & (time < stops + SHOWN_S))
-        image = _with_events(with_sight(image, sight), [events[n] for n in current], font)
+        image = _annotated(image, sight, [events[n] for n in current], font)
         scores = panel.at(time)
         image = cv2.copyMakeBorder(image, 0, len(scores) - len(image), 0, 0, cv2.BORDER_CONSTANT)
         yield time, np.hstack([image, scores])
@@ -64,15 +65,15 @@ class _Panel:
         return (row + 1) * self._row - 3 - scores * (self._row - 6)
 
 
-def _with_events(
-    image: np.ndarray, events: Sequence[Event], font: ImageFont.FreeTypeFont
+def _annotated(
+    image: np.ndarray, sight: Sight, events: Sequence[Event], font: ImageFont.FreeTypeFont
 ) -> np.ndarray:
-    if not events:
-        return image
-    # OpenCV's fonts know only ASCII.
-    canvas = Image.fromarray(image)
+    canvas = Image.fromarray(sight.drawn(image))  # OpenCV's fonts know only ASCII.
     draw = ImageDraw.Draw(canvas)
-    text = "\n".join(f"{curve_name(e.label, e.actor)}  {e.confidence:.2f}" for e in events)
-    draw.rectangle((0, 0, canvas.width - 1, canvas.height - 1), outline=EVENT, width=4)
-    draw.text((14, 10), text, EVENT, font, stroke_width=2, stroke_fill=DARK)
+    for actor, (x, y) in sight.pixels(image).items():
+        draw.text((x, y - 30), actor, SEEN, font, "md", stroke_width=2, stroke_fill=DARK)
+    if events:
+        text = "\n".join(f"{curve_name(e.label, e.actor)}  {e.confidence:.2f}" for e in events)
+        draw.rectangle((0, 0, canvas.width - 1, canvas.height - 1), outline=EVENT, width=4)
+        draw.text((14, 10), text, EVENT, font, stroke_width=2, stroke_fill=DARK)
     return np.asarray(canvas)

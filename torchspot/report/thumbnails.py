@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from torchspot.detection.inspection import Inspection
-from torchspot.report.images import pictures, readable
+from torchspot.report.images import pictures, readable, spread
 
 Span = tuple[int, int]
 
@@ -33,8 +33,7 @@ class SignalSample:
 
     def __init__(self, inspection: Inspection, spans: Collection[Span]) -> None:
         self._spans = {span: _spread(inspection, span, SPAN_POINTS) for span in spans}
-        self._even = _spread(inspection, (0, inspection.frames[-1]), MOST_POINTS)
-        self._even = np.unique(self._even)
+        self._even = np.unique(_spread(inspection, (0, inspection.frames[-1]), MOST_POINTS))
         self._numbers = np.unique(np.concatenate([self._even, *self._spans.values()]))
         self._times = np.interp(self._even, inspection.frames, inspection.times)
         recording = inspection.recording
@@ -70,9 +69,8 @@ class SignalSample:
 
 
 def _spread(inspection: Inspection, span: Span, count: int) -> np.ndarray:
-    """Return `count` readable frames through a span. An instant gets half a second around it."""
-    margin = 0.25 * inspection.fps * (span[0] == span[1])
-    places = np.linspace(span[0] - margin, span[1] + margin, count).round()
+    """Return `count` readable frames through a span."""
+    places = spread(*span, count, inspection.fps)
     return inspection.frames.take(inspection.frames.searchsorted(places), mode="clip")
 
 
