@@ -19,16 +19,17 @@ from torchspot.synthetic.match import SquashMatch
 
 @pytest.fixture(scope="module")
 def tables(tmp_path_factory):
-    folder, match = tmp_path_factory.mktemp("hits"), SquashMatch(1200, seed=1)
-    rows = (
-        f"{frame},{actor},{x},{y}\n"
-        for frame, points in enumerate(match.tracks.frames.tolist())
-        for actor, (x, y, _, _) in zip(match.tracks.actors, points, strict=True)
-    )
-    (folder / "tracks.csv").write_text("frame,actor,x,y\n" + "".join(rows))
-    hits = "".join(f"tracks.csv,hit,{hit.start_frame},{hit.actor}\n" for hit in match.events)
-    (folder / "labels.csv").write_text("file,label,frame,actor\n" + hits)
-    (folder / "quick.toml").write_text("training_steps = 10")
+    """Two players, who each dart aside at their own hits."""
+    folder, rng = tmp_path_factory.mktemp("hits"), np.random.default_rng(0)
+    tracks, labels = "frame,actor,x,y\n", "file,label,frame,actor\n"
+    for actor, first in (("ann", 50), ("bob", 90)):
+        hits, (x, y) = np.arange(first, 1550, 80), rng.normal(first / 20, 0.01, (2, 1600))
+        x += (1 - abs(np.arange(1600)[:, None] - hits) / 15).clip(0).sum(1)
+        tracks += "".join(f"{n},{actor},{x[n]},{y[n]}\n" for n in range(1600))
+        labels += "".join(f"tracks.csv,hit,{frame},{actor}\n" for frame in hits)
+    (folder / "tracks.csv").write_text(tracks)
+    (folder / "labels.csv").write_text(labels)
+    (folder / "quick.toml").write_text('preset = "pers"\ncoarse = {smoothing = 5, delay = 0}')
     return folder
 
 
@@ -36,7 +37,7 @@ def test_evaluate_and_report_match_instants_by_time_and_actor(cli, tables, tmp_p
     labels, model, options = tables / "labels.csv", tmp_path / "model", ("--fps", 25)
     quick = "--config", tables / "quick.toml", *options
     pooled = json.loads(cli("evaluate", labels, "--folds", 2, "--json", *quick).out)["pooled"]
-    assert pooled["tolerance_s"] == 0.2 and pooled["total"]["matched"] > 0
+    assert pooled["tolerance_s"] == 0.2 and pooled["total"]["f1"] > 0.6
 
     cli("train", labels, "--out", model, *quick)
     cli("spot", model, labels, "--out", tmp_path / "events.csv", *options)

@@ -108,6 +108,16 @@ def test_truth_may_be_given_apart(cli, signals, tmp_path):
     assert (total["true"], total["found"], len(report["recordings"])) == (6, 6, 2)
 
 
+@pytest.mark.parametrize("rows", ["0,1,1", "0,,1\n0.02,,1\n0.04,,1", "0,1,2\n0.02,2,1\n900,1,1"])
+def test_one_frame_blank_channels_and_long_gaps(cli, signals, tmp_path, rows):
+    (tmp_path / "odd.csv").write_text(f"time_s,ax,ay\n{rows}\n")
+    (tmp_path / "truth.csv").write_text("file,label,start_frame,end_frame\nodd.csv,new,0,0\n")
+    paths = signals / "model.safetensors", tmp_path / "truth.csv", "--out", tmp_path / "a.html"
+    assert cli("report", *paths).status == 0
+    report = data(tmp_path / "a.html")
+    assert report["levels"][0]["misses"][0]["label"] == report["recordings"][0]["rows"][2]["label"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

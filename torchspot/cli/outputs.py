@@ -1,5 +1,6 @@
 """Reports, overlays and contact sheets as files: `report` draws them, and `io` writes them."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -69,7 +70,8 @@ def write_contact_sheet(
 ) -> bool:
     """Write a picture of what the model sees, and return whether it looks at images at all."""
     if (figure := contact_sheet_figure(model, recordings, labels)) is not None:
-        with atomic_path(path) as temporary:
+        with atomic_path(path) as temporary, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")  # A label's script may lack a font.
             figure.savefig(temporary)
     return figure is not None
 

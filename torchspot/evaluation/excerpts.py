@@ -38,7 +38,7 @@ class Excerpt(Recording):
 def excerpt(recording: Recording, start: int, stop: int) -> Recording:
     """Cut a recording. One that pairs a `video` with its `tracks` stays such a pair."""
     pair: Any = recording
-    if hasattr(pair, "tracks"):
+    if hasattr(pair, "video"):
         return type(pair)(Excerpt(pair.video, start, stop), Excerpt(pair.tracks, start, stop))
     return Excerpt(recording, start, stop)
 

@@ -160,7 +160,7 @@ function card(error, scoreName, otherName) {
 
 function showFigures() {
   const { threshold, score, bars, misses, false: falseEvents } = level();
-  byId("level").value = threshold.toFixed(2);
+  byId("level").value = threshold.toLocaleString("en", { minimumFractionDigits: 2 });
   byId("threshold").ariaValueText = threshold;
   byId("judged").hidden = !score;
   if (!score) {
