@@ -32,10 +32,12 @@ def fit_confidence(evidence: np.ndarray, right: np.ndarray, prior: np.ndarray) -
     return np.append(weights[0] - centre @ weights[1:], weights[1:])
 
 
-def best_threshold(confidences: np.ndarray, right: np.ndarray, true: int) -> tuple[float, float]:
+def best_threshold(
+    confidences: np.ndarray, right: np.ndarray, true: int, thresholds: np.ndarray = THRESHOLDS
+) -> tuple[float, float]:
     """Return the threshold with the best F1, and that F1. An unusual one must gain an event."""
-    kept = confidences >= THRESHOLDS[:, None]
+    kept = confidences >= thresholds[:, None]
     total = np.maximum(kept.sum(1) + true, 1)
     f1 = 2 * (kept * right).sum(1) / total
-    best = np.argmax(f1 - 10 * abs(THRESHOLDS - USUAL_THRESHOLD) / total)
-    return float(THRESHOLDS[best]), float(f1[best])
+    best = np.argmax(f1 - 10 * abs(thresholds - USUAL_THRESHOLD) / total)
+    return float(thresholds[best]), float(f1[best])
