@@ -26,7 +26,9 @@ def fit_confidence(evidence: np.ndarray, right: np.ndarray, prior: np.ndarray) -
         chances = confidence(design[:, 1:], weights)
         slope = design.T @ (chances - right) + stiffness * (weights - start)
         curvature = (design.T * (chances * (1 - chances) + 0.01)) @ design + np.diag(stiffness)
-        weights -= np.linalg.solve(curvature, slope)
+        step = np.linalg.solve(curvature, slope)
+        # From a poor prior a whole step overshoots, and would seem to change a cue's sign.
+        weights -= step / max(1, abs(design @ step).max(initial=0) / 2)
         flipped = np.append(False, weights[1:] * prior[1:] < 0)
         weights[flipped], start[flipped], stiffness[flipped] = 0, 0, 1e9
     return np.append(weights[0] - centre @ weights[1:], weights[1:])
