@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.console import Console
@@ -12,10 +12,12 @@ from torchspot.cli.info import print_description
 from torchspot.cli.tables import print_score
 
 TRAINING_REPEATS, TEST_REPEATS = 6, 2
+TRAINING_FRAMES, TEST_FRAMES = 10_000, 2500
 
 
 class Subject(StrEnum):
     GESTURES = "gestures"
+    HITS = "hits"
 
 
 def demo(
@@ -26,7 +28,6 @@ def demo(
     """Render video, train on it, spot in unseen video, and show how well that went."""
     from torchspot.evaluation.matching import Comparison
     from torchspot.evaluation.metrics import score
-    from torchspot.gestures.spotter import GestureSpotter
     from torchspot.io.atomic import atomic_path, check_output
     from torchspot.io.checkpoint import save
     from torchspot.io.event_table import write_events
@@ -34,15 +35,13 @@ def demo(
     from torchspot.io.recordings import open_recording
     from torchspot.io.video import write_video
     from torchspot.report.timeline import timeline_figure
-    from torchspot.synthetic.hands import hand_stream
 
     names = ("model.safetensors", "test.mp4", "test.csv", "events.csv", "timeline.png")
     checkpoint, video, truth, table, picture = paths = [out / name for name in names]
     for path in paths:
         check_output(path)
-    takes = [hand_stream(TRAINING_REPEATS // 2, seed) for seed in (1, 2)]
-    test = hand_stream(TEST_REPEATS, seed=3)
-    model = GestureSpotter(features="hand").to(chosen_device(device))
+    model, takes, test = _rendered(subject)
+    model.to(chosen_device(device))
     with progress_bars() as progress:
         model.fit(takes, [take.events for take in takes], progress=progress)
         progress("Writing the test video", 0, None)
@@ -59,3 +58,15 @@ def demo(
     typer.echo("\nOn rendered video that the model had not seen:")
     print_score(score([Comparison(test.events, events, test.frame_count(), test.fps)]), Console())
     messages().print(f"Wrote {', '.join(names)} to {out}")
+
+
+def _rendered(subject: Subject) -> tuple[Any, list[Any], Any]:
+    """Return an unfitted model, the videos to train it on, and the one to test it on."""
+    from torchspot import GestureSpotter, HitDetector
+    from torchspot.synthetic.hands import hand_stream
+    from torchspot.synthetic.match import squash_match
+
+    if subject == Subject.HITS:
+        return HitDetector(), [squash_match(TRAINING_FRAMES, 1)], squash_match(TEST_FRAMES, 3)
+    takes = [hand_stream(TRAINING_REPEATS // 2, seed) for seed in (1, 2)]
+    return GestureSpotter(features="hand"), takes, hand_stream(TEST_REPEATS, seed=3)

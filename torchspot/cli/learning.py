@@ -19,11 +19,11 @@ Labels = Annotated[Path, typer.Argument(help="A label table, or a folder of LABE
 Features = Annotated[
     str | None, typer.Option(help="hand, motion, mask, pose or signal.", show_default="chosen")
 ]
-Preset = Annotated[str | None, typer.Option(help="A paper's method: morguet-lang.")]
-Config = Annotated[Path | None, typer.Option(help="A TOML file of settings.")]
-MaxDelay = Annotated[
-    float | None, typer.Option(help="The most seconds from a gesture's end to its event.")
+Preset = Annotated[
+    str | None, typer.Option(help="A paper's method: morguet-lang, or for hits pers.")
 ]
+Config = Annotated[Path | None, typer.Option(help="A TOML file of settings.")]
+MaxDelay = Annotated[float | None, typer.Option(help="The most seconds from an end to its event.")]
 Seed = Annotated[int | None, typer.Option(help="The same seed gives the same model on a CPU.")]
 
 
@@ -46,16 +46,25 @@ def read_toml(path: Path) -> dict[str, Any]:
 def new_model(
     files: Sequence["LabelledFile"], fps: float | None, settings: dict[str, Any]
 ) -> "Detector":
-    """Return an unfitted model of the kind that the labels call for."""
+    """Return an unfitted model of the kind that the labels call for: instants are hits."""
+    if {event.length for file in files for event in file.events if not event.is_marker} == {1}:
+        from torchspot.hits.detector import HitDetector
+        from torchspot.hits.settings import HitSettings
+
+        HitSettings.checked(settings)
+        return HitDetector(fps, **settings)
     from torchspot.gestures.settings import GestureSettings
     from torchspot.gestures.spotter import GestureSpotter
 
+    if settings.get("preset") == "pers":
+        raise InputError("The preset pers finds instants. Give each label a single frame.")
     GestureSettings.checked(settings)
     return GestureSpotter(fps, **settings)
 
 
 def open_all(files: Sequence["LabelledFile"], options: ReadOptions) -> list["Recording"]:
-    """Open the recording of each labelled file."""
+    """Open the recording of each labelled file, with its tracks if it has any."""
     from torchspot.io.recordings import open_recording
+    from torchspot.io.sources import with_tracks
 
-    return [open_recording(file.path, options=options) for file in files]
+    return [with_tracks(open_recording(f.path, options=options), f.tracks, options) for f in files]

@@ -33,6 +33,9 @@ def spot(
         float | None,
         typer.Option(help="The most seconds from an end to its event.", show_default="the model's"),
     ] = None,
+    tracks: Annotated[
+        Path | None, typer.Option(help="For hits: the video's tracks.", show_default="tracked")
+    ] = None,
     overlay: Annotated[
         Path | None, typer.Option(help="An MP4 to write, with sight, scores and events drawn in.")
     ] = None,
@@ -46,7 +49,8 @@ def spot(
     from torchspot.io.event_table import event_json, event_outputs, write_events
     from torchspot.io.labels import LabelledFile
     from torchspot.io.live import is_live, open_source
-    from torchspot.io.sources import listed_sources
+    from torchspot.io.paths import canonical
+    from torchspot.io.sources import listed_sources, listed_tracks, with_tracks
 
     live = any(map(is_live, inputs))
     if live and len(inputs) > 1:
@@ -54,7 +58,10 @@ def spot(
     detector = load(model, chosen_device(device))
     detector.stream(threshold=threshold, max_delay=max_delay)  # Refuses bad values early.
     names = inputs if live else listed_sources(inputs, options)
-    protected = [model, *(Path(name.removeprefix("camera:")) for name in inputs)]
+    if tracks and (live or len(names) != 1 or detector.kind != "hits"):
+        raise InputError("--tracks go with a hit model and one recorded video. Give only that.")
+    tables = {canonical(Path(names[0])): tracks} if tracks else listed_tracks(inputs, options)
+    protected = [model, *tables.values(), *(Path(name.removeprefix("camera:")) for name in inputs)]
     targets = event_outputs([Path(name) for name in names], out, form, protected)
     if overlay:
         from torchspot.cli.outputs import check_overlay, write_overlay
@@ -69,8 +76,9 @@ def spot(
     with progress_bars(shown=not live) as progress:
         for name in names:
             events: list[Event] = []
+            table = tables.get(canonical(Path(name)))
             try:
-                source = open_source(name, options=options)
+                source = with_tracks(open_source(name, options=options), table, options)
                 limits = {"threshold": threshold, "max_delay": max_delay}
                 for event in detector.watch(source, progress=progress, **limits):
                     events += [event] * (out is not None or not live)
@@ -83,7 +91,8 @@ def spot(
                 failures.append(error)
                 if not events:
                     continue
-            results.append(LabelledFile(Path(name).absolute(), sorted(events, key=_place)))
+            events.sort(key=_place)
+            results.append(LabelledFile(Path(name).absolute(), events, tracks=table))
 
     if results and (out is not None or not live):
         write_events(results, out, format=form, options=options, inputs=protected)

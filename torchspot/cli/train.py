@@ -36,6 +36,7 @@ def train(
     files = read_labels(labels, options=options)
     sheet = out.parent / f"{out.stem}.sheet.png"
     inputs = [*label_files(labels), *(file.path for file in files), config or labels]
+    inputs += [file.tracks for file in files if file.tracks]
     for path in [out] if is_device(out) else [out, sheet]:
         check_output(path, inputs)
     recordings, events = learning.open_all(files, options), [file.events for file in files]

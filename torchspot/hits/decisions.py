@@ -11,6 +11,7 @@ from torch import Tensor
 from torchspot.detection.confidence import best_threshold, confidence, fit_confidence
 from torchspot.detection.history import History
 from torchspot.detection.peaks import LONGEST, PeakPicker, PeakRules
+from torchspot.detection.probe import Probe
 from torchspot.detection.settings import Settings
 from torchspot.detection.stream import Detections
 from torchspot.detection.summary import TrainingSummary
@@ -31,6 +32,9 @@ from torchspot.hits.tape import Tape
 from torchspot.ops.projections import best_split, class_rates
 
 PRIOR = 0.0, 1.0, 1.0
+
+THRESHOLDS = np.arange(1, 15) / 20
+"""They reach low, since the best is about half of the F1, and the paper's method has a poor one."""
 
 
 class Decisions(Settings):
@@ -118,6 +122,20 @@ class HitRun:
         return found.where(chances >= self._threshold)
 
 
+class HitProbe(Probe):
+    """Shows the confidence that a peak of each label would have at each tick."""
+
+    def __init__(self, scorer: Scorer, decisions: Decisions, fps: float) -> None:
+        self._moments, self._weights = Moments(scorer, decisions.gap, fps), decisions.weights
+
+    def scores(self, ticks: Ticks) -> Tensor | None:
+        if (scores := self._moments.push(unknown_in_gaps(ticks))) is None:
+            return None
+        bias, height, sureness = self._weights
+        odds = bias + height * scores[..., :1] + sureness * scores[..., 1:].log_softmax(-1)
+        return odds.sigmoid().nan_to_num()
+
+
 def calibrate(
     tape: Tape, scorers: Sequence[Scorer], decisions: Decisions
 ) -> tuple[Decisions, float, TrainingSummary]:
@@ -138,7 +156,7 @@ def calibrate(
     right = np.array([match is not None for match in matches], bool)
     weights = fit_confidence(evidence, right, np.array(PRIOR))
     chances = confidence(evidence, weights)
-    threshold, _ = best_threshold(chances, right, len(truth))
+    threshold, _ = best_threshold(chances, right, len(truth), THRESHOLDS)
     kept = [event for event, chance in zip(found, chances, strict=True) if chance >= threshold]
     result = score([Comparison(truth, kept, fps=tape.fps)])
 

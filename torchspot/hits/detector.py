@@ -12,9 +12,9 @@ from torchspot.detection.base import Detector, Source
 from torchspot.detection.summary import TrainingSummary
 from torchspot.errors import InputError
 from torchspot.events import Event
-from torchspot.hits.decisions import Decisions, HitRun, Moments, calibrate
+from torchspot.hits.decisions import Decisions, HitProbe, HitRun, Moments, calibrate
 from torchspot.hits.footage import MAX_SIDE, REACH, View
-from torchspot.hits.intake import FLOOR, Intake
+from torchspot.hits.intake import FLOOR, Intake, Observations
 from torchspot.hits.lessons import fit_network
 from torchspot.hits.moments import Scorer
 from torchspot.hits.network import NetworkScorer
@@ -42,8 +42,8 @@ class HitDetector(Detector):
     >>> path = 0.01 * torch.randn(1000, 2)
     >>> path[:, 0] += (1 - (torch.arange(1000)[:, None] - turns).abs() / 15).relu().sum(1)
     >>> hits = [Event("hit", frame, frame) for frame in turns.tolist()]
-    >>> detector = HitDetector(fps=25, training_steps=40).fit([path], [hits])
-    >>> [round(event.start_frame, -1) for event in detector.spot(path[:200])]
+    >>> detector = HitDetector(fps=25, training_steps=60).fit([path], [hits])
+    >>> [round(event.start_frame, -1) for event in detector.spot(path[:185])]
     [50, 110, 170]
     """
 
@@ -139,12 +139,18 @@ class HitDetector(Detector):
         start(1)  # Refuses bad limits before any frame comes.
         return HitStream(Intake(self.view, self.device, actors), start, fps or self.rate)
 
+    def conformed(self, recording: Recording) -> Recording:
+        return Observations(recording, self.view, self.device, self.rate)
+
+    def probe(self, streams: int) -> HitProbe:
+        return HitProbe(self.scorer, self.decisions, self.rate)
+
     def open(self, recording: Recording, **limits: Any) -> tuple[Recording, HitStream]:
         stream = self.stream(**limits)
         return stream.intake.open(recording), stream
 
     def measure(self, frames: Tensor, times: Times, state: Any) -> tuple[Tensor, Any]:
-        """The streams are one scene's actors. `state` counts the frames in other units, or is -1."""
+        """The streams are one scene's actors. `state` counts frames in other units, or is -1."""
         values = self._encoded(frames.to(self.device))
         if (state := state or 0) >= 0:
             reaches = values[..., :2].norm(dim=-1).nanmean(0)

@@ -35,6 +35,11 @@ class Footage(Recording):
     def __init__(self, video: Source, tracks: Source) -> None:
         self.video, self.tracks = as_recording(video, "video"), as_recording(tracks, "tracks")
         self.name = self.video.name
+        if not is_video(self.video) or is_video(self.tracks):
+            raise InputError(
+                f"{self.name} and {self.tracks.name} are not a video and its tracks. "
+                "Give tracks that have no video as the recording itself."
+            )
 
     def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
         return self.video.chunks(max_side)

@@ -7,9 +7,18 @@ import torch
 from torch import Tensor
 
 from torchspot.detection.sources import Conformed
-from torchspot.errors import InputError
-from torchspot.hits.footage import Footage, Observed, Observer, View, checked_points, is_video
-from torchspot.recording import Recording, Times
+from torchspot.detection.stream import frame_times
+from torchspot.errors import DamagedRecordingError, InputError
+from torchspot.hits.footage import (
+    MAX_SIDE,
+    Footage,
+    Observed,
+    Observer,
+    View,
+    checked_points,
+    is_video,
+)
+from torchspot.recording import Chunk, Recording, Times
 from torchspot.tracking.scene import image_shape
 from torchspot.tracking.tracker import first_image
 
@@ -51,6 +60,8 @@ class Intake:
                 f"{recording.name} is no video, but the model reads video. Give the video, and its "
                 "tracks with --tracks or in a column 'tracks'."
             )
+        else:
+            self.actors = self.view.actors
         self.name = recording.name
         return recording
 
@@ -72,9 +83,8 @@ class Intake:
                 f"{self.name}: the model needs tracks in metres with image_x and image_y. Make "
                 "them with `torchspot track --court`, and give them with --tracks."
             )
-        if self._has_tracks == (tracks is None) or len(frames if tracks is None else tracks) != len(
-            frames
-        ):
+        uneven = tracks is not None and len(tracks) != len(frames)
+        if uneven or self._has_tracks == (tracks is None):
             raise InputError(f"{self.name}: give a row of tracks with every frame, or with none.")
         self._has_tracks = tracks is not None
         if tracks is None:
@@ -118,6 +128,44 @@ class Intake:
             )
         self._tracks = torch.cat([tracks, torch.full_like(tracks[:1], torch.nan)])
         self.actors, self._observer = source.actors or [None], Observer(view, shape, footage.name)
+
+
+class Observations(Recording):
+    """A recording as `Observed` values `(time, actors, values)`. `fps` times one with no time."""
+
+    def __init__(
+        self, recording: Recording, view: View | None, device: torch.device, fps: float | None
+    ) -> None:
+        self._recording, self._view, self._device, self._fps = recording, view, device, fps
+        self._opened: tuple[Intake, Recording] | None = self._open()
+        intake, self._source = self._opened
+        self.name, self.lanes = self._source.name, tuple(intake.actors or [None])
+        self.actors = tuple(name for name in self.lanes if name is not None) or None
+
+    def frame_count(self) -> int | None:
+        return self._source.frame_count()
+
+    def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
+        for values, times, first, _ in self.observed():
+            yield Chunk(values.transpose(0, 1) if self.actors else values[0], times, first)
+
+    def observed(self) -> Iterator[Observed]:
+        """Yield all frames. Damage is raised after the last readable one."""
+        (intake, source), self._opened = self._opened or self._open(), None
+        try:
+            for frames, times, first in source.chunks(MAX_SIDE):
+                if times is None and self._fps is None:
+                    raise InputError("Its frames carry no time. Give the frame rate with --fps.")
+                seconds = frame_times(times, first, len(frames), self._fps or 1)
+                yield from intake.push(frames, seconds, first)
+        except DamagedRecordingError:
+            yield from intake.flush()
+            raise
+        yield from intake.flush()
+
+    def _open(self) -> tuple[Intake, Recording]:
+        intake = Intake(self._view, self._device)
+        return intake, intake.open(self._recording)
 
 
 def is_calibrated(tracks: Recording) -> bool:

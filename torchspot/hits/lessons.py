@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from torchspot.hits.moments import encoded
-from torchspot.hits.network import LAYERS, STEPS_A_SECOND, VIEW, NetworkScorer, X
+from torchspot.hits.network import LAYERS, STEPS_A_SECOND, VIEW, NetworkScorer
 from torchspot.hits.settings import HitSettings
 from torchspot.hits.tape import NO_HIT, Tape
 from torchspot.networks.training import fast_precision, optimise, seeded
@@ -16,17 +16,21 @@ from torchspot.ops.random import dropout_mask, normal
 from torchspot.ops.statistics import usable_variance
 from torchspot.progress import Progress
 
-ROWS, STEPS = X.get("rows", 4), 512
+ROWS, STEPS = 4, 512
 """Each network sees this many rows of steps at once."""
 
 LONGEST_PIECE = 256
 PIECES = 16
 """A row has up to this many pieces."""
 
-BLUR_S = X.get("blur", 0.1)
+BLUR_S = 0.12
 """The spread of the target around a hit."""
 
-DROPOUT = X.get("drop", 0.1)
+WARP, GAIN, SHIFT, NOISE = 0.12, 0.08, 0.08, 0.3
+"""How far a piece varies: its speed and size as logs, its place and features in spreads."""
+
+DROPOUT, ALONE = 0.05, 0.03
+"""The shares of channels that are dropped, and of pieces whose opponent is."""
 
 
 def fit_network(
@@ -40,8 +44,8 @@ def fit_network(
         scorer = NetworkScorer(*sizes, coarse, fine).to(tape.paths.device)
     lessons = Lessons(tape, scorer, _standardise(scorer, tape), settings.seed)
     hits = int((tape.hits != NO_HIT).sum())
-    steps = settings.training_steps or min(300 + hits // 2, 2000)
-    scorer.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    steps = settings.training_steps or min(600 + hits // 2, 2400)
+    scorer.network.to(memory_format=torch.channels_last)
     optimise(scorer.network, lessons.loss, steps, progress=progress)
     members = [copy.deepcopy(scorer) for _ in range(tape.fold_count)]
     for fold, member in enumerate(members):
@@ -129,7 +133,7 @@ class Lessons:
         low = (one_end - LONGEST_PIECE * stride).maximum(self._firsts[lanes])
         high = (one_end + LONGEST_PIECE * stride).minimum(self._lasts[lanes])
         other_end = low + self._uniform() * (high - low)
-        speeds = (X.get("warp", 0.2) * (2 * self._uniform() - 1)).exp()
+        speeds = (WARP * (2 * self._uniform() - 1)).exp()
         lengths = (other_end - one_end).abs() / speeds
         spans = lengths + (max(ahead, VIEW - ahead) + 1) * stride
         stops = spans.cumsum(-1) + stride + 1
@@ -150,19 +154,18 @@ class Lessons:
         def each(draws: Tensor, pieces: Tensor = pieces) -> Tensor:
             return draws.to(values).gather(2, pieces[..., None].expand(-1, -1, -1, draws.shape[-1]))
 
-        mirror = self._uniform(1) < X.get("mirror", 0.5)
-        gains = (X.get("gain", 0.15) * (2 * self._uniform(2) - 1)).exp()
+        mirror = self._uniform(1) < 0.5
+        gains = (GAIN * (2 * self._uniform(2) - 1)).exp()
         gains[..., :1] *= 1 - 2 * mirror
-        shifts = X.get("shift", 0.15) * (2 * self._uniform(2) - 1)
-        # At times the opponent is unseen, or the actor for a while.
+        shifts = SHIFT * (2 * self._uniform(2) - 1)
         shifts = shifts.repeat(1, 1, 1, 2)
-        shifts[..., 2:].masked_fill_(self._uniform(1) < 0.03, math.nan)
+        shifts[..., 2:].masked_fill_(self._uniform(1) < ALONE, math.nan)
         values[..., :4] = values[..., :4] * each(gains.repeat(1, 1, 1, 2)) + each(shifts)
         features = scorer.features(values, scorer.stride)
         steps = pieces[..., scorer.stride :: scorer.stride]
-        noise = normal(features.shape[2:], X.get("noise", 0.3), generator, features)
+        noise = normal(features.shape[2:], NOISE, generator, features)
         seen = features[..., :1]
         features[..., 2:] += noise[:, 2:] * each(self._uniform(1), steps) * seen
         # The network is told of a mirror, so it need not assume that the play is symmetric.
         mirrored = each(mirror, steps) * seen
-        return torch.cat([features, mirrored * X.get("flag", 1)], -1), mirrored[..., 0] > 0
+        return torch.cat([features, mirrored], -1), mirrored[..., 0] > 0

@@ -1,6 +1,5 @@
 """The default scorer: an ensemble of small networks that see both players at every scale."""
 
-import json, os
 from typing import Any
 
 import torch
@@ -11,14 +10,12 @@ from torchspot.networks.causal import CausalNetwork
 from torchspot.ops.projections import PCA
 from torchspot.ops.windows import downsample
 
-X = json.loads(os.environ.get("X", "{}"))
-
 SIDE = 24
 """Windows are kept at this many pixels a side."""
 
 RINGS, COMPONENTS = 8, 16
 LAYERS = 5
-STEPS_A_SECOND = X.get("hz", 15)
+STEPS_A_SECOND = 15
 
 VIEW = 2 ** (LAYERS + 1) - 2
 """The steps before its latest input that a network sees."""
@@ -42,9 +39,7 @@ class NetworkScorer(Scorer):
         self.coarse, self.fine = coarse, fine
         self.before, self.after = (VIEW + 1 - ahead) * stride, ahead * stride
         inputs = 2 + coarse * (5 + 4 * stride) + fine * 2 * (RINGS + COMPONENTS) + 1
-        self.network = CausalNetwork(
-            inputs, 1 + labels, members, width=X.get("w", 64), layers=LAYERS
-        )
+        self.network = CausalNetwork(inputs, 1 + labels, members, layers=LAYERS)
         self.pca = PCA(SIDE * SIDE * fine, COMPONENTS)
         self.register_buffer("centre", torch.zeros(2 + fine * (RINGS + COMPONENTS)))
         self.register_buffer("spread", torch.ones_like(self.centre))

@@ -1,6 +1,6 @@
 """From a user's recordings and labels to a tape."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +12,8 @@ from torchspot.detection.sources import checked_examples, named_errors
 from torchspot.detection.timebase import FRAME, Resampler, usual_rate
 from torchspot.errors import InputError
 from torchspot.events import LABELLED, Event, counted_frames
-from torchspot.hits.footage import MAX_SIDE, REACH, Footage, Observed, View, is_video
-from torchspot.hits.intake import Intake, is_calibrated
+from torchspot.hits.footage import MAX_SIDE, REACH, Footage, View, is_video
+from torchspot.hits.intake import Observations, is_calibrated
 from torchspot.hits.moments import Budget, paths_of, unknown_in_gaps
 from torchspot.hits.network import SIDE
 from torchspot.hits.settings import WINDOW, HitSettings
@@ -52,10 +52,9 @@ def read_material(
     lanes = []
     for recording, events, subject in zip(opened, labels, subjects, strict=True):
         with named_errors(recording.name):
-            intake = Intake(view, torch.device(device))
-            parts = _observed(intake, recording, fps, progress)
-            positions, images, frames = _resampled(parts, rate, view.side if view else 0)
-            seen = zip(intake.actors or (), positions.isfinite().flatten(1).any(1), strict=False)
+            source = Observations(recording, view, torch.device(device), fps)
+            positions, images, frames = _resampled(source, rate, view.side if view else 0, progress)
+            seen = zip(source.lanes, positions.isfinite().flatten(1).any(1), strict=False)
             marks = _marks(events, {actor: bool(known) for actor, known in seen}, frames, names)
         if len(frames):
             lanes.append((paths_of(positions, budget.gap), images, *marks, subject))
@@ -113,27 +112,13 @@ def _rate(recordings: list[Recording]) -> float:
     return rate
 
 
-def _observed(
-    intake: Intake, recording: Recording, fps: float | None, progress: Progress
-) -> Iterator[Observed]:
-    source = intake.open(recording)
-    total = source.frame_count()
-    for frames, times, first in source.chunks(MAX_SIDE):
-        if times is None:
-            if fps is None:
-                raise InputError("Its frames carry no time. Give the frame rate with --fps.")
-            times = np.arange(first, first + len(frames)) / fps
-        yield from intake.push(frames, times, first)
-        progress(source.name, first + len(frames), total)
-    yield from intake.flush()
-
-
 def _resampled(
-    parts: Iterator[Observed], rate: float, side: int
+    source: Observations, rate: float, side: int, progress: Progress
 ) -> tuple[Tensor, Tensor, np.ndarray]:
     """Return positions and windows, `(actors, ticks, ...)`, and each tick's source frame."""
     resampler, positions, images, frames = Resampler(rate), [], [], []
-    for part in parts:
+    total = source.frame_count()
+    for part in source.observed():
         ticks = resampler.push(part.values, part.times, part.first_frame)
         values = unknown_in_gaps(ticks)
         positions.append(values[..., :2].clone())
@@ -141,6 +126,7 @@ def _resampled(
         images.append(windows.view(*values.shape[:2], side, side))
         frames.append(ticks.clock[:, FRAME].astype(int))
         last = part.first_frame + len(part.times) - 1
+        progress(source.name, last + 1, total)
     if not frames:
         return torch.empty(0, 0), torch.empty(0, 0), np.empty(0, int)
     numbers = np.concatenate(frames)

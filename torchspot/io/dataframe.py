@@ -23,10 +23,11 @@ def events_table(events: Iterable[Event] | Iterable[LabelledFile]) -> pd.DataFra
     names = [field.name for field in fields(Event)]
     rows = []
     for item in events:
-        file, subject, found = None, None, [item]
+        file, subject, tracks, found = None, None, None, [item]
         if isinstance(item, LabelledFile):
             file, subject, found = str(item.path), item.subject, [*item.events]
-        rows += [(file, subject, *(getattr(event, name) for name in names)) for event in found]
-    table = pd.DataFrame(rows, columns=["file", "subject", *names]).astype(TYPES)
+            tracks = item.tracks and str(item.tracks)
+        rows += [(file, subject, tracks, *(getattr(e, name) for name in names)) for e in found]
+    table = pd.DataFrame(rows, columns=["file", "subject", "tracks", *names]).astype(TYPES)
     unused = [name for name in ("file", *OPTIONAL_COLUMNS) if table[name].isna().all()]
     return table[[name for name in EVENT_COLUMNS + OPTIONAL_COLUMNS if name not in unused]]

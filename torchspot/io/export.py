@@ -15,7 +15,7 @@ from torchspot.io.timeline import Timeline, implied_fps
 
 LABEL_COLUMNS = ("file", "label", "start_frame", "end_frame")
 EVENT_COLUMNS = (*LABEL_COLUMNS, "start_s", "end_s", "confidence")
-OPTIONAL_COLUMNS = ("actor", "subject", "emitted_frame", "emitted_s")
+OPTIONAL_COLUMNS = ("actor", "subject", "tracks", "emitted_frame", "emitted_s")
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,11 @@ class Export:
     @property
     def name(self) -> str:
         """The recording's path from the folder."""
-        path = canonical(self.file.path)
+        return self.relative(self.file.path)
+
+    def relative(self, path: Path) -> str:
+        """Return a path as seen from the folder."""
+        path = canonical(path)
         # No relative path leads to another Windows drive.
         same_drive = path.drive == self.folder.drive
         return Path(os.path.relpath(path, self.folder) if same_drive else path).as_posix()
@@ -56,9 +60,11 @@ class Export:
         return list(zip(events, starts, stops, strict=True))
 
 
-def record(file: str, event: Event | None, subject: str | None = None) -> dict[str, object]:
+def record(
+    file: str, event: Event | None, subject: str | None = None, tracks: str | None = None
+) -> dict[str, object]:
     """Return the columns of an event table that have a value."""
-    given = {"file": file, "subject": subject}
+    given = {"file": file, "subject": subject, "tracks": tracks}
     values = (
         (key, getattr(event, key, given.get(key))) for key in EVENT_COLUMNS + OPTIONAL_COLUMNS
     )
@@ -67,8 +73,12 @@ def record(file: str, event: Event | None, subject: str | None = None) -> dict[s
 
 def records(exports: Sequence[Export]) -> list[dict[str, object]]:
     """Return a row for each event, and for each recording that has none."""
-    named = [(export.name, export.file) for export in exports]
-    return [record(name, e, file.subject) for name, file in named for e in file.events or (None,)]
+    rows = []
+    for export in exports:
+        name, file = export.name, export.file
+        tracks = None if file.tracks is None else export.relative(file.tracks)
+        rows += [record(name, event, file.subject, tracks) for event in file.events or (None,)]
+    return rows
 
 
 def milliseconds(start_s: float, stop_s: float) -> tuple[int, int]:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from torchspot.events import IGNORE, LABELLED, Event
 from torchspot.io.label_source import LabelSource, place_name
+from torchspot.io.paths import canonical, exists
 from torchspot.io.timeline import Timeline
 
 MARKERS = {LABELLED: LABELLED, "_labeled": LABELLED, IGNORE: IGNORE}
@@ -22,11 +23,12 @@ OVERHANG_S = 0.05
 
 @dataclass(frozen=True)
 class LabelledFile:
-    """A recording, its events in order of time, and who is in it."""
+    """A recording, its events in order of time, who is in it, and a video's table of tracks."""
 
     path: Path
     events: list[Event]
     subject: str | None = None
+    tracks: Path | None = None
 
 
 class Label(NamedTuple):
@@ -48,6 +50,7 @@ class Label(NamedTuple):
     confidence: float = nan
     emitted_frame: float = nan
     emitted_s: float = nan
+    tracks: str = ""
 
 
 Labels = dict[str, np.ndarray]
@@ -71,9 +74,8 @@ def checked_files(source: LabelSource, labels: Labels, overlaps: bool) -> list[L
     files = []
     for path, rows in pd.Series(labels["file"]).groupby(labels["file"], sort=False).indices.items():
         part = everything.take(rows)
-        files.append(
-            (rows[0], LabelledFile(Path(str(path)), part.events(overlaps), part.subject()))
-        )
+        file = LabelledFile(Path(str(path)), part.events(overlaps), part.subject(), part.tracks())
+        files.append((rows[0], file))
     return [file for _, file in sorted(files)]
 
 
@@ -96,14 +98,26 @@ class _Labels:
             raise self.source.error(self["place"][row], text)
 
     def subject(self) -> str | None:
-        named = self["subject"] != ""
+        remedy = "Give a file one subject, and tell people within it apart by actor."
+        return self._shared("subject", "another subject", remedy)
+
+    def tracks(self) -> Path | None:
+        if (name := self._shared("tracks", "other tracks", "Give a file one table.")) is None:
+            return None
+        path = canonical(self.source.path.parent / name.replace("\\", "/"))
+        if self.source.check and not exists(path):
+            self.refuse(self["tracks"] != "", f"the tracks {path} do not exist. Correct the name.")
+        return path
+
+    def _shared(self, field: str, other: str, remedy: str) -> str | None:
+        """Return the one value that the rows give a field, if any gives one."""
+        named = self[field] != ""
         first = named.argmax()
         self.refuse(
-            named & (self["subject"] != self["subject"][first]),
-            f"gives its file another subject than {place_name(self['place'][first])}. "
-            "Give a file one subject, and tell people within it apart by actor.",
+            named & (self[field] != self[field][first]),
+            f"gives its file {other} than {place_name(self['place'][first])}. {remedy}",
         )
-        return self["subject"][first] or None
+        return self[field][first] or None
 
     def events(self, overlaps: bool) -> list[Event]:
         known = {field: ~np.isnan(self[field]) for field in POSITIONS}

@@ -7,7 +7,9 @@ from torchspot.errors import InputError
 from torchspot.io.labels import read_labels
 from torchspot.io.options import ReadOptions
 from torchspot.io.paths import TABLES, canonical
+from torchspot.io.recordings import open_recording
 from torchspot.io.table import open_table
+from torchspot.recording import Recording
 
 LISTING = {"file", "label"}
 
@@ -23,6 +25,26 @@ def listed_sources(names: Sequence[str], options: ReadOptions) -> list[str]:
         for path in paths:
             sources.setdefault(canonical(path), str(path))
     return list(sources.values())
+
+
+def listed_tracks(names: Sequence[str], options: ReadOptions) -> dict[Path, Path]:
+    """Return the tracks that label tables among the inputs give their recordings."""
+    return {
+        file.path: file.tracks
+        for name in names
+        if _lists_recordings(Path(name))
+        for file in read_labels(name, overlaps=True, check_recordings=False, options=options)
+        if file.tracks
+    }
+
+
+def with_tracks(recording: Recording, tracks: Path | None, options: ReadOptions) -> Recording:
+    """Pair a video with its table of tracks, if it has one."""
+    if tracks is None:
+        return recording
+    from torchspot.hits.footage import Footage
+
+    return Footage(recording, open_recording(tracks, options=options))
 
 
 def _lists_recordings(path: Path) -> bool:

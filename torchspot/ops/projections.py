@@ -21,7 +21,7 @@ def principal_axes(gram: Tensor) -> Tensor:
 
 
 def principal_coordinates(gram: Tensor) -> Tensor:
-    """Project n samples on the PCA of the first m, from their inner products `(..., n, m)` alone."""
+    """Project n samples on the PCA of the first m, from inner products `(..., n, m)` alone."""
     count = gram.shape[-1]
     gram = gram - gram.mean(-1, keepdim=True)
     gram = gram - gram[..., :count, :].mean(-2, keepdim=True)
@@ -38,7 +38,7 @@ def discriminant(samples: Tensor, classes: Tensor, count: int = 2) -> tuple[Tens
     sizes, centre = members.sum(0), samples.mean(-2, keepdim=True)
     means = members.T @ (samples - centre) / sizes.clamp_min(1)[:, None]
     residuals = samples - centre - members @ means
-    covariance = residuals.mT @ residuals / max(1, len(classes) - count)
+    covariance = residuals.mT @ residuals / len(classes)
     # Standardising makes the rank independent of the features' units.
     spread = covariance.diagonal(0, -2, -1).sqrt()[..., None]
     scale = torch.where(spread > 1e-12 * samples.abs().amax(-2)[..., None], 1 / spread, 0)

@@ -65,6 +65,7 @@ def cut_windows(images: Tensor, centres: Tensor, side: int) -> Tensor:
 
 def aligned_windows(differences: Tensor, centres: Tensor, side: int) -> Tensor:
     """Cut windows of bytes as `cut_windows` does, each moved onto its own centre of gravity."""
+    centres = (centres + (side + 1) / 2).round() - (side + 1) / 2  # Where a cut puts them.
     mass = (cut_windows(differences, centres, side).clamp_min(NOISE) - NOISE).float()
     profiles = torch.stack([mass.sum(-2), mass.sum(-1)], -2).double()
     offsets = torch.arange(side).to(profiles) - (side - 1) / 2

@@ -15,7 +15,7 @@ from torchspot.io.label_source import LabelSource
 from torchspot.io.paths import exists
 from torchspot.io.table import escaped
 
-TEXTS = ("file", "label", "actor", "subject")
+TEXTS = ("file", "label", "actor", "subject", "tracks")
 PLACES = ({"start_frame", "end_frame"}, {"start_s", "end_s"}, {"frame"}, {"time_s"})
 KEYS = {"file", "label"}.union(*PLACES)
 

@@ -1,0 +1,166 @@
+"""Train hit detectors with the defaults, and score them on data that they have not seen.
+
+TORCHSPOT_DATA=path/to/data python scripts/accuracy_hits.py [RUN ...] [--seed N] [--preset pers]
+"""
+
+import argparse
+import os
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import torchspot
+from torchspot import ArrayRecording, Comparison, Event, Footage, HitDetector, Recording
+from torchspot.hits.reading import Material, read_material
+from torchspot.hits.sweep import fusion_holdout
+from torchspot.hits.tape import Tape
+from torchspot.ops.projections import best_split, class_rates
+from torchspot.report.highlights import choose_cuts
+from torchspot.synthetic.match import squash_match
+
+Examples = list[tuple[Recording, list[Event]]]
+
+TRACK_SETS = {"squash": 60, "shuttleset": 30}
+PAPER_FRAMES = 19_980, 18_344
+TRIMMED = 12
+"""Most ShuttleSet files begin this many frames before a hit, and end as many after one."""
+
+
+def read(table: Path) -> Examples:
+    return [(torchspot.open_recording(f.path), f.events) for f in torchspot.read_labels(table)]
+
+
+def material(model: HitDetector, examples: Examples) -> Material:
+    return read_material(*zip(*examples, strict=True), model.settings, fps=model.fps)
+
+
+def show_rates(name: str, rates: torch.Tensor) -> None:
+    print(f"  {name}: hits {rates[0]:.3f}, other moments {rates[1]:.3f}, mean {rates.mean():.3f}")
+
+
+def show_events(model: HitDetector, test: Examples) -> None:
+    parts = [Comparison(truth, model.spot(one), fps=model.fps) for one, truth in test]
+    total = torchspot.score(parts).total
+    print(
+        f"  F1 {total.f1:.3f} (precision {total.precision:.3f}, recall {total.recall:.3f}; "
+        f"expected {model.summary.expected_f1:.3f}) at {model.threshold}"
+    )
+    chances = np.array([event.confidence for part in parts for event in part.found])
+    right = np.array([m is not None for part in parts for m in part.match(tolerance_s=0.2)])
+    for low, high in ((0, 0.7), (0.7, 0.9), (0.9, 1.01)):
+        if (near := (low <= chances) & (chances < high)).any():
+            share = f"{right[near].mean():.3f} of {near.sum()} are right"
+            print(f"  at a mean confidence of {chances[near].mean():.3f}, {share}")
+
+
+def tracks(name: str, data: Path, **settings) -> None:
+    train, test = (read(data / f"{name}_trajectories/{split}.csv") for split in ("train", "test"))
+    model = HitDetector(TRACK_SETS[name], **settings).fit(*zip(*train, strict=True))
+    show_events(model, test)
+    samples = material(model, test).tape.samples
+    scores = torch.cat(
+        [model(torch.from_numpy(r.frames)[None])[0, ..., 0].T.flatten() for r, _ in test]
+    )
+    decisions = scores[samples.places] > model.decisions.balance
+    show_rates("balanced windows", class_rates(decisions, samples.is_hit))
+    if name == "shuttleset":
+        edges(model, test)
+
+
+def edges(model: HitDetector, test: Examples) -> None:
+    """Cut each rally so that a moment between two hits lies where a file's first or last hit does.
+
+    A model that used a hit's place in its file would find more there than at other distances.
+    """
+    for distance in (TRIMMED // 2, TRIMMED, 2 * TRIMMED, 3 * TRIMMED):
+        false = []
+        for recording, hits in test:
+            frames = np.array([hit.start_frame for hit in hits])
+            middles = ((frames[1:] + frames[:-1]) // 2)[np.diff(frames) > 2 * TRIMMED]
+            middles = middles[(middles >= 3 * TRIMMED) & (middles < frames[-1] - 3 * TRIMMED)]
+            for middle in middles[:2].tolist():
+                begun = model.spot(recording.frames[middle - distance :])
+                ended = model.spot(recording.frames[: middle + distance + 1])
+                cases = (begun, distance), (ended, middle)
+                false.append([any(abs(e.start_frame - at) <= 3 for e in es) for es, at in cases])
+        start, end = np.mean(false, 0)
+        print(
+            f"  false events {distance} frames from a cut: {start:.3f} after a start, "
+            f"{end:.3f} before an end, of {len(false)}"
+        )
+
+
+def scales(model: HitDetector, train: Tape, test: Tape) -> torch.Tensor:
+    """Rate each of the preset's scales at its best threshold in training; return the scores."""
+    columns = []
+    for scale, name in zip(model.scorer.scales, model.scorer.describe(), strict=True):
+        known, unseen = (scale.score(tape, tape.samples.places)[:, 0] for tape in (train, test))
+        threshold = best_split(known, train.samples.is_hit)
+        show_rates(name, class_rates(unseen > threshold, test.samples.is_hit))
+        columns.append(unseen)
+    return torch.stack(columns, 1)
+
+
+def rendered(seed: int) -> None:
+    """The paper's protocol on two rendered matches of its size, tracked from the video alone."""
+    train, test = (squash_match(frames, 10 + n) for n, frames in enumerate(PAPER_FRAMES))
+    model = HitDetector(preset="pers", seed=seed)
+    known = material(model, [(train, _plain(train.events))])
+    model.learn(known)
+    unseen = material(model, [(test, _plain(test.events))]).tape
+    scores, is_hit = scales(model, known.tape, unseen), unseen.samples.is_hit
+    show_rates("fused, 20/80 holdout", fusion_holdout(scores, is_hit, seed=seed).mean(0))
+    show_rates("fused, as saved", class_rates(model.scorer.fusion(scores)[:, 0] > 0, is_hit))
+
+    found, frames = model.spot(test), test.frame_count()
+    cuts = choose_cuts(found, np.arange(frames + 1) / test.fps, 0.2, "moments")
+    held = [any(a <= hit.start_frame <= b for a, b, _ in cuts) for hit in test.events]
+    share = sum(b - a + 1 for a, b, _ in cuts) / frames
+    f1 = torchspot.score([Comparison(_plain(test.events), found, fps=test.fps)]).total.f1
+    print(f"  F1 {f1:.3f}; {share:.3f} of the video holds {np.mean(held):.3f} of the hits")
+
+
+def _plain(hits: list[Event]) -> list[Event]:
+    return [Event("hit", hit.start_frame, hit.end_frame, actor=hit.actor) for hit in hits]
+
+
+def cgd(data: Path, **settings) -> None:
+    """Each gesture's midpoint is an instant. The person stands still, so one window holds them."""
+    examples = []
+    for split in ("train", "test"):
+        for video, gestures in read(data / f"cgd2011_devel01/{split}.csv"):
+            centre = torch.tensor([159.5, 119.5]).expand(video.frame_count(), 2)
+            middles = [(event.start_frame + event.end_frame) // 2 for event in gestures]
+            hits = [Event("middle", frame, frame) for frame in middles]
+            examples.append((Footage(video, ArrayRecording(centre)), hits))
+    train, test = examples[::2], examples[1::2]
+    model = HitDetector(scales=["fine"], window=240, **settings)
+    known = material(model, train)
+    model.learn(known)
+    if model.settings.preset:
+        scales(model, known.tape, material(model, test).tape)
+    show_events(model, test)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runs", nargs="*", default=[*TRACK_SETS, "rendered", "cgd"])
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--preset", help="for the track sets; the other runs set their own")
+    arguments = parser.parse_args()
+    seed = arguments.seed
+    for name in arguments.runs:
+        print(name, flush=True)
+        if name == "rendered":
+            rendered(seed)
+        elif name == "cgd":
+            for preset in ("pers", None):
+                print(f" {preset or 'default'}")
+                cgd(Path(os.environ["TORCHSPOT_DATA"]), seed=seed, preset=preset)
+        else:
+            tracks(name, Path(os.environ["TORCHSPOT_DATA"]), seed=seed, preset=arguments.preset)
+
+
+if __name__ == "__main__":
+    main()
