@@ -1,10 +1,11 @@
 """Train hit detectors with the defaults, and score them on data that they have not seen.
 
-TORCHSPOT_DATA=path/to/data python scripts/accuracy_hits.py [RUN ...] [--seed N] [--preset pers]
+TORCHSPOT_DATA=path/to/data python scripts/accuracy_hits.py [RUN ...] [--seed N] [--methods pers]
 """
 
 import argparse
 import os
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from torchspot.synthetic.match import squash_match
 
 Examples = list[tuple[Recording, list[Event]]]
 
+METHODS = {"default": None, "pers": "pers"}
 TRACK_SETS = {"squash": 60, "shuttleset": 30}
 PAPER_FRAMES = 19_980, 18_344
 TRIMMED = 12
@@ -64,7 +66,7 @@ def tracks(name: str, data: Path, **settings) -> None:
     )
     decisions = scores[samples.places] > model.decisions.balance
     show_rates("balanced windows", class_rates(decisions, samples.is_hit))
-    if name == "shuttleset":
+    if name == "shuttleset" and not model.settings.preset:
         edges(model, test)
 
 
@@ -102,16 +104,17 @@ def scales(model: HitDetector, train: Tape, test: Tape) -> torch.Tensor:
     return torch.stack(columns, 1)
 
 
-def rendered(seed: int) -> None:
+def rendered(**settings) -> None:
     """The paper's protocol on two rendered matches of its size, tracked from the video alone."""
     train, test = (squash_match(frames, 10 + n) for n, frames in enumerate(PAPER_FRAMES))
-    model = HitDetector(preset="pers", seed=seed)
+    model = HitDetector(**settings)
     known = material(model, [(train, _plain(train.events))])
     model.learn(known)
-    unseen = material(model, [(test, _plain(test.events))]).tape
-    scores, is_hit = scales(model, known.tape, unseen), unseen.samples.is_hit
-    show_rates("fused, 20/80 holdout", fusion_holdout(scores, is_hit, seed=seed).mean(0))
-    show_rates("fused, as saved", class_rates(model.scorer.fusion(scores)[:, 0] > 0, is_hit))
+    if model.settings.preset:
+        unseen = material(model, [(test, _plain(test.events))]).tape
+        scores, is_hit = scales(model, known.tape, unseen), unseen.samples.is_hit
+        show_rates("fused, 20/80 holdout", fusion_holdout(scores, is_hit).mean(0))
+        show_rates("fused, as saved", class_rates(model.scorer.fusion(scores)[:, 0] > 0, is_hit))
 
     found, frames = model.spot(test), test.frame_count()
     cuts = choose_cuts(found, np.arange(frames + 1) / test.fps, 0.2, "moments")
@@ -147,19 +150,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="*", default=[*TRACK_SETS, "rendered", "cgd"])
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--preset", help="for the track sets; the other runs set their own")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     arguments = parser.parse_args()
-    seed = arguments.seed
-    for name in arguments.runs:
-        print(name, flush=True)
+    for name, method in product(arguments.runs, arguments.methods):
+        print(f"{name}, {method}", flush=True)
+        settings = {"seed": arguments.seed, "preset": METHODS[method]}
         if name == "rendered":
-            rendered(seed)
+            rendered(**settings)
         elif name == "cgd":
-            for preset in ("pers", None):
-                print(f" {preset or 'default'}")
-                cgd(Path(os.environ["TORCHSPOT_DATA"]), seed=seed, preset=preset)
+            cgd(Path(os.environ["TORCHSPOT_DATA"]), **settings)
         else:
-            tracks(name, Path(os.environ["TORCHSPOT_DATA"]), seed=seed, preset=arguments.preset)
+            tracks(name, Path(os.environ["TORCHSPOT_DATA"]), **settings)
 
 
 if __name__ == "__main__":

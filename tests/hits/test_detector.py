@@ -124,12 +124,12 @@ def test_the_seed_alone_decides_the_model(device):
 
 
 def test_a_place_in_the_file_is_not_learnt():
-    """The paths say nothing, and every hit is 5 frames from an end of its file."""
+    """The paths say nothing, and every file has a hit 5 frames from each end."""
     walks = list(0.1 * torch.randn(190, 45, 2).cumsum(1) + 3)
     hits = [Event("hit", 5, 5), Event("hit", 22, 22), Event("hit", 39, 39)]
     detector = HitDetector(FPS, training_steps=100).fit(walks[:150], [hits] * 150)
     chances = detector(torch.stack(walks[150:])).sigmoid().mean(0)[:, 0]
-    assert chances[[5, 39]].max() < 0.3
+    assert chances[[5, 39]].max() < chances[[13, 31]].mean() + 0.1
 
 
 def test_other_units_and_kinds_of_input_are_refused(detector):

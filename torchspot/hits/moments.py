@@ -13,10 +13,10 @@ from torchspot.errors import InputError
 from torchspot.ops.windows import bridge
 
 GAP_S, AHEAD_S, PEAK_S, SMOOTHING_S = 0.5, 2.0, 0.4, 0.07
-"""The longest bridged gap; a scorer's look-ahead; a peak's reach; that of its smoothing."""
+"""The longest bridged gap; a scorer's look-ahead; a peak's reach; its smoothing's."""
 
 PLAY_S, STEP_S, STRIDE_S, STEADY = 1.5, 0.08, 0.5, 1.75
-"""In play, a stride covers `STEADY` times the ground of a step. In rest and noise they are alike."""
+"""In play, a stride covers `STEADY` times a step's ground. In rest and noise they are alike."""
 
 BLOCK = 4096
 """The most ticks scored at once, which bounds memory."""
