@@ -37,9 +37,15 @@ def fit_confidence(evidence: np.ndarray, right: np.ndarray, prior: np.ndarray) -
 def best_threshold(
     confidences: np.ndarray, right: np.ndarray, true: int, thresholds: np.ndarray = THRESHOLDS
 ) -> tuple[float, float]:
-    """Return the threshold with the best F1, and that F1. An unusual one must gain an event."""
+    """Return the threshold with the best F1, and that F1. An unusual one must clearly gain."""
     kept = confidences >= thresholds[:, None]
     total = np.maximum(kept.sum(1) + true, 1)
     f1 = 2 * (kept * right).sum(1) / total
-    best = np.argmax(f1 - 10 * abs(thresholds - USUAL_THRESHOLD) / total)
+    unusual = abs(thresholds - USUAL_THRESHOLD) / 0.25
+    best = np.argmax(f1 - unusual * standard_error(f1.max(), true))
     return float(thresholds[best]), float(f1[best])
+
+
+def standard_error(f1: float, events: int) -> float:
+    """Return about how far an F1 measured on this many events is off by chance."""
+    return float(np.sqrt(max(1 - f1, 0) * events / 2 + 1) / max(events, 1))

@@ -15,6 +15,7 @@ from torchspot.detection.confidence import (
     best_threshold,
     confidence,
     fit_confidence,
+    standard_error,
 )
 from torchspot.detection.stream import Detections
 from torchspot.detection.summary import TrainingSummary, Validation
@@ -98,11 +99,12 @@ def calibrated(model: Model, held_out: HeldOut, validation: Validation) -> Model
         weights = fit_confidence(evidence, right, prior)
         worth = np.where(right, 1, MISPLACED * near)
         threshold, f1 = best_threshold(confidence(evidence, weights), worth, len(truth))
-        # Leaving the usual settings must gain about half an event.
-        unusual = abs(entry_weight - USUAL.entry_weight) / 8 + abs(bonus - USUAL.bonus) / 2
+        # Settings differ by chance too, so an unusual one must gain about a standard error.
+        unusual = abs(entry_weight - USUAL.entry_weight) / 8 + abs(bonus - USUAL.bonus) / 1.5
+        merit = f1 - unusual * standard_error(f1, len(truth)) / 2
         pairs = [(truth[m], event) for m, event in zip(loose, events, strict=True) if m is not None]
         chosen = {"entry_weight": entry_weight, "bonus": bonus, "weights": weights.tolist()}
-        trials.append((f1 - unusual / (2 * len(truth)), chosen | _shifts(pairs, model), threshold))
+        trials.append((merit, chosen | _shifts(pairs, model), threshold))
 
     _, chosen, threshold = max(trials, key=lambda trial: trial[0])
     decoder = JointDecoder(**model.decoder.model_dump() | chosen)
@@ -147,9 +149,13 @@ def _propose(model: Model, held_out: HeldOut, settings: dict[str, np.ndarray]) -
 
 
 def _shifts(pairs: Sequence[tuple[Event, Event]], model: Model) -> dict[str, int]:
-    """Return the usual error of each bound, as far as it is sure and small."""
+    """Return the usual error of each bound, as far as it is sure and small.
+
+    Cutting into a gesture is taken to be twice as bad as reaching as far beyond it.
+    """
     errors = [(t.start_frame - f.start_frame, t.end_frame - f.end_frame) for t, f in pairs]
-    sure = np.median(errors or [(0, 0)], 0) * len(pairs) / (len(pairs) + 10)
+    usual = np.quantile(errors or [(0, 0)], [1 / 3, 2 / 3], 0).diagonal()
+    sure = usual * len(pairs) / (len(pairs) + 10)
     stride = model.steps.stride
     spare = max(0, model.max_wait(model.max_delay) - 1)
     start, end = sure.clip([-4 * stride, -min(4, spare) * stride], 4 * stride).round()

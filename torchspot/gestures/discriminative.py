@@ -158,7 +158,7 @@ def _draw(
 def _vary(features: Tensor, scarcity: float, generator: torch.Generator) -> None:
     """Add offsets and noise and drop features: the more, the fewer examples a class has."""
     streams, steps, size = features.shape
-    doubt = scarcity**0.5
+    doubt = scarcity**0.25
     features += normal((streams, 1, size), 0.6 * doubt, generator, features)
     features *= dropout_mask((streams, 1, size), 0.05 + 0.3 * doubt, generator, features)
     levels = torch.rand(streams, 1, 1, generator=generator).to(features)

@@ -15,12 +15,14 @@ from torchspot.gestures.takes import Take
 
 BACKGROUND = -1
 
+SPEED_SPREAD = 0.25
+"""Of the logarithm of a replay's speed. People differ about this much."""
+
 INVENTIONS = {
-    "rest": 0.2,
+    "rest": 0.25,
     "posture": 0.2,  # Held still, halfway between two gestures.
     "mixture": 0.22,
-    "fragment": 0.2,
-    "backwards": 0.1,
+    "fragment": 0.25,
     "jumble": 0.08,
 }
 """The shares of the kinds of invented background."""
@@ -119,7 +121,7 @@ class Splicer:
             yield plan
 
     def _piece(self, random: np.random.Generator) -> _Plan:
-        if self.examples and random.random() < 0.5:
+        if self.examples and random.random() < 0.6:
             return self._twice(random) if random.random() < 0.1 else self._gesture(random)
         if random.random() < 0.85 * self.real_share or not self.examples:
             return self._background(random)
@@ -183,11 +185,6 @@ class Splicer:
                     _to_and_fro(other_start, other_stop, frames),
                 )
                 return _Plan(first, second[::-1], np.full(frames, random.uniform(0.35, 0.65)))
-            case "backwards":
-                rows = _replay(start, stop, random)[:3]
-                return _Plan._make(
-                    [*(row[::-1][: int(self.usual_length) + 1] for row in rows), False]
-                )
             case "jumble":
                 first, second = random.integers(len(self.table), size=(2, frames))
                 return _Plan(first, second, random.random(frames))
@@ -201,9 +198,9 @@ class Splicer:
 
 def _replay(start: int, stop: int, random: np.random.Generator) -> _Plan:
     """Play recorded frames at a speed that drifts."""
-    frames = max(1, round((stop - start) * np.exp(random.normal(0, 0.17))))
+    frames = max(1, round((stop - start) * np.exp(random.normal(0, SPEED_SPREAD))))
     wave = np.sin(np.linspace(0, random.uniform(0, 12), frames) + random.uniform(0, 7))
-    travelled = (1 + 0.25 * wave).cumsum()
+    travelled = np.exp(0.25 * wave).cumsum()
     places = start + (travelled - travelled[0]) * (stop - 1 - start) / max(
         travelled[-1] - travelled[0], 1e-9
     )

@@ -1,18 +1,22 @@
 """Emissions from a small causal network."""
 
 import copy
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, smooth_l1_loss
+from torch.nn.functional import cross_entropy, pad, smooth_l1_loss
 
 from torchspot.hmm.contextual import ContextualEmissions, Scored
 from torchspot.networks.causal import CausalNetwork, NetworkState
 
 PHASES = 4
 """The parts of a gesture that the network tells apart."""
+
+OFF_PHASE = 0.3
+"""The credit that a state gets for any phase of its gesture, since people keep their own time."""
 
 
 class NeuralEmissions(ContextualEmissions):
@@ -34,7 +38,7 @@ class NeuralEmissions(ContextualEmissions):
         self.network = CausalNetwork(features, len(states) * PHASES + 2, members)
         places = (torch.arange(max(states))[:, None] + 0.5) / torch.tensor(states)
         phases = (places * PHASES).long().clamp_max(PHASES - 1)
-        columns = 1 + torch.arange(len(states)) * PHASES + phases
+        columns = torch.arange(len(states)) * PHASES + phases
         self.register_buffer("columns", columns.flatten(), persistent=False)
 
     def member(self, number: int) -> "NeuralEmissions":
@@ -50,10 +54,13 @@ class NeuralEmissions(ContextualEmissions):
         inputs = features.to(self.network.inlet.weight.dtype)
         outputs, layers = self.network(inputs[:, :, None], layers)
         outputs = outputs[:, early:].float().mean(2)
-        odds = (outputs - outputs[..., :1]).index_select(2, self.columns)
+        phases = (outputs[..., 1:-1] - outputs[..., :1]).unflatten(2, (self.models, PHASES))
+        wholes = phases.logsumexp(3, keepdim=True)
+        odds = torch.logaddexp(phases + math.log(1 - OFF_PHASE), wholes + math.log(OFF_PHASE))
         with torch.no_grad():
-            phases = outputs[..., :-1].softmax(2)[..., 1:].unflatten(2, (self.models, PHASES))
-            cues = torch.cat([phases.sum(3), _decode_elapsed(outputs[..., -1:])], 2)
+            chances = pad(wholes[..., 0], (1, 0)).softmax(2)[..., 1:]
+            cues = torch.cat([chances, _decode_elapsed(outputs[..., -1:])], 2)
+        odds = odds.flatten(2).index_select(2, self.columns)
         emissions = odds.unflatten(2, (len(self.columns) // self.models, self.models)).mT
         return Scored(emissions, cues), (layers, max(0, early - features.shape[1]))
 
