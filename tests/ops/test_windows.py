@@ -62,7 +62,7 @@ def test_alignment_centres_a_body_amid_noise(device):
     image = torch.randint(12, (1, 60, 80), dtype=torch.uint8, device=device)
     image[0, 30:34, 50:56] = 200
     window = aligned_windows(image, torch.tensor([[[44.0, 38]]], device=device), 32)[0, 0]
-    assert (window[14:18, 13:19] == 200).all()
+    assert window[14:18, 13:19].all() and window.count_nonzero() == 24
 
 
 def test_downsampling_agrees_with_torchvision(device):

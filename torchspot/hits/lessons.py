@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from torchspot.hits.moments import encoded
-from torchspot.hits.network import LAYERS, STEPS_A_SECOND, VIEW, NetworkScorer
+from torchspot.hits.network import LAYERS, RINGS, STEPS_A_SECOND, VIEW, NetworkScorer
 from torchspot.hits.settings import HitSettings
 from torchspot.hits.tape import NO_HIT, Tape
 from torchspot.networks.training import fast_precision, optimise, seeded
@@ -55,14 +55,14 @@ def fit_network(
 
 def _standardise(scorer: NetworkScorer, tape: Tape) -> Tensor:
     """Fit the scorer's units to the tape, and return the tape in them."""
-    known = tape.paths[:, 0].isfinite().nonzero()[:, 0]
-    if scorer.fine:
-        scorer.pca.fit(scorer.pixels(tape.images[known[:: 1 + len(known) // 5000]]))
+    known = tape.paths[:, 0].isfinite()
     codes = encoded(scorer, tape.images)
     values = torch.cat([tape.paths[:, :2], codes], 1)[known]
-    variance = usable_variance(values)
-    variance[:2] = variance[:2].mean()
-    scorer.centre, scorer.spread = values.mean(0), variance.sqrt()
+    scorer.centre, variance = values.mean(0), usable_variance(values)
+    # The two parts of a position or of a harmonic share a unit, which keeps angles as they are.
+    for pair in (variance[:2], variance[2 + RINGS :]):
+        pair.copy_(pair.view(2, len(pair) // 2).mean(0).repeat(2))
+    scorer.centre[2 + RINGS :], scorer.spread = 0, variance.sqrt()
     values = scorer.standardised(tape.paths, codes)
     scorer.pace = values[:, :2].diff(dim=0).norm(dim=1).nanmedian().nan_to_num().clamp_min(1e-3)
     return values

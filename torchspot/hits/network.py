@@ -7,13 +7,11 @@ from torch import Tensor
 
 from torchspot.hits.moments import Scorer
 from torchspot.networks.causal import CausalNetwork
-from torchspot.ops.projections import PCA
-from torchspot.ops.windows import downsample
 
 SIDE = 24
 """Windows are kept at this many pixels a side."""
 
-RINGS, COMPONENTS = 8, 16
+RINGS = 8
 LAYERS = 5
 STEPS_A_SECOND = 15
 
@@ -38,10 +36,9 @@ class NetworkScorer(Scorer):
         self.stride, self.ahead = stride, ahead
         self.coarse, self.fine = coarse, fine
         self.before, self.after = (VIEW + 1 - ahead) * stride, ahead * stride
-        inputs = 2 + coarse * (5 + 4 * stride) + fine * 2 * (RINGS + COMPONENTS) + 1
+        inputs = 2 + coarse * (5 + 4 * stride) + fine * 8 * RINGS + 1
         self.network = CausalNetwork(inputs, 1 + labels, members, layers=LAYERS)
-        self.pca = PCA(SIDE * SIDE * fine, COMPONENTS)
-        self.register_buffer("centre", torch.zeros(2 + fine * (RINGS + COMPONENTS)))
+        self.register_buffer("centre", torch.zeros(2 + fine * 5 * RINGS))
         self.register_buffer("spread", torch.ones_like(self.centre))
         self.register_buffer("pace", torch.ones(()))
 
@@ -53,19 +50,18 @@ class NetworkScorer(Scorer):
         return ["coarse"] * self.coarse + ["fine"] * self.fine
 
     def encode(self, images: Tensor) -> Tensor:
-        """Describe each window by its rings, which no turn of the player changes, and by PCA."""
+        """Describe each window by the angular harmonics of its rings: real parts, then imaginary.
+
+        A turn of the player changes only their phases, and a swing makes those of outer rings run.
+        """
         if not self.fine:
             return images.flatten(-2).float()
-        pixels = self.pixels(images)
         axis = torch.linspace(-RINGS, RINGS, SIDE, device=images.device)
-        radii = axis.hypot(axis[:, None]).flatten()[:, None]
-        rings = (1 - (radii - torch.arange(RINGS, device=images.device)).abs()).clamp_min(0)
-        return torch.cat([pixels @ rings, self.pca(pixels).float()], -1)
-
-    @staticmethod
-    def pixels(images: Tensor) -> Tensor:
-        """Flatten windows. The root lets a faint racket count beside a bright shirt."""
-        return downsample(images, SIDE, SIDE).sqrt()
+        points = torch.complex(axis[None], axis[:, None]).reshape(-1, 1)
+        rings = (1 - (points.abs() - torch.arange(RINGS, device=images.device)).abs()).relu()
+        waves = torch.cat([rings * points.sgn(), rings * points.sgn().square()], 1)
+        # The root lets a faint racket count beside a bright shirt.
+        return images.flatten(-2).float().sqrt() @ torch.cat([rings, waves.real, waves.imag], 1)
 
     def standardised(self, paths: Tensor, codes: Tensor) -> Tensor:
         """Join `(..., 4)` and `(..., values)`, in units of the training data's spread."""
@@ -83,7 +79,11 @@ class NetworkScorer(Scorer):
             steps = (windows[..., :4, :].diff() / self.pace).asinh().flatten(-2)
             parts += [latest[..., :4], apart, steps]
         if self.fine:
-            parts += [latest[..., 4:], 2 * (latest[..., 4:] - windows[..., 4:, 0])]
+            masses, *waves = windows[..., 4:, :: self.stride].split([RINGS, *2 * [2 * RINGS]], -2)
+            earlier, now = torch.complex(*waves).unbind(-1)
+            turn, size = now * earlier.conj(), now.abs()
+            parts += [masses[..., 1], 2 * masses.diff()[..., 0], size, 2 * (now - earlier).abs()]
+            parts += [turn.imag.asinh()]
         return torch.cat(parts, -1).nan_to_num().clamp(-6, 6)
 
     def forward(self, paths: Tensor, codes: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate, pad
 
 NOISE = 16
-"""Differences up to this level, of 255, have no weight in a centre of gravity."""
+"""Differences up to this level, of 255, are noise, which varies with camera and codec."""
 
 
 def bridge(tracks: Tensor, longest: int) -> Tensor:
@@ -64,13 +64,13 @@ def cut_windows(images: Tensor, centres: Tensor, side: int) -> Tensor:
 
 
 def aligned_windows(differences: Tensor, centres: Tensor, side: int) -> Tensor:
-    """Cut windows of bytes as `cut_windows` does, each moved onto its own centre of gravity."""
+    """Cut windows of bytes, less their `NOISE`, each moved onto its own centre of gravity."""
     centres = (centres + (side + 1) / 2).round() - (side + 1) / 2  # Where a cut puts them.
-    mass = (cut_windows(differences, centres, side).clamp_min(NOISE) - NOISE).float()
+    mass = _above_noise(cut_windows(differences, centres, side)).float()
     profiles = torch.stack([mass.sum(-2), mass.sum(-1)], -2).double()
     offsets = torch.arange(side).to(profiles) - (side - 1) / 2
     shifts = profiles @ offsets / profiles.sum(-1).clamp_min(1)
-    return cut_windows(differences, centres + shifts, side)
+    return _above_noise(cut_windows(differences, centres + shifts, side))
 
 
 def downsample(windows: Tensor, crop: int, size: int) -> Tensor:
@@ -83,3 +83,7 @@ def downsample(windows: Tensor, crop: int, size: int) -> Tensor:
         matrix = interpolate(identity, (crop, size), mode="bilinear", antialias=True)[0, 0]
         middle = ((middle.float() @ matrix).mT @ matrix).mT
     return middle.flatten(-2).float()
+
+
+def _above_noise(differences: Tensor) -> Tensor:
+    return differences.clamp_min(NOISE) - NOISE
