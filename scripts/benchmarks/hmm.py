@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from benchmarks.measuring import Row, best_time
 from hmmlearn import _hmmc
 from hmmlearn.hmm import GaussianHMM
 from threadpoolctl import threadpool_limits
 
+from benchmarks.measuring import Row, best_time
 from torchspot import Event, GestureSpotter, HMMBank, train_bank
 from torchspot.ops.trellis import trellis
 

@@ -54,7 +54,7 @@ def fit_neural(corpus: Corpus, held_out: bool, progress: Progress) -> HMMBank:
         emissions = NeuralEmissions(states, size, _look_ahead(corpus), members)
     bank = HMMBank(corpus.labels, states, size, emissions).to(corpus.device)
     _fit_durations(corpus, bank)
-    network = emissions.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = emissions.network.to(memory_format=torch.channels_last)
     random = np.random.default_rng(settings.seed)
     generator = torch.Generator().manual_seed(settings.seed)
 

@@ -31,14 +31,14 @@ class JointDecoder(BaseModel):
     """Calibrated settings of the joint pass. Durations are in steps, and shifts in ticks."""
 
     kind: Literal["joint"] = "joint"
-    temperature: float = Field(1.0, gt=0)
+    temperature: float = Field(default=1.0, gt=0)
     entry_weight: float = -3.0
     bonus: float = 1.5  # For each step in a gesture, against the cost of its transitions.
     weights: tuple[float, float, float, float, float] = PRIOR_WEIGHTS
     log_lengths: list[tuple[float, float]] = []  # Each class's mean and spread.
     start_shift: int = 0
     end_shift: int = 0
-    memory: int = Field(2000, ge=1, le=1_000_000)
+    memory: int = Field(default=2000, ge=1, le=1_000_000)
     least_wait: Literal[1] = 1
 
     def start(

@@ -18,8 +18,8 @@ class PaperSettings(Settings):
     peak_before: Duration = "0.6s"
     peak_after: Duration = 1
     least_distance: Duration = "0.2s"
-    relative_threshold: float | None = Field(None, ge=0, le=1)
-    fillers: tuple[Duration, ...] = Field(("0.7s", "1.4s", "2.1s", "2.8s"), min_length=1)
+    relative_threshold: float | None = Field(default=None, ge=0, le=1)
+    fillers: tuple[Duration, ...] = Field(default=("0.7s", "1.4s", "2.1s", "2.8s"), min_length=1)
 
 
 class GestureSettings(Settings):
@@ -28,13 +28,13 @@ class GestureSettings(Settings):
     preset: Literal["morguet-lang"] | None = None
     features: Literal["hand", "motion", "mask", "pose", "signal"] | None = None
     emissions: Literal["gaussian", "semicontinuous", "neural"] | None = None
-    seed: int = Field(0, ge=0, lt=2**63)
-    max_delay: float | None = Field(None, gt=0, le=3600)
-    states: int | None = Field(None, ge=1, le=1000)
-    stride: int | None = Field(None, ge=1, le=10_000)
-    prototypes: int = Field(256, ge=1, le=8192)
-    folds: int = Field(4, ge=2, le=20)
-    training_steps: int | None = Field(None, ge=1)
+    seed: int = Field(default=0, ge=0, lt=2**63)
+    max_delay: float | None = Field(default=None, gt=0, le=3600)
+    states: int | None = Field(default=None, ge=1, le=1000)
+    stride: int | None = Field(default=None, ge=1, le=10_000)
+    prototypes: int = Field(default=256, ge=1, le=8192)
+    folds: int = Field(default=4, ge=2, le=20)
+    training_steps: int | None = Field(default=None, ge=1)
     hand_box: tuple[int, int, int, int] | None = None
     hu_order: Literal[2, 3] | None = None
     differences: bool = True

@@ -102,11 +102,11 @@ class Splicer:
         places = np.arange(frames)
         elapsed = places - np.maximum.accumulate(places * begins, 1)
 
-        ends = (
+        here, there = (
             self.table[torch.from_numpy(rows).to(self.table.device)] for rows in (first, second)
         )
         weights = torch.from_numpy(blend).to(self.table)[..., None]
-        return Spliced(torch.lerp(*ends, weights), models, progress, elapsed)
+        return Spliced(here.lerp(there, weights), models, progress, elapsed)
 
     def _plans(self, frames: int, random: np.random.Generator) -> Iterator[_Plan]:
         last = None
@@ -147,8 +147,8 @@ class Splicer:
         """Repeat a gesture at once."""
         examples = self.examples[random.integers(len(self.examples))]
         chosen = random.integers(len(examples), size=2)
-        first, second = (_replay(*examples[number][1:3], random) for number in chosen)
-        return _Plan(*map(np.append, first[:3], second[:3]), real=True)  # type: ignore[misc]
+        one, two = (_replay(examples[n][1], examples[n][2], random) for n in chosen)
+        return _Plan._make([*map(np.append, one[:3], two[:3]), True])
 
     def _background(self, random: np.random.Generator) -> _Plan:
         frame, (low, high) = self._background_frame(random)

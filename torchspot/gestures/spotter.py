@@ -23,7 +23,8 @@ from torchspot.gestures.joint import JointDecoder
 from torchspot.gestures.model import Decoder, GestureRun, Model, Scorer
 from torchspot.gestures.probe import GestureProbe
 from torchspot.gestures.settings import GestureSettings
-from torchspot.gestures.training import calibrate_on, train
+from torchspot.gestures.training import train
+from torchspot.gestures.validation import calibrate_on
 from torchspot.hmm.bank import HMMBank
 from torchspot.hmm.contextual import check_framewise
 from torchspot.ops.ragged import hold_last_frame, within

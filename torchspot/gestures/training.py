@@ -1,23 +1,22 @@
 """The default training: try what suits the data, and keep what does best on held-out takes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import torch
 
 from torchspot.detection.sources import without_actor_axis
-from torchspot.detection.summary import Validation
 from torchspot.frontends.base import FrontEnd
-from torchspot.gestures.calibration import HeldOut, calibrated, uncalibrated
-from torchspot.gestures.corpus import LITTLE_BACKGROUND, Corpus
+from torchspot.gestures.calibration import uncalibrated
+from torchspot.gestures.corpus import Corpus
 from torchspot.gestures.discriminative import fit_custom, fit_neural
 from torchspot.gestures.features import StepFeatures
 from torchspot.gestures.fitting import Examples, sight_notes
 from torchspot.gestures.generative import fit_generative, temperature, train_generative
-from torchspot.gestures.model import Model, Scorer
+from torchspot.gestures.model import Model
 from torchspot.gestures.preset import train_preset
 from torchspot.gestures.settings import GestureSettings
-from torchspot.gestures.takes import Take
 from torchspot.gestures.unfinished import without_unfinished
+from torchspot.gestures.validation import can_hold_out, validated
 from torchspot.hmm.bank import HMMBank
 from torchspot.hmm.emissions import GenerativeEmissions
 from torchspot.hmm.neural import NeuralEmissions
@@ -47,14 +46,14 @@ def train(
     steps = StepFeatures() if settings.preset or bank is not None else None
     labels = None if bank is None else bank.labels
     corpora = [examples.corpus(frontends[0], fps, settings, device, progress, steps, labels)]
-    notes = []
+    notes: list[str] = []
     if settings.preset:
         model = train_preset(corpora[0])
     elif bank is not None:
         model = _train_given(corpora[0], bank, progress)
     else:
         corpora[0], notes = without_unfinished(corpora[0])
-        if _can_hold_out(corpora[0]):
+        if can_hold_out(corpora[0]):
             others = (examples.corpus(f, fps, settings, device, progress) for f in frontends[1:])
             corpora += [without_unfinished(corpus)[0] for corpus in others]
         model = _train_best(corpora, progress)
@@ -65,25 +64,23 @@ def train(
 
 
 def _train_best(corpora: Sequence[Corpus], progress: Progress) -> Model:
-    """Return the best model of the same recordings seen through each front end, best guess first."""
-    wanted = corpora[0].settings.emissions
-    if not _can_hold_out(corpora[0]):
-        corpus = corpora[0]
-        if wanted in (None, "neural"):
-            return uncalibrated(corpus, fit_neural(corpus, False, progress))
-        return _generative(corpus, wanted, progress)
-
-    tried: dict[str, Model] = {}
+    """Return the best model of the same recordings as each front end sees them."""
     corpus = corpora[0]
-    if wanted != "neural" or len(corpora) > 1:
-        kind = "semicontinuous" if wanted == "semicontinuous" else "gaussian"
-        models = [_generative(corpus, kind, progress) for corpus in corpora]
-        tried = {f"{model.frontend.kind} {kind}": model for model in models}
-        merits = [_merit(model) - CLEAR_LEAD * (n > 0) for n, model in enumerate(models)]
-        corpus, best = (each[merits.index(max(merits))] for each in (corpora, models))
+    wanted = corpus.settings.emissions
+    if wanted in (None, "neural") and not can_hold_out(corpus):
+        return uncalibrated(corpus, fit_neural(corpus, False, progress))
+    if wanted == "neural" and len(corpora) == 1:
+        return _neural(corpus, progress)
+
+    # Generative models are quick, so they choose the front end.
+    kind = "semicontinuous" if wanted == "semicontinuous" else "gaussian"
+    models = [_generative(corpus, kind, progress) for corpus in corpora]
+    tried = {f"{model.frontend.kind} {kind}": model for model in models}
+    leader = max(range(len(models)), key=lambda n: _merit(models[n]) - CLEAR_LEAD * (n > 0))
+    corpus, best = corpora[leader], models[leader]
     if wanted == "neural" or (wanted is None and not _is_flawless(corpus, best)):
         neural = tried[f"{corpus.frontend.kind} neural"] = _neural(corpus, progress)
-        if wanted == "neural" or _merit(neural) + CLEAR_LEAD / 2 >= _merit(best):
+        if wanted == "neural" or _merit(neural) + CLEAR_LEAD >= _merit(best):
             best = neural
     best.summary.tried = {name: model.summary.expected_f1 or 0 for name, model in tried.items()}
     return best
@@ -91,33 +88,24 @@ def _train_best(corpora: Sequence[Corpus], progress: Progress) -> Model:
 
 def _train_given(corpus: Corpus, bank: HMMBank, progress: Progress) -> Model:
     """Train a user's bank on all folds but one, and calibrate it on that one."""
-    holds_out = _can_hold_out(corpus)
+    holds_out = can_hold_out(corpus)
     takes = corpus.folds.without(0) if holds_out else corpus.takes
     if isinstance(bank.emissions, GenerativeEmissions):
         train_generative(corpus, takes, bank)
     else:
         fit_custom(corpus, bank, takes, progress)
     model = uncalibrated(corpus, bank, temperature(corpus, bank))
-    return _validated(corpus, model, [bank]) if holds_out else model
-
-
-@torch.no_grad()
-def calibrate_on(corpus: Corpus, bank: HMMBank) -> Model:
-    """Calibrate a trained bank on takes that it has not seen."""
-    model = uncalibrated(corpus, bank, temperature(corpus, bank))
-    scored = _scored(corpus, bank, _as_streams(corpus, corpus.takes))
-    validation: Validation = "spliced" if _lacks_background(corpus) else "recordings"
-    return calibrated(model, HeldOut.join(scored, corpus.stride), validation)
+    return validated(corpus, model, [bank]) if holds_out else model
 
 
 def _generative(corpus: Corpus, emissions: str, progress: Progress) -> Model:
-    folds = len(corpus.folds.takes) if _can_hold_out(corpus) else 0
-    banks = []
+    folds = len(corpus.folds.takes) if can_hold_out(corpus) else 0
+    banks: list[HMMBank] = []
     for takes in [corpus.takes, *map(corpus.folds.without, range(folds))]:
         progress(f"Training {emissions} models", len(banks), folds + 1)
         banks.append(fit_generative(corpus, takes, emissions))
     model = uncalibrated(corpus, banks[0], temperature(corpus, banks[0]))
-    return _validated(corpus, model, banks[1:]) if folds else model
+    return validated(corpus, model, banks[1:]) if folds else model
 
 
 def _neural(corpus: Corpus, progress: Progress) -> Model:
@@ -127,41 +115,7 @@ def _neural(corpus: Corpus, progress: Progress) -> Model:
         HMMBank(bank.labels, bank.states, bank.features, bank.emissions.member(fold))
         for fold in range(len(corpus.folds.takes))
     ]
-    return _validated(corpus, uncalibrated(corpus, bank), members)
-
-
-@torch.no_grad()
-def _validated(corpus: Corpus, model: Model, banks: Sequence[HMMBank]) -> Model:
-    """Calibrate a model, given for each of the first folds a bank that never saw it."""
-    folds = corpus.folds
-    scored = (
-        pair
-        for bank, takes in zip(banks, folds.takes, strict=False)
-        for pair in _scored(corpus, bank, _as_streams(corpus, takes))
-    )
-    validation: Validation = "subjects" if folds.by_subject else "recordings"
-    held_out = HeldOut.join(scored, corpus.stride, folds.rare)
-    return calibrated(model, held_out, "spliced" if _lacks_background(corpus) else validation)
-
-
-def _scored(corpus: Corpus, bank: HMMBank, takes: Sequence[Take]) -> Iterator[tuple[Take, tuple]]:
-    for take in takes:
-        yield take, Scorer(corpus.frontend, corpus.steps, bank).whole(take.measurements[None])
-
-
-def _as_streams(corpus: Corpus, takes: Sequence[Take]) -> Sequence[Take]:
-    """Cut clips would show no false event and no bound, so they are tested inside a stream."""
-    if not corpus.is_cut:
-        return takes
-    return [*corpus.spliced(takes, corpus.settings.seed + 1), *(t for t in takes if not t.events)]
-
-
-def _lacks_background(corpus: Corpus) -> bool:
-    return corpus.is_cut and corpus.background_share < LITTLE_BACKGROUND
-
-
-def _can_hold_out(corpus: Corpus) -> bool:
-    return 2 * len(corpus.folds.rare) < len(corpus.labels)
+    return validated(corpus, uncalibrated(corpus, bank), members)
 
 
 def _merit(model: Model) -> float:

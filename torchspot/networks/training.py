@@ -45,7 +45,7 @@ def optimise(
 def fast_precision(device: torch.device) -> torch.autocast:
     """Compute in bfloat16 where the hardware does so natively."""
     if device.type == "cpu":
-        capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+        capabilities: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
         native = capabilities.get("avx512_bf16", False)
     else:
         native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
@@ -54,7 +54,10 @@ def fast_precision(device: torch.device) -> torch.autocast:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Seed the initialisation of modules, and leave the caller's random numbers as they were."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    """Seed initialisation and dropout, and leave the caller's random numbers as they were."""
+    # A GPU that is not yet in use has nothing to seed, and must not be woken for it.
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with torch.random.fork_rng(devices=gpus):
+        for generator in (torch.default_generator, *torch.cuda.default_generators[: len(gpus)]):
+            generator.manual_seed(seed)
         yield

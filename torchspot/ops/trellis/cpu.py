@@ -25,14 +25,14 @@ index = np.uintp  # Unsigned indices spare the wrap-around checks that prevent v
 
 def solve(problem: Problem, solution: Solution) -> None:
     """Advance every stream through its frames."""
-    _solve(
-        problem.emissions.detach().flatten(2).numpy(),
-        problem.arrivals.detach().flatten(2).numpy(),
+    arguments: list[Any] = [
+        *(tensor.detach().flatten(2).numpy() for tensor in problem[:2]),
         *(tensor.detach().numpy() for tensor in problem[2:6]),
         *problem[6:],
         *(tensor.numpy() for tensor in solution[:3]),
         *(tensor.flatten(-2).numpy() for tensor in solution[3:]),
-    )
+    ]
+    _solve(*arguments)
 
 
 @numba.njit(inline="always")
@@ -157,10 +157,10 @@ def _solve(
 
             gain = real(0)
             for model in range(models):
-                cell = margin + index(last[model]) * models + model
-                score = scores[cell]
+                final = margin + index(last[model]) * models + model
+                score = scores[final]
                 exits[stream, frame, model] = score
-                exit_ages[stream, frame, model] = ages[cell] if score > impossible else 0
+                exit_ages[stream, frame, model] = ages[final] if score > impossible else 0
                 gain = _log_add(gain, score) if summed and entry == COUPLED else max(gain, score)
             if history.shape[1]:
                 for cell in range(cells):
