@@ -116,8 +116,10 @@ def rendered(**settings) -> None:
         show_rates("fused, 20/80 holdout", fusion_holdout(scores, is_hit).mean(0))
         show_rates("fused, as saved", class_rates(model.scorer.fusion(scores)[:, 0] > 0, is_hit))
 
-    found, frames = model.spot(test), test.frame_count()
-    cuts = choose_cuts(found, np.arange(frames + 1) / test.fps, 0.2, "moments")
+    # The likeliest peaks fill the share, each with the margin within which a hit counts as found.
+    peaks, frames = model.spot(test, threshold=0), test.frame_count()
+    cuts = choose_cuts(peaks, np.arange(frames + 1) / test.fps, 0.2, "moments", margin_s=0.2)
+    found = [peak for peak in peaks if peak.confidence >= model.threshold]
     held = [any(a <= hit.start_frame <= b for a, b, _ in cuts) for hit in test.events]
     share = sum(b - a + 1 for a, b, _ in cuts) / frames
     f1 = torchspot.score([Comparison(_plain(test.events), found, fps=test.fps)]).total.f1

@@ -156,7 +156,9 @@ def calibrate(
     right = np.array([match is not None for match in matches], bool)
     weights = fit_confidence(evidence, right, np.array(PRIOR))
     chances = confidence(evidence, weights)
-    threshold, _ = best_threshold(chances, right, len(truth), THRESHOLDS)
+    # However unsure the choice, it is never a threshold that hardly any peak reaches.
+    reached = (chances >= THRESHOLDS[:, None]).sum(1) >= len(truth) / 2
+    threshold, _ = best_threshold(chances, right, len(truth), THRESHOLDS[: max(1, reached.sum())])
     kept = [event for event, chance in zip(found, chances, strict=True) if chance >= threshold]
     result = score([Comparison(truth, kept, fps=tape.fps)])
 
