@@ -12,7 +12,7 @@ from torchspot.cli.info import print_description
 from torchspot.cli.tables import print_score
 
 TRAINING_REPEATS, TEST_REPEATS = 6, 2
-TRAINING_FRAMES, TEST_FRAMES = 20_000, 2500
+TRAINING_FRAMES, TEST_FRAMES = 10_000, 2500
 
 
 class Subject(StrEnum):
