@@ -21,6 +21,9 @@ LEVELS = 32
 PERIOD = 0.5
 """Seconds between calibrations."""
 
+SHARP = 1.9
+"""Levels across a hand's outline. The shading and noise of an empty scene make no such step."""
+
 
 class SegmenterState(NamedTuple):
     """The last frame's time, and each stream's colour table and pixel weights."""
@@ -102,8 +105,7 @@ class HandSegmenter(nn.Module):
         if self.table is not None:
             tables = self.table.expand_as(tables)
         elif due.any():
-            fresh = _calibrate(images[:, np.flatnonzero(due)].flatten(0, 1))
-            tables = torch.cat([tables, fresh.unflatten(0, (streams, -1))], 1)
+            tables = _recalibrated(state.tables, images[:, np.flatnonzero(due)])
             bins += torch.from_numpy(due.cumsum() * LEVELS**3).to(bins.device)[:, None, None]
         coloured = tables.flatten(1).gather(1, bins.flatten(1)).view_as(bins)
         regions = binary_median(coloured).cpu()
@@ -112,8 +114,21 @@ class HandSegmenter(nn.Module):
         return torch.stack(masks).to(frames.device), state
 
 
-def _calibrate(images: Tensor) -> Tensor:
-    """Guess a colour table `(images, LEVELS**3)` from each uint8 `(images, height, width, 3)`."""
+def _recalibrated(last: Tensor, images: Tensor) -> Tensor:
+    """Follow each stream's last table by one for each of its `(streams, n, height, width, 3)`."""
+    fresh, empty = (t.unflatten(0, images.shape[:2]) for t in _calibrate(images.flatten(0, 1)))
+    tables = torch.cat([last[:, None], fresh], 1)
+    # A dark sleeve or dim light can mislead one guess. Colours that still outline a hand then stay.
+    for stream, place in empty.nonzero().tolist():
+        colours = _levels(shrink(images[stream, place, None], 48)).double()
+        hand = binary_median(tables[stream, place][_bins(colours)])
+        if 0.01 < hand.float().mean() < 0.5 and _sharpness(colours, hand) >= 0.7 * SHARP:
+            tables[stream, place + 1] = tables[stream, place]
+    return tables
+
+
+def _calibrate(images: Tensor) -> tuple[Tensor, Tensor]:
+    """Guess a table `(images, LEVELS**3)` from each image, and whether it shows no hand."""
     # In float64, so that the number of images in the batch cannot tip a colour over the cut.
     colours = _levels(shrink(images, 48)).double()
     hand = _seed(colours)
@@ -132,15 +147,20 @@ def _calibrate(images: Tensor) -> Tensor:
     palette = _palette(images.device)
     tables = axis.flatten(1) @ palette.T > (origin + cut).flatten(1)
 
-    # A hand has a sharp outline. Shading and noise, which an empty scene splits into, have none.
-    step = _mean(colours, hand & (box_sum(hand) < 9)) - _mean(colours, near & ~hand)
-    empty = step.norm(dim=-1).flatten() < 1.9
+    empty = _sharpness(colours, hand) < SHARP
     # Until the next calibration, any colour that is new to an empty scene is the hand's.
     scenes = _levels(images[empty]).double()
     usual = _gaussian(scenes, torch.ones_like(scenes[..., 0]))
     usual = _gaussian(scenes, _distance(scenes, *usual) < 4)  # Leave out a hand at the very edge.
     tables[empty] = _distance(palette[None, None], *usual)[:, 0] > 6
-    return tables
+    return tables, empty
+
+
+def _sharpness(colours: Tensor, hand: Tensor) -> Tensor:
+    """Return the step in colour across each mask's outline."""
+    around = box_sum(hand)
+    step = _mean(colours, hand & (around < 9)) - _mean(colours, ~hand & (around > 0))
+    return step.norm(dim=-1).flatten()
 
 
 def _seed(colours: Tensor) -> Tensor:

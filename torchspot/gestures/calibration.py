@@ -34,7 +34,7 @@ SETTINGS = grid(entry_weights=[0.0, -3.0, -8.0], bonuses=np.linspace(0, MOST_BON
 USUAL = JointDecoder()
 
 MISPLACED = 0.5
-"""What an event that overlaps its gesture by a quarter, but not by half, is worth in the search."""
+"""How far an event that overlaps its gesture by a quarter, but not by half, counts as being right."""
 
 
 class HeldOut(NamedTuple):
@@ -96,8 +96,8 @@ def calibrated(model: Model, held_out: HeldOut, validation: Validation) -> Model
         events, evidence = [events[number] for number in kept], proposals.evidence[own[kept]]
         close, loose = (match(truth, events, iou=iou) for iou in (0.5, 0.25))
         right, near = (np.array([m is not None for m in ms], bool) for ms in (close, loose))
-        weights = fit_confidence(evidence, right, prior)
         worth = np.where(right, 1, MISPLACED * near)
+        weights = fit_confidence(evidence, worth, prior)
         threshold, f1 = best_threshold(confidence(evidence, weights), worth, len(truth))
         # Settings differ by chance too, so an unusual one must gain about a standard error.
         unusual = abs(entry_weight - USUAL.entry_weight) / 8 + abs(bonus - USUAL.bonus) / 1.5

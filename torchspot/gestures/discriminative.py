@@ -54,7 +54,7 @@ def fit_neural(corpus: Corpus, held_out: bool, progress: Progress) -> HMMBank:
         emissions = NeuralEmissions(states, size, _look_ahead(corpus), members)
     bank = HMMBank(corpus.labels, states, size, emissions).to(corpus.device)
     _fit_durations(corpus, bank)
-    network = emissions.network.to(memory_format=torch.channels_last)
+    network = emissions.network
     random = np.random.default_rng(settings.seed)
     generator = torch.Generator().manual_seed(settings.seed)
 
@@ -97,8 +97,8 @@ def _training_steps(corpus: Corpus) -> int:
 
 
 def _look_ahead(corpus: Corpus) -> int:
-    """An eighth of a gesture shows that it is over, and leaves time to act on it."""
-    steps = max(2, round(corpus.usual_length / corpus.stride / 8))
+    """A seventh of a gesture shows that it is over, and leaves time to act on it."""
+    steps = max(2, round(corpus.usual_length / corpus.stride / 7))
     max_delay = corpus.settings.max_delay
     return (
         steps if max_delay is None else min(steps, int(max_delay * corpus.fps / corpus.stride / 2))

@@ -14,7 +14,7 @@ from torchspot.detection.stream import Detections
 from torchspot.hmm.bank import HMMBank
 from torchspot.hmm.contextual import Scored
 from torchspot.ops.jit import jit
-from torchspot.ops.trellis import TrellisOutput, TrellisState, trellis
+from torchspot.ops.trellis import Topology, TrellisOutput, TrellisState, trellis
 
 BEAM = 3.0
 """A rival path this close to the best one holds a decision up."""
@@ -74,7 +74,7 @@ class JointPass:
         bonuses: np.ndarray | None = None,
     ) -> None:
         self.decoder, self.stride, self.streams = decoder, stride, streams
-        self._counts, self._look_ahead = bank.state_counts, bank.look_ahead
+        self._look_ahead = bank.look_ahead
         self._entry = np.atleast_1d(
             decoder.entry_weight if entry_weights is None else entry_weights
         )
@@ -82,7 +82,8 @@ class JointPass:
         transitions = bank.transitions().detach().float()
         entry, bonus = (torch.from_numpy(a).to(transitions) for a in (self._entry, self._bonus))
         # Scaling all else up by the temperature spares a pass over the emissions.
-        self._transitions = (transitions + bonus.view(-1, 1, 1, 1)) * decoder.temperature
+        transitions = (transitions + bonus.view(-1, 1, 1, 1)) * decoder.temperature
+        self._topology = Topology.of(transitions, bank.state_counts)
         self._entry_weights = entry[:, None] * decoder.temperature
         self._state: TrellisState | None = None
         self._tracer = PathTracer(streams, max_wait, decoder.memory, decoder.temperature)
@@ -96,9 +97,8 @@ class JointPass:
             emissions = emissions.mT.minimum(caps[..., None, None]).mT
         output = trellis(
             emissions,
-            self._transitions,
+            self._topology,
             self._state,
-            state_counts=self._counts,
             entry="coupled",
             entry_weight=self._entry_weights,
             beam=BEAM * temperature,

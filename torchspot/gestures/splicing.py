@@ -112,8 +112,8 @@ class Splicer:
         last = None
         while frames > 0:
             plan = self._piece(random)
-            if last is not None and random.random() < 0.9:
-                glide = _glide(last, plan.first[0], self._duration(0.1, 0.8, random))
+            if last is not None and random.random() < 0.7:
+                glide = _glide(last, plan.first[0], self._duration(0, 0.8, random))
                 frames -= len(glide.first)
                 yield glide
             frames -= len(plan.first)
@@ -134,7 +134,7 @@ class Splicer:
     def _gesture(self, random: np.random.Generator) -> _Plan:
         """Replay an example with some of what really came before and after it."""
         low, start, stop, high = self._example(random)
-        before, after = (random.uniform(-0.3, 2, 2).clip(0) * self.usual_length).astype(int)
+        before, after = (random.uniform(-1, 2, 2).clip(0) * self.usual_length).astype(int)
         start, stop = max(low, start - before), min(high, stop + after)
         # A neighbour that would be cut is left out.
         if self.models[start] != BACKGROUND and self.gesture_start[start] < start:

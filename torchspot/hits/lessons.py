@@ -45,7 +45,6 @@ def fit_network(
     lessons = Lessons(tape, scorer, _standardise(scorer, tape), settings.seed)
     hits = int((tape.hits != NO_HIT).sum())
     steps = settings.training_steps or min(600 + hits // 2, 2400)
-    scorer.network.to(memory_format=torch.channels_last)
     optimise(scorer.network, lessons.loss, steps, progress=progress)
     members = [copy.deepcopy(scorer) for _ in range(tape.fold_count)]
     for fold, member in enumerate(members):

@@ -14,7 +14,7 @@ from torchspot.hmm.gaussians import GaussianMixture
 from torchspot.hmm.neural import NeuralEmissions
 from torchspot.hmm.sequence import sequence_log_probability
 from torchspot.ops.ragged import hold_last_frame
-from torchspot.ops.trellis import align, at_last_frame, forward_score, trellis
+from torchspot.ops.trellis import Topology, align, at_last_frame, forward_score, trellis
 
 
 class HMMBank(nn.Module):
@@ -91,6 +91,10 @@ class HMMBank(nn.Module):
         skip = logits[..., 2].masked_fill(places + 2 >= self.state_counts[:, None], -math.inf)
         return torch.cat([logits[..., :2], skip[..., None]], -1).log_softmax(-1)
 
+    def topology(self) -> Topology:
+        """Return the transitions as `trellis` reads them, for a stream to keep."""
+        return Topology.of(self.transitions(), self.state_counts)
+
     def log_likelihoods(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
         """Score every state at every frame of `(batch, time, features)`.
 
@@ -101,10 +105,18 @@ class HMMBank(nn.Module):
 
     def advance(self, features: Tensor, state: Any = None) -> tuple[Scored, Any]:
         """Give `log_likelihoods` for a stream, chunk by chunk and `look_ahead` frames late."""
-        if not isinstance(self.emissions, ContextualEmissions):
+        features = self._checked(features, None)
+        if isinstance(self.emissions, ContextualEmissions):
+            scored, state = self.emissions.advance(features, state)
+            return scored._replace(emissions=self._relative(scored.emissions, features)), state
+        if not isinstance(self.emissions, GenerativeEmissions):
             return Scored(self.log_likelihoods(features)), None
-        scored, state = self.emissions.advance(self._checked(features, None), state)
-        return scored._replace(emissions=self._relative(scored.emissions, features)), state
+        background = self.background
+        state = state or (self.emissions.weights(), background and background.weighted())
+        emitted = self.emissions(features, state[0])
+        if background is not None:
+            emitted -= background(features, state[1])[..., None, None]
+        return Scored(emitted), state
 
     def _relative(self, emitted: Tensor, features: Tensor) -> Tensor:
         shape = self.transition_logits.shape[:2]

@@ -20,6 +20,11 @@ class Assignment(NamedTuple):
     floor: Tensor  # (features,): the least variance
 
 
+class Weights(NamedTuple):
+    states: Tensor  # (states, models, terms)
+    shared: Tensor | None
+
+
 class GenerativeEmissions(nn.Module):
     """Emissions that Viterbi training re-estimates in closed form.
 
@@ -27,21 +32,31 @@ class GenerativeEmissions(nn.Module):
     state-major in memory, which is the layout that the trellis reads without a copy.
     """
 
-    def forward(self, features: Tensor) -> Tensor:
-        """Map `(..., features)` to log-likelihoods `(..., models, states)`."""
-        weights = self.state_weights()
-        product = self._product(features, weights.permute(2, 1, 0).flatten(1))
-        return product.unflatten(-1, (weights.shape[1], weights.shape[0])).mT
+    def forward(self, features: Tensor, weights: Weights | None = None) -> Tensor:
+        """Map `(..., features)` to log-likelihoods `(..., models, states)`.
+
+        A stream keeps the result of `weights` for all its chunks.
+        """
+        states, shared = self.weights() if weights is None else weights
+        product = self._product(features, states.flatten(0, 1), shared)
+        return product.unflatten(-1, states.shape[:2]).mT
+
+    def weights(self) -> Weights:
+        """Return all that follows from the parameters alone."""
+        return Weights(self.state_weights().transpose(0, 1).contiguous(), self._shared())
 
     def of_models(self, features: Tensor, models: Tensor) -> Tensor:
         """Score each clip of `(batch, time, features)` by one model: `(batch, time, states)`."""
-        return self._product(features, self.state_weights()[models].mT)
+        return self._product(features, self.state_weights()[models], self._shared())
+
+    def _shared(self) -> Tensor | None:
+        return None
 
     def state_weights(self) -> Tensor:
         """Return `(models, states, terms)`."""
         raise NotImplementedError
 
-    def _product(self, features: Tensor, weights: Tensor) -> Tensor:
+    def _product(self, features: Tensor, weights: Tensor, shared: Tensor | None) -> Tensor:
         raise NotImplementedError
 
     def prepare(self, frames: Tensor, floor: Tensor, generator: torch.Generator) -> None:
@@ -62,7 +77,7 @@ class GaussianEmissions(GenerativeEmissions):
     def state_weights(self) -> Tensor:
         return self.gaussians.coefficients()
 
-    def _product(self, features: Tensor, weights: Tensor) -> Tensor:
+    def _product(self, features: Tensor, weights: Tensor, shared: Tensor | None) -> Tensor:
         return exact_product(self.gaussians.powers(features), weights)
 
     @torch.no_grad()
@@ -93,9 +108,13 @@ class SemiContinuousEmissions(GenerativeEmissions):
     def state_weights(self) -> Tensor:
         return self.weight_logits.softmax(-1)
 
-    def _product(self, features: Tensor, weights: Tensor) -> Tensor:
-        densities, peak = relative_exp(self.codebook.log_densities(features))
+    def _product(self, features: Tensor, weights: Tensor, shared: Tensor | None) -> Tensor:
+        assert shared is not None
+        densities, peak = relative_exp(exact_product(self.codebook.powers(features), shared))
         return exact_product(densities, weights).log_().add_(peak)
+
+    def _shared(self) -> Tensor:
+        return self.codebook.coefficients()
 
     @torch.no_grad()
     def prepare(self, frames: Tensor, floor: Tensor, generator: torch.Generator) -> None:
@@ -104,7 +123,8 @@ class SemiContinuousEmissions(GenerativeEmissions):
 
     @torch.no_grad()
     def update(self, assignment: Assignment) -> None:
-        densities, _ = relative_exp(self.codebook.log_densities(assignment.frames))
+        powers = self.codebook.powers(assignment.frames)
+        densities, _ = relative_exp(exact_product(powers, self._shared()))
         shares = densities * self.state_weights().flatten(0, 1)[assignment.cells]
         shares /= shares.sum(-1, keepdim=True)
         counts = _sums(shares, assignment.cells, self.weight_logits.shape)

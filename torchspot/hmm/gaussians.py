@@ -4,6 +4,7 @@ import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import conv2d, pad
 
 LEAST_EXPONENT = -60.0
 """Exponents are clamped here, since denormal numbers slow all that follows."""
@@ -48,13 +49,15 @@ class GaussianMixture(Gaussians):
         super().__init__(components, features=features)
         self.weight_logits = nn.Parameter(torch.zeros(components))
 
-    def log_densities(self, features: Tensor) -> Tensor:
-        """Return each component's own log-density, `(..., components)`."""
-        return exact_product(self.powers(features), self.coefficients().T)
+    def weighted(self) -> Tensor:
+        """Return `coefficients` that include each component's weight."""
+        terms = self.coefficients()
+        return terms + pad(self.weight_logits.log_softmax(0)[:, None], (terms.shape[1] - 1, 0))
 
-    def forward(self, features: Tensor) -> Tensor:
-        """Return the mixture's log-density `(...)`."""
-        shares, peak = relative_exp(self._joint(features))
+    def forward(self, features: Tensor, weighted: Tensor | None = None) -> Tensor:
+        """Return the mixture's log-density `(...)`. A stream keeps `weighted` for all chunks."""
+        weighted = self.weighted() if weighted is None else weighted
+        shares, peak = relative_exp(exact_product(self.powers(features), weighted))
         return shares.sum(-1).log() + peak[..., 0]
 
     @torch.no_grad()
@@ -72,8 +75,8 @@ class GaussianMixture(Gaussians):
         self.weight_logits.zero_()
         powers = self.powers(frames)
         for _ in range(iterations):
-            shares, _ = relative_exp(self._joint(frames))
-            sums = exact_product((shares / shares.sum(-1, keepdim=True)).T, powers)
+            shares, _ = relative_exp(exact_product(powers, self.weighted()))
+            sums = exact_product((shares / shares.sum(-1, keepdim=True)).T, powers.T)
             counts = sums[:, -1:]
             means, squares = (sums[:, :-1] / counts.clamp_min(1e-6)).chunk(2, -1)
             # One imagined frame of the overall spread keeps a thinly used component wide.
@@ -81,17 +84,21 @@ class GaussianMixture(Gaussians):
             self.assign(means + centre, variances.maximum(floor), centre)
             self.weight_logits.copy_((counts[:, 0] + 1).log())
 
-    def _joint(self, features: Tensor) -> Tensor:
-        return self.log_densities(features) + self.weight_logits.log_softmax(0)
-
 
 def relative_exp(log_values: Tensor) -> tuple[Tensor, Tensor]:
-    """Return `exp(log_values - peak)` and the peak along the last axis."""
+    """Return `exp(log_values - peak)` and the peak along the last axis, reusing the input."""
     peak = log_values.detach().amax(-1, keepdim=True)
-    return (log_values - peak).clamp_min_(LEAST_EXPONENT).exp_(), peak
+    return log_values.sub_(peak).clamp_min_(LEAST_EXPONENT).exp_(), peak
 
 
-def exact_product(left: Tensor, right: Tensor) -> Tensor:
-    """Multiply matrices at their own precision, since under autocast the terms would not cancel."""
-    with torch.autocast(left.device.type, enabled=False):
-        return left @ right
+def exact_product(terms: Tensor, weights: Tensor) -> Tensor:
+    """Return `terms @ weights.mT` at their own precision: under autocast they would not cancel."""
+    if torch.is_autocast_enabled(terms.device.type):
+        with torch.autocast(terms.device.type, enabled=False):
+            return exact_product(terms, weights)
+    rows = terms.shape[:-1]
+    if terms.is_cpu and terms.dtype == torch.float32 and weights.ndim == 2 and rows.numel() > 512:
+        # As a convolution it uses the widest vectors of every CPU, which torch's BLAS does not.
+        image = terms.reshape(1, 1, -1, terms.shape[-1]).permute(0, 3, 1, 2)
+        return conv2d(image, weights[..., None, None]).permute(0, 2, 3, 1).reshape(*rows, -1)
+    return terms @ weights.mT

@@ -1,5 +1,7 @@
 """A small causal network, as an ensemble whose members run in the same convolutions."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import relu
@@ -31,6 +33,7 @@ class CausalNetwork(nn.Module):
             for layer in range(layers)
         )
         self.outlet = nn.Conv2d(channels, members * outputs, 1, groups=members)
+        self.to(memory_format=torch.channels_last)
 
     def forward(
         self, inputs: Tensor, state: NetworkState | None = None, dropout: Tensor | None = None
@@ -41,20 +44,19 @@ class CausalNetwork(nn.Module):
         `(layers, batch, members * width)`, scales each layer's channels in training.
         """
         inputs = inputs.expand(-1, -1, self.members, -1)
-        hidden = relu(self.inlet(inputs.flatten(2)[:, None].permute(0, 3, 1, 2)))
+        hidden = relu(_convolve(self.inlet, inputs.flatten(2)))
         new_state = []
         for number, layer in enumerate(self.layers):
             reach = 2 ** (number + 1)
-            rows = hidden.permute(0, 2, 3, 1)
-            past = rows[:, :, :1].expand(-1, -1, reach, -1) if state is None else state[number]
-            rows = torch.cat([past, rows], 2)
-            new_state.append(rows[:, :, -reach:].detach().clone())
-            change = relu(layer(rows.permute(0, 3, 1, 2)))
+            past = hidden[:, :1].expand(-1, reach, -1) if state is None else state[number]
+            rows = torch.cat([past, hidden], 1)
+            new_state.append(rows[:, -reach:].detach().clone())
+            change = relu(_convolve(layer, rows))
             if dropout is None:
                 hidden = hidden + change
             else:
-                hidden = hidden.addcmul(change, dropout[number, :, :, None, None].to(change.dtype))
-        outputs = self.outlet(hidden).permute(0, 2, 3, 1)[:, 0]
+                hidden = hidden.addcmul(change, dropout[number, :, None].to(change.dtype))
+        outputs = _convolve(self.outlet, hidden)
         return outputs.unflatten(2, (self.members, -1)), new_state
 
     def member(self, number: int) -> "CausalNetwork":
@@ -66,3 +68,15 @@ class CausalNetwork(nn.Module):
         weights = {name: t.chunk(self.members)[number] for name, t in self.state_dict().items()}
         single.load_state_dict(weights, assign=True)
         return single
+
+
+def _convolve(layer: Any, rows: Tensor) -> Tensor:
+    """Apply a convolution to `(batch, time, channels)`, without padding."""
+    weight, dilation = layer.weight, layer.dilation[1]
+    if len(rows) > 1 or rows.shape[1] > dilation * (weight.shape[3] - 1) + 1:
+        return layer(rows[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[:, 0]
+    # For one live frame, setting a convolution up costs several times the product itself.
+    groups = layer.groups
+    taps = rows[0, ::dilation].unflatten(1, (groups, -1)).transpose(0, 1).reshape(groups, 1, -1)
+    weights = weight.permute(0, 2, 3, 1).reshape(groups, -1, taps.shape[2])
+    return torch.baddbmm(layer.bias.view(groups, 1, -1), taps, weights.mT).view(1, 1, -1)

@@ -72,6 +72,8 @@ def find_peaks(
 
     # Few frames are left, so their windows are gathered whole: the next frame, then all the rest.
     for offsets in ([1], range(-_longest(before), _longest(after) + 1)):
+        if len(peaks.frames) == 0:
+            break
         shifts = torch.tensor(offsets, device=scores.device)
         places = peaks.frames[:, None] + shifts
         window = scores[peaks.streams[:, None], places.clamp(0, time - 1), peaks.models[:, None]]

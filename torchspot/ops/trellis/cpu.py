@@ -25,13 +25,12 @@ index = np.uintp  # Unsigned indices spare the wrap-around checks that prevent v
 
 def solve(problem: Problem, solution: Solution) -> None:
     """Advance every stream through its frames."""
-    arguments: list[Any] = [
-        *(tensor.detach().flatten(2).numpy() for tensor in problem[:2]),
-        *(tensor.detach().numpy() for tensor in problem[2:6]),
-        *problem[6:],
-        *(tensor.numpy() for tensor in solution[:3]),
-        *(tensor.flatten(-2).numpy() for tensor in solution[3:]),
+    emissions, arrivals, *settings = (tensor.numpy(force=True) for tensor in problem[:6])
+    outputs = [tensor.numpy() for tensor in solution]
+    flat = [
+        a.reshape(*a.shape[:-2], emissions[0, 0].size) for a in (emissions, arrivals, *outputs[3:])
     ]
+    arguments: list[Any] = [*flat[:2], *settings, *problem[6:], *outputs[:3], *flat[2:]]
     _solve(*arguments)
 
 

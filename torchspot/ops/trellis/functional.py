@@ -35,6 +35,30 @@ class TrellisState(NamedTuple):
     ages: Tensor
 
 
+class Topology(NamedTuple):
+    """Transitions and state counts as the kernels read them, made once for a stream's chunks."""
+
+    arrivals: Tensor
+    last_states: Tensor
+
+    @classmethod
+    def of(cls, transitions: Tensor, state_counts: Tensor | None = None) -> "Topology":
+        """Index transitions by the state that they reach, and close the unused states."""
+        if transitions.ndim not in (3, 4) or transitions.shape[-1] != 3:
+            raise ValueError(
+                f"Transitions {tuple(transitions.shape)} must be ([batch,] models, states, 3)."
+            )
+        counts = counts_or_all(state_counts, transitions[..., 0])
+        states = transitions.shape[-2]
+        shifted = [
+            pad(transitions.detach()[..., move], (move, 0), value=-math.inf)[..., :states]
+            for move in range(3)
+        ]
+        unused = torch.arange(states, device=counts.device) >= counts[..., None]
+        arrivals = torch.where(unused[:, None], -math.inf, torch.stack(shifted, -3))
+        return cls(arrivals.mT.contiguous(), (counts - 1).int())
+
+
 class TrellisOutput(NamedTuple):
     """What a pass found. Frames past a stream's length score `-inf`."""
 
@@ -54,7 +78,7 @@ class TrellisOutput(NamedTuple):
 
 def trellis(
     emissions: Tensor,
-    transitions: Tensor,
+    transitions: Tensor | Topology,
     state: TrellisState | None = None,
     *,
     state_counts: Tensor | None = None,
@@ -77,7 +101,7 @@ def trellis(
     Args:
         emissions: log-likelihoods `(batch, time, models, states)`.
         transitions: log-probabilities `([batch,] models, states, 3)` of leaving each state by
-            staying, going to the next, and skipping one.
+            staying, going to the next, and skipping one. Or their `Topology`.
         state: what the previous chunk returned.
         state_counts: the states that each model uses, `([batch,] models)`.
         lengths: the frames of each stream, `(batch,)`. Padding is never read.
@@ -97,21 +121,22 @@ def trellis(
     """
     if normalisation != "none" and (semiring == "log" or entry == "coupled"):
         raise ValueError("Normalised scores can be neither summed nor coupled.")
-    if emissions.ndim != 4 or transitions.shape[-3:] != (*emissions.shape[2:], 3):
+    if not isinstance(transitions, Topology):
+        transitions = Topology.of(transitions, state_counts)
+    arrivals, last_states = transitions
+    if emissions.shape[2:] != arrivals.shape[:1:-1]:
         raise ValueError(
-            f"Emissions {tuple(emissions.shape)} and transitions {tuple(transitions.shape)} must "
-            "be (batch, time, models, states) and ([batch,] models, states, 3)."
+            f"Emissions {tuple(emissions.shape)} must be (batch, time, models, states), with the "
+            f"{arrivals.shape[3]} models and {arrivals.shape[2]} states of the transitions."
         )
     _, time, models, states = emissions.shape
     device, dtype = emissions.device, working_dtype(emissions)
-    counts = counts_or_all(state_counts, emissions)
-    arrivals = arrival_weights(transitions.detach().to(dtype), counts)
     weights = torch.atleast_2d(_on(entry_weight, device, dtype))
     constants = _on(constant_length, device, dtype).reshape(-1)
     frames = lengths_or_all(lengths, emissions)
 
     batched = [emissions, arrivals, weights, constants, frames, *(state or ())]
-    sizes = [len(tensor) for tensor in batched if len(tensor) != 1]
+    sizes = [tensor.shape[0] for tensor in batched if tensor.shape[0] != 1]
     batch = sizes[0] if sizes else 1
     if any(size != batch for size in sizes):
         raise ValueError(f"The arguments have different batch sizes: {sizes}.")
@@ -125,8 +150,8 @@ def trellis(
 
     inputs = [
         emissions.detach().to(dtype).mT,
-        arrivals,
-        (counts - 1).int(),
+        arrivals.to(dtype),
+        last_states,
         frames.int().expand(batch),
         weights.expand(batch, models),
         constants.expand(batch),
@@ -161,7 +186,7 @@ def counts_or_all(state_counts: Tensor | None, emissions: Tensor) -> Tensor:
 
     The kernels index by counts and lengths. Clamping them, unlike a check, needs no device sync.
     """
-    models, states = emissions.shape[2:]
+    models, states = emissions.shape[-2:]
     counts = _on(states if state_counts is None else state_counts, emissions.device, torch.long)
     return torch.atleast_2d(counts).clamp(1, states).expand(-1, models)
 
@@ -171,16 +196,6 @@ def lengths_or_all(lengths: Tensor | None, emissions: Tensor) -> Tensor:
     time = emissions.shape[1]
     frames = _on(time if lengths is None else lengths, emissions.device, torch.long)
     return frames.reshape(-1).clamp(0, time)
-
-
-def arrival_weights(transitions: Tensor, counts: Tensor) -> Tensor:
-    """Index transitions by the state that they reach, giving `(batch or 1, 3, states, models)`."""
-    states = transitions.shape[-2]
-    shifted = [
-        pad(transitions[..., move], (move, 0), value=-math.inf)[..., :states] for move in range(3)
-    ]
-    unused = torch.arange(states, device=counts.device) >= counts[..., None]
-    return torch.where(unused[:, None], -math.inf, torch.stack(shifted, -3)).mT
 
 
 def _on(value: Tensor | float, device: torch.device, dtype: torch.dtype) -> Tensor:
