@@ -41,7 +41,7 @@ def best_threshold(
     kept = confidences >= thresholds[:, None]
     total = np.maximum(kept.sum(1) + true, 1)
     f1 = 2 * (kept * right).sum(1) / total
-    unusual = abs(thresholds - USUAL_THRESHOLD) / 0.25
+    unusual = abs(thresholds - USUAL_THRESHOLD) / 0.125
     best = np.argmax(f1 - unusual * standard_error(f1.max(), true))
     return float(thresholds[best]), float(f1[best])
 

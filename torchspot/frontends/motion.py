@@ -109,7 +109,8 @@ class MotionFrontEnd(FrontEnd):
         body = body / body.amax(2, keepdim=True).clamp_min(1e-6)
         strength = 0.4 + 0.6 * uniform(measurements, generator, clips, 1, 1)
         ghost = strength * body * (1 + 0.7 * uniform(measurements, generator, clips, 1, cells))
-        measurements = measurements.maximum(F.pad(ghost.clamp_max(1), (0, cells)))
+        ghost = F.pad(ghost.clamp_max(1), (0, cells)) * self.visible(measurements)[..., None]
+        measurements = measurements.maximum(ghost)
         size, x, y, gain = uniform(measurements, generator, 4, clips, 1, 1)
         scaling = (1 + 0.05 * size) * torch.eye(2).to(size)
         affine = torch.cat([scaling, torch.cat([x / GRID[1], y / GRID[0]], 1)], 2)
