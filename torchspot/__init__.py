@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from torchspot.io.recordings import open_recording
     from torchspot.ops.projections import LDA, PCA, Fusion
     from torchspot.recording import ArrayRecording, Recording
+    from torchspot.sweeping import sweep
 
 __version__ = "0.1.0"
 
@@ -41,6 +42,7 @@ _MODULES = {
     "io.recordings": ["open_recording"],
     "ops.projections": ["LDA", "PCA", "Fusion"],
     "recording": ["ArrayRecording", "Recording"],
+    "sweeping": ["sweep"],
 }
 __all__ = [name for names in _MODULES.values() for name in names]
 

@@ -35,7 +35,7 @@ def check_rows(table, scale, tape):
 
 @pytest.fixture(params=[1, 1 << 22], ids=["cut", "whole"])
 def batches(request, monkeypatch):
-    monkeypatch.setattr(sweep, "BATCH_VALUES", dict.fromkeys(["cpu", "gpu"], request.param))
+    monkeypatch.setattr("torchspot.evaluation.search.CPU_BATCH", request.param)
 
 
 def test_each_coarse_row_equals_a_single_run(batches, device):

@@ -15,11 +15,25 @@ from torchspot.cli.record import record
 from torchspot.cli.report import report
 from torchspot.cli.score import score
 from torchspot.cli.spot import spot
+from torchspot.cli.sweep import sweep
 from torchspot.cli.track import track
 from torchspot.cli.train import train
 from torchspot.errors import InputError
 
-COMMANDS = (demo, record, train, spot, score, evaluate, report, info, track, highlights, convert)
+COMMANDS = (
+    demo,
+    record,
+    train,
+    spot,
+    score,
+    evaluate,
+    sweep,
+    report,
+    info,
+    track,
+    highlights,
+    convert,
+)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in COMMANDS:

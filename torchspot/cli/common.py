@@ -1,5 +1,6 @@
 """Options and progress bars that commands share."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.console import Console
 
+from torchspot.distributed import rank
 from torchspot.errors import InputError
 from torchspot.progress import Progress
 
@@ -29,6 +31,9 @@ def chosen_device(name: str | None) -> "torch.device":
     """Return the device that `--device` names, if it exists."""
     import torch
 
+    if name in (None, "cuda") and torch.cuda.is_available():
+        # Under torchrun, each process on a machine takes its own GPU.
+        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
     if name is None:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
@@ -53,7 +58,7 @@ def progress_bars(shown: bool = True) -> Iterator[Progress]:
         *columns,
         console=console,
         transient=True,
-        disable=not (shown and console.is_terminal),
+        disable=not (shown and console.is_terminal and rank() == 0),
         redirect_stdout=False,
     ) as bars:
         bar = bars.add_task("", visible=False)

@@ -9,11 +9,13 @@ import typer
 
 from torchspot.cli import reading
 from torchspot.cli.common import Device, chosen_device, messages, progress_bars
+from torchspot.distributed import rank, spread, world_size
 from torchspot.errors import InputError
 from torchspot.io.options import ReadOptions
 
 if TYPE_CHECKING:
     from torchspot.events import Event
+    from torchspot.recording import Recording
 
 
 @reading.read_options("fps", "columns", "time_column", "time_unit")
@@ -55,6 +57,8 @@ def spot(
     live = any(map(is_live, inputs))
     if live and len(inputs) > 1:
         raise InputError("A camera or standard input must be the only input.")
+    if live and world_size() > 1:
+        raise InputError("A live source cannot be shared among processes. Run it without torchrun.")
     detector = load(model, chosen_device(device))
     detector.stream(threshold=threshold, max_delay=max_delay)  # Refuses bad values early.
     names = inputs if live else listed_sources(inputs, options)
@@ -72,25 +76,36 @@ def spot(
         others = [*protected, *targets, Path(names[0])]
         check_overlay(overlay, open_source(names[0], options=options), others)
 
-    results, failures = [], []
+    limits = {"threshold": threshold, "max_delay": max_delay}
+
+    def opened(name: str) -> "Recording":
+        table = tables.get(canonical(Path(name)))
+        return with_tracks(open_source(name, options=options), table, options)
+
+    def read(name: str) -> tuple[list["Event"], InputError | None]:
+        """A damaged recording gives both the events of what could be read, and its error."""
+        events: list[Event] = []
+        try:
+            for event in detector.watch(opened(name), progress=progress, **limits):
+                events += [event] * (out is not None or not live)
+                if live:
+                    print(event_json(name, event), flush=True)
+        except KeyboardInterrupt:
+            if not live:
+                raise
+        except InputError as error:
+            return events, error
+        return events, None
+
     with progress_bars(shown=not live) as progress:
-        for name in names:
-            events: list[Event] = []
+        outcomes = spread(read, names)
+    if rank() > 0:
+        return  # A failing status here would make torchrun end rank 0 before it has written.
+    failures = [error for _, error in outcomes if error]
+    results = []
+    for name, (events, error) in zip(names, outcomes, strict=True):
+        if events or not error:
             table = tables.get(canonical(Path(name)))
-            try:
-                source = with_tracks(open_source(name, options=options), table, options)
-                limits = {"threshold": threshold, "max_delay": max_delay}
-                for event in detector.watch(source, progress=progress, **limits):
-                    events += [event] * (out is not None or not live)
-                    if live:
-                        print(event_json(name, event), flush=True)
-            except KeyboardInterrupt:
-                if not live:
-                    raise
-            except InputError as error:
-                failures.append(error)
-                if not events:
-                    continue
             events.sort(key=_place)
             results.append(LabelledFile(Path(name).absolute(), events, tracks=table))
 
@@ -99,7 +114,7 @@ def spot(
         _print_counts([event for result in results for event in result.events])
     if results and overlay:
         with progress_bars() as progress:
-            seen = inspect(detector, source, thresholds=(), progress=progress, **limits)
+            seen = inspect(detector, opened(names[0]), thresholds=(), progress=progress, **limits)
             progress("Drawing the overlay", 0, None)
             write_overlay(overlay, detector, seen)
     if failures:

@@ -29,6 +29,8 @@ class TrainingSummary(BaseModel):
     validation: Validation = "none"
     expected_f1: float | None = None
     expected_loose_f1: float | None = None
+    expected_recall: float | None = None
+    false_events: int | None = None
     class_f1: dict[str, float] = {}
     notes: list[str] = []
 

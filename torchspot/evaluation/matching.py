@@ -44,10 +44,9 @@ def match(
     if tolerance is None:
         true_spans, found_spans = frame_spans(truth), frame_spans(found)
         i, j = _candidates(truth, found, true_spans, found_spans)
-        a, b = true_spans[i], found_spans[j]
-        later, earlier = np.maximum(a, b), np.minimum(a, b)
-        closeness = (earlier[:, 1] - later[:, 0] + 1) / (later[:, 1] - earlier[:, 0] + 1)
-        i, j, closeness = (values[closeness >= iou] for values in (i, j, closeness))
+        closeness = overlaps(true_spans[i], found_spans[j])
+        close = closeness >= iou
+        i, j, closeness = i[close], j[close], closeness[close]
     else:
         true_at, found_at = (np.array([*map(position, side)], float) for side in (truth, found))
         reach = np.array([-1, 1]) * (tolerance + ROUNDING)
@@ -128,6 +127,12 @@ def confidences(events: Sequence[Event]) -> NDArray[np.float64]:
 def frame_spans(events: Sequence[Event]) -> Spans:
     """Return each event's first and last frame."""
     return np.array([(e.start_frame, e.end_frame) for e in events], float).reshape(-1, 2)
+
+
+def overlaps(a: Spans, b: Spans) -> NDArray[np.float64]:
+    """Return the IoU of each pair of spans that meet."""
+    later, earlier = np.maximum(a, b), np.minimum(a, b)
+    return (earlier[:, 1] - later[:, 0] + 1) / (later[:, 1] - earlier[:, 0] + 1)
 
 
 def intersecting(a: Spans, b: Spans) -> Pairs:

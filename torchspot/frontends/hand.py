@@ -17,14 +17,18 @@ class HandFrontEnd(ShapeFrontEnd):
     """Segments the hand in uint8 RGB frames and measures its silhouette.
 
     It calibrates itself in each stream, unless `box` gives the hand's `x, y, width, height` in
-    source pixels in the first frame of the first recording that `fit` gets.
+    source pixels in the first frame of the first recording that `fit` gets. `side` is the longer
+    side of the images that it works on.
     """
 
     kind = "hand"
     max_side: int = 64
 
-    def __init__(self, hu_order: int | None = None, box: Sequence[int] | None = None) -> None:
+    def __init__(
+        self, hu_order: int | None = None, box: Sequence[int] | None = None, side: int | None = None
+    ) -> None:
         super().__init__(hu_order)
+        self.max_side = int(side or self.max_side)
         self.box = None if box is None else list(box)
         self.segmenter = HandSegmenter(self_calibrating=box is None)
 
@@ -51,4 +55,4 @@ class HandFrontEnd(ShapeFrontEnd):
         return self.segmenter(images, times, state)
 
     def config(self) -> dict[str, Any]:
-        return super().config() | {"box": self.box}
+        return super().config() | {"box": self.box, "side": self.max_side}

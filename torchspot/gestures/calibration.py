@@ -26,6 +26,7 @@ from torchspot.events import IGNORE, Event
 from torchspot.gestures.corpus import Corpus
 from torchspot.gestures.joint import MOST_BONUS, JointDecoder, JointPass, Proposals
 from torchspot.gestures.model import Model
+from torchspot.gestures.settings import GestureSettings
 from torchspot.gestures.takes import Take
 from torchspot.hmm.bank import HMMBank
 from torchspot.hmm.contextual import Scored
@@ -34,7 +35,7 @@ SETTINGS = grid(entry_weights=[0.0, -3.0, -8.0], bonuses=np.linspace(0, MOST_BON
 USUAL = JointDecoder()
 
 MISPLACED = 0.5
-"""How far an event that overlaps its gesture by a quarter, but not by half, counts as being right."""
+"""How right an event is that overlaps its gesture by a quarter, but not by half."""
 
 
 class HeldOut(NamedTuple):
@@ -83,7 +84,7 @@ def calibrated(model: Model, held_out: HeldOut, validation: Validation) -> Model
     assert isinstance(model.decoder, JointDecoder)
     labels, prior = model.bank.labels, np.array(model.decoder.weights)
     truth = [event for event in held_out.truth if not event.is_marker]
-    proposals = _propose(model, held_out, SETTINGS)
+    proposals = propose(model, held_out, SETTINGS)
     if proposals is None or not truth:
         return _measured(model, held_out, validation)
 
@@ -111,6 +112,17 @@ def calibrated(model: Model, held_out: HeldOut, validation: Validation) -> Model
     return _measured(replace(model, decoder=decoder, threshold=threshold), held_out, validation)
 
 
+@torch.no_grad()
+def overruled(model: Model, settings: GestureSettings) -> Model:
+    """Put the user's entry weight, bonus and threshold in place of the calibrated ones."""
+    given = settings.model_dump(include={"entry_weight", "bonus", "threshold"}, exclude_none=True)
+    if not given:
+        return model
+    threshold = given.pop("threshold", model.threshold)
+    model = replace(model, decoder=model.decoder.model_copy(update=given), threshold=threshold)
+    return _measured(model, model.held_out, model.summary.validation) if model.held_out else model
+
+
 def as_events(found: Detections, labels: Sequence[str]) -> list[Event]:
     """Return detections as events that count in ticks."""
     columns = (found.models, found.starts, found.ends, found.confidences)
@@ -132,7 +144,8 @@ def decode(model: Model, held_out: HeldOut) -> list[Event]:
     ]
 
 
-def _propose(model: Model, held_out: HeldOut, settings: dict[str, np.ndarray]) -> Proposals | None:
+def propose(model: Model, held_out: HeldOut, settings: dict[str, np.ndarray]) -> Proposals | None:
+    """Run the joint pass with a stream for each of the `entry_weights` and `bonuses`."""
     assert isinstance(model.decoder, JointDecoder)
     count, wait = len(settings["bonuses"]), max(1, model.max_wait(model.max_delay))
     search = JointPass(model.decoder, model.bank, model.steps.stride, count, wait, **settings)
@@ -171,4 +184,4 @@ def _measured(model: Model, held_out: HeldOut, validation: Validation) -> Model:
         "expected_loose_f1": loose.total.f1,
         "class_f1": {label: counts.f1 for label, counts in close.classes.items() if counts.true},
     }
-    return replace(model, summary=model.summary.model_copy(update=figures))
+    return replace(model, summary=model.summary.model_copy(update=figures), held_out=held_out)

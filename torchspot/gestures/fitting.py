@@ -16,11 +16,12 @@ from torchspot.frontends.signal import SignalFrontEnd
 from torchspot.gestures.corpus import LITTLE_BACKGROUND, Corpus
 from torchspot.gestures.features import StepFeatures
 from torchspot.gestures.settings import GestureSettings
-from torchspot.gestures.takes import measure_takes
+from torchspot.gestures.takes import Take, measure_takes
 from torchspot.progress import Progress
 from torchspot.recording import Recording
 
 OFTEN_UNSEEN = 0.2
+PAPER_SIDE = 192
 
 
 @dataclass
@@ -55,8 +56,9 @@ class Examples:
         if settings.preset and not settings.features:
             kinds = ["hand"] if kinds == ["motion"] and self._in_colour() else kinds[:1]
         shape: dict[str, Any] = {"hu_order": settings.hu_order or (2 if settings.preset else None)}
+        side = settings.hand_side or (PAPER_SIDE if settings.preset else None)
         arguments = {
-            "hand": shape | {"box": settings.hand_box},
+            "hand": shape | {"box": settings.hand_box, "side": side},
             "mask": shape,
             "signal": {"differences": settings.differences},
         }
@@ -69,6 +71,10 @@ class Examples:
         chunk = next(self.recordings[0].chunks(max_side=64), None)
         return chunk is not None and chunk.frames.shape[3:] == (3,)
 
+    def measured(self, frontend: FrontEnd, *how: Any) -> tuple[list[Take], float]:
+        """Run `measure_takes`, given its rate, device and progress."""
+        return measure_takes(frontend, self.conformed(frontend), self.labels, self.subjects, *how)
+
     def corpus(
         self,
         frontend: FrontEnd,
@@ -80,8 +86,7 @@ class Examples:
         labels: Sequence[str] | None = None,
     ) -> Corpus:
         """Measure all recordings through a front end."""
-        data = self.conformed(frontend), self.labels, self.subjects
-        takes, rate = measure_takes(frontend, *data, fps, device, progress)
+        takes, rate = self.measured(frontend, fps, device, progress)
         corpus = Corpus(frontend, takes, rate, settings, steps, labels)
         if isinstance(frontend, SignalFrontEnd) and corpus.background_share < LITTLE_BACKGROUND:
             frontend.magnitudes[0] = 0  # Cut clips do not show how small a signal is at rest.

@@ -152,11 +152,14 @@ class JointDecoding:
     def push(self, scored: Scored, visible: Tensor, last: bool) -> list[Detections]:
         """Take the next steps, and return the events that are now final."""
         proposals = self._source.push(scored, visible, last)
-        if proposals is None:
-            return []
-        confident = proposals.detections.confidences >= self._threshold
-        found = proposals.detections.where(confident)
-        return [found.where(_separate(*found[:4], proposals.entered[confident], self._latest))]
+        return [] if proposals is None else [accepted(proposals, self._threshold, self._latest)]
+
+
+def accepted(proposals: Proposals, threshold: float, latest: np.ndarray) -> Detections:
+    """Keep the confident proposals, apart. `latest` holds each stream's last, and is updated."""
+    confident = proposals.detections.confidences >= threshold
+    found = proposals.detections.where(confident)
+    return found.where(_separate(*found[:4], proposals.entered[confident], latest))
 
 
 @jit

@@ -40,6 +40,7 @@ class Model:
     threshold: float
     max_delay: float
     summary: TrainingSummary
+    held_out: Any = None  # What calibrated it, on which other decisions can be rated.
 
     def max_wait(self, max_delay: float) -> int:
         """Return the steps that a decision may wait if it is due `max_delay` seconds after."""

@@ -1,7 +1,7 @@
 """Morguet and Lang's decisions: normalised scores of each model alone, and their peaks."""
 
 import math
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from torchspot.detection.peaks import LONGEST, PeakPicker, PeakRules
 from torchspot.detection.stream import Detections
 from torchspot.hmm.bank import HMMBank
 from torchspot.hmm.contextual import Scored
-from torchspot.ops.trellis import TrellisOutput, TrellisState, trellis
+from torchspot.ops.trellis import Topology, TrellisOutput, TrellisState, trellis
 
 
 class PeakDecoder(BaseModel):
@@ -48,26 +48,56 @@ class PeakDecoder(BaseModel):
 
     def advance(
         self,
-        bank: HMMBank,
+        bank: HMMBank | Topology,
         emissions: Tensor,
         visible: Tensor,
         state: TrellisState | None = None,
-        entry_weights: Tensor | None = None,
     ) -> TrellisOutput:
-        """Run the normalised trellis on. A step with nothing to see has no score."""
-        own_lengths = self.normalisation == "N2"
-        weight = self.entry_weight if entry_weights is None else entry_weights[:, None]
-        output = trellis(
-            emissions,
-            bank.transitions(),
-            state,
-            state_counts=bank.state_counts,
-            normalisation="path" if own_lengths else "constant",
-            entry="weight" if own_lengths else "first",
-            entry_weight=weight * own_lengths,
-            constant_length=self.constant_length,
-        )
-        return output._replace(scores=output.scores.masked_fill(~visible[..., None], -math.inf))
+        """Run the normalised trellis on."""
+        settings = self.normalisation == "N2", self.entry_weight, self.constant_length
+        return normalised_trellis(bank, emissions, visible, state, *settings)
+
+
+def normalised_trellis(
+    bank: HMMBank | Topology,
+    emissions: Tensor,
+    visible: Tensor,
+    state: TrellisState | None,
+    own_lengths: bool,
+    entry_weight: Tensor | float,
+    constant_length: Tensor | float,
+) -> TrellisOutput:
+    """Run N2 if paths have their `own_lengths`, else N1. A step with no sight has no score."""
+    output = trellis(
+        emissions,
+        bank if isinstance(bank, Topology) else bank.topology(),
+        state,
+        normalisation="path" if own_lengths else "constant",
+        entry="weight" if own_lengths else "first",
+        entry_weight=entry_weight * own_lengths,
+        constant_length=constant_length,
+    )
+    if not visible.all():
+        output.scores.masked_fill_(~visible[..., None], -math.inf)
+    return output
+
+
+class Ranges(NamedTuple):
+    """Equation 6, both ways, between scores and their places in the range of training."""
+
+    low: np.ndarray
+    width: np.ndarray
+
+    @classmethod
+    def of(cls, bounds: np.ndarray) -> "Ranges":
+        """Take the lowest and highest scores, `(n, 2)`."""
+        return cls(bounds[:, 0], np.maximum(bounds[:, 1] - bounds[:, 0], 1e-9))
+
+    def scores(self, confidences: np.ndarray | float) -> np.ndarray:
+        return self.low + confidences * self.width
+
+    def confidences(self, scores: np.ndarray) -> np.ndarray:
+        return ((scores - self.low) / self.width).clip(0, 1)
 
 
 class PeakDecoding:
@@ -75,16 +105,16 @@ class PeakDecoding:
 
     def __init__(self, decoder: PeakDecoder, bank: HMMBank, streams: int, threshold: float) -> None:
         self._decoder, self._bank = decoder, bank
-        self._low, high = np.array(decoder.ranges).T
-        self._range = np.maximum(high - self._low, 1e-9)
-        thresholds = torch.from_numpy(self._low + threshold * self._range)
+        self._bounds = np.array(decoder.ranges)
+        thresholds = torch.from_numpy(Ranges.of(self._bounds).scores(threshold))
         self._picker = PeakPicker(decoder.rules, thresholds.to(bank.transition_logits), streams)
         self._ages = History(decoder.least_wait + 1)
+        self._topology = bank.topology()
         self._state: TrellisState | None = None
 
     def push(self, scored: Scored, visible: Tensor, last: bool) -> list[Detections]:
         """Take the next steps, and return the events that are now final."""
-        output = self._decoder.advance(self._bank, scored.emissions, visible, self._state)
+        output = self._decoder.advance(self._topology, scored.emissions, visible, self._state)
         self._state = output.state
         self._ages.append(output.ages.transpose(0, 1).cpu().numpy())
         streams, ends, models, heights = self._picker.push(output.scores, last)
@@ -92,6 +122,6 @@ class PeakDecoding:
             return []
         ages = self._ages.at(ends)[np.arange(len(ends)), streams, models]
         starts = (ends + 1 - ages.clip(1, self._decoder.memory)).clip(0)
-        confidences = ((heights - self._low[models]) / self._range[models]).clip(0, 1)
+        confidences = Ranges.of(self._bounds[models]).confidences(heights)
         decided = ends + self._decoder.least_wait + self._bank.look_ahead
         return [Detections(streams, models, starts, ends, decided, confidences)]

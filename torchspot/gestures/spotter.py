@@ -99,7 +99,10 @@ class GestureSpotter(Detector):
 
         Afterwards `summary` says what was chosen and which F1 to expect.
         """
-        examples = Examples.checked(recordings, labels, subjects)
+        return self.learn(Examples.checked(recordings, labels, subjects), progress)
+
+    def learn(self, examples: Examples, progress: Progress = silent) -> Self:
+        """Do what `fit` does, from checked examples."""
         frontend = self.frontend if self._own_frontend else None
         bank = self.bank if self._own_bank else None
         with self.evaluating():

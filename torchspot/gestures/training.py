@@ -6,7 +6,7 @@ import torch
 
 from torchspot.detection.sources import without_actor_axis
 from torchspot.frontends.base import FrontEnd
-from torchspot.gestures.calibration import uncalibrated
+from torchspot.gestures.calibration import overruled, uncalibrated
 from torchspot.gestures.corpus import Corpus
 from torchspot.gestures.discriminative import fit_custom, fit_neural
 from torchspot.gestures.features import StepFeatures
@@ -48,7 +48,7 @@ def train(
     corpora = [examples.corpus(frontends[0], fps, settings, device, progress, steps, labels)]
     notes: list[str] = []
     if settings.preset:
-        model = train_preset(corpora[0])
+        model = train_preset(corpora[0], progress)
     elif bank is not None:
         model = _train_given(corpora[0], bank, progress)
     else:
@@ -57,6 +57,7 @@ def train(
             others = (examples.corpus(f, fps, settings, device, progress) for f in frontends[1:])
             corpora += [without_unfinished(corpus)[0] for corpus in others]
         model = _train_best(corpora, progress)
+    model = overruled(model, settings)
     model.checked_wait(model.max_delay)
     chosen = next(corpus for corpus in corpora if corpus.frontend is model.frontend)
     model.summary.notes = notes + sight_notes(chosen)

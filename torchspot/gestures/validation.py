@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import torch
 
 from torchspot.detection.summary import Validation
-from torchspot.gestures.calibration import HeldOut, calibrated, uncalibrated
+from torchspot.gestures.calibration import HeldOut, calibrated, overruled, uncalibrated
 from torchspot.gestures.corpus import LITTLE_BACKGROUND, Corpus
 from torchspot.gestures.generative import temperature
 from torchspot.gestures.model import Model, Scorer
@@ -54,4 +54,5 @@ def calibrate_on(corpus: Corpus, bank: HMMBank) -> Model:
     model = uncalibrated(corpus, bank, temperature(corpus, bank))
     scored = _scored(corpus, bank, _as_streams(corpus, corpus.takes))
     validation: Validation = "spliced" if _lacks_background(corpus) else "recordings"
-    return calibrated(model, HeldOut.join(scored, corpus.stride), validation)
+    model = calibrated(model, HeldOut.join(scored, corpus.stride), validation)
+    return overruled(model, corpus.settings)

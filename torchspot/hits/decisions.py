@@ -169,6 +169,8 @@ def calibrate(
         examples={label: counts.true for label, counts in result.classes.items()},
         validation=tape.validation,
         expected_f1=result.total.f1,
+        expected_recall=result.total.recall,
+        false_events=result.total.false,
         class_f1={label: counts.f1 for label, counts in result.classes.items()},
         notes=[
             f"Held out, {on_hits:.0%} of hits and {between:.0%} of the moments midway between "

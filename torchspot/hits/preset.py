@@ -82,6 +82,12 @@ def search(
     tape: Tape, settings: HitSettings, ahead: int | None = None, progress: Progress = silent
 ) -> dict[str, pd.DataFrame]:
     """Sweep each scale, over the settings that look no more than `ahead` ticks past a hit."""
+    tables = candidates(tape, settings, ahead)
+    return {name: SWEEPS[name](tape, rows, progress=progress) for name, rows in tables.items()}
+
+
+def candidates(tape: Tape, settings: HitSettings, ahead: int | None) -> dict[str, pd.DataFrame]:
+    """Return the settings that `search` tries for each scale."""
     tables = {}
     for name in dict.fromkeys(settings.scales or list(SCALES)[: 1 + (tape.images.shape[1] > 0)]):
         rows = settings_table(getattr(settings, name), tape.fps)
@@ -94,7 +100,7 @@ def search(
                 f"No setting of the {name} scale keeps to a max_delay of {settings.max_delay:g} s. "
                 "Allow more, or search shorter windows and earlier delays."
             )
-        tables[name] = SWEEPS[name](tape, rows, progress=progress)
+        tables[name] = rows
     return tables
 
 

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from torchspot.detection.settings import Settings, in_frames
 from torchspot.errors import InputError
-from torchspot.evaluation.search import grid
+from torchspot.evaluation.search import batch_size, grid
 from torchspot.hits.scales import path_vectors, window_offsets
 from torchspot.hits.settings import CoarseGrid, FineGrid
 from torchspot.hits.tape import Samples, Tape
@@ -28,9 +28,6 @@ from torchspot.ops.windows import downsample, gaussian_smooth
 from torchspot.progress import Progress, silent
 
 RATES = ["hit_rate", "other_rate", "total_rate"]
-
-BATCH_VALUES = {"cpu": 1 << 22, "gpu": 1 << 27}
-"""About how many numbers one stage holds for a batch of settings."""
 
 LONGEST_S = 20
 
@@ -142,7 +139,7 @@ def _split(tape: Tape, fold: int) -> tuple[Samples, int]:
 
 
 def _batches(rows: pd.DataFrame, values_each: int, tape: Tape) -> Iterator[pd.DataFrame]:
-    size = max(1, BATCH_VALUES["cpu" if tape.paths.is_cpu else "gpu"] // values_each)
+    size = batch_size(values_each, tape.paths.device)
     return (rows.iloc[start : start + size] for start in range(0, len(rows), size))
 
 

@@ -1,0 +1,108 @@
+"""`torchspot sweep`."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.console import Console
+
+from torchspot.cli import learning, reading
+from torchspot.cli.common import Device, chosen_device, messages, progress_bars
+from torchspot.cli.tables import print_score
+from torchspot.distributed import rank
+from torchspot.errors import InputError
+from torchspot.io.options import ReadOptions
+
+if TYPE_CHECKING:
+    from torchspot.sweeping import Sweep
+
+OUTPUTS = ("table.csv", "best.toml", "best.safetensors", "parameters.png", "detection.png")
+
+
+@reading.read_options()
+def sweep(
+    labels: learning.Labels,
+    grid: Annotated[Path, typer.Option(help="A TOML file of settings, with lists or ranges.")],
+    out: Annotated[Path, typer.Option(help="The folder for the table, the plots and the model.")],
+    split: Annotated[
+        bool, typer.Option("--split", help="For a preset: hold out one fold, not each in turn.")
+    ] = False,
+    test: Annotated[
+        Path | None, typer.Option(help="Labels to score the best model on. They choose nothing.")
+    ] = None,
+    device: Device = None,
+    *,
+    options: ReadOptions,
+) -> None:
+    """Rate every combination of some settings on held-out data, and save the best model."""
+    from torchspot import sweeping
+    from torchspot.detection.summary import COVERAGE
+    from torchspot.evaluation.matching import Comparison
+    from torchspot.evaluation.metrics import score
+    from torchspot.io.atomic import check_output
+    from torchspot.io.labels import label_files, read_labels
+    from torchspot.io.paths import canonical
+
+    values, files = learning.read_toml(grid), read_labels(labels, options=options)
+    events, unseen = [f.events for f in files], read_labels(test, options=options) if test else []
+    try:
+        sweeping.plan(values, events, split)
+    except InputError as error:
+        raise InputError(f"{grid}: {error}") from None
+    if both := {canonical(f.path) for f in files} & {canonical(f.path) for f in unseen}:
+        messages().print(f"{min(both)} is in both tables. Unless their spans differ, it flatters.")
+    inputs = [grid, *label_files(labels), *label_files(test or labels)]
+    inputs += [path for file in (*files, *unseen) for path in (file.path, file.tracks) if path]
+    for name in OUTPUTS if rank() == 0 else ():
+        check_output(out / name, inputs)
+    tested = learning.open_all(unseen, options)
+    with progress_bars() as progress:
+        result = sweeping.sweep(
+            values,
+            learning.open_all(files, options),
+            events,
+            fps=options.fps,
+            subjects=[file.subject for file in files],
+            split=split,
+            device=chosen_device(device),
+            progress=progress,
+        )
+    if rank() > 0:
+        return
+    _write(result, out)
+    for cause in result.skipped:
+        messages().print(f"Skipped. {cause}")
+    typer.echo(f"The best of {len(result.table):,} settings, on held-out data:")
+    for row in result.best.round(4).to_dict("records"):
+        typer.echo("\n".join(f"  {name}: {x}" for name, x in row.items() if x is not None))
+    messages().print(f"The best of many is optimistic. {COVERAGE[result.validation]}")
+    messages().print(f"Saved {', '.join(OUTPUTS)} in {out}")
+    if test:
+        model = result.model
+        parts = [
+            Comparison(file.events, model.spot(recording), fps=model.fps)
+            for file, recording in zip(unseen, tested, strict=True)
+        ]
+        typer.echo(f"On {test}:")
+        print_score(score(parts), Console())
+
+
+def _write(result: "Sweep", folder: Path) -> None:
+    from torchspot.io.atomic import atomic_path
+    from torchspot.io.checkpoint import save
+    from torchspot.report.sweeps import detection_figure, parameters_figure
+
+    with ExitStack() as stack:  # No file is replaced until all are written.
+        table, config, model, parameters, detection = (
+            stack.enter_context(atomic_path(folder / name)) for name in OUTPUTS
+        )
+        result.table.to_csv(table, index=False)
+        lines = (f"{name} = {json.dumps(value)}\n" for name, value in result.settings.items())
+        config.write_text("".join(lines), "utf-8")
+        save(result.model, model)
+        parameters_figure(result.table, result.best, result.swept, result.figure).savefig(
+            parameters
+        )
+        detection_figure(result.table, result.best).savefig(detection)
