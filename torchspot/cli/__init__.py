@@ -1,5 +1,7 @@
 """The command line. Commands parse and print, and import what computes only when they run."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -57,6 +59,10 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A mistake in the input ends with one message and exit status 2."""
+    if arguments is None:
+        # Imports make a million objects that live to the end. Collecting them is wasted time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="torchspot")
     except InputError as error:

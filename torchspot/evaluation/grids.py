@@ -1,13 +1,15 @@
 """A user's grid of settings, and the choice of the best row in its results."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from torchspot.errors import InputError
+from torchspot.lazy import pd
 
 Share = Callable[[pd.DataFrame], pd.DataFrame]
 """Picks the rows of settings that this process is to rate."""

@@ -4,12 +4,13 @@ Trellis, smoothing, peaks and the last two rules each run once for each distinct
 they depend on, with those values as the batch.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
@@ -19,6 +20,7 @@ from torchspot.evaluation.tally import Intervals, tally
 from torchspot.events import Event
 from torchspot.gestures.published import Ranges, normalised_trellis
 from torchspot.hmm.bank import HMMBank
+from torchspot.lazy import pd
 from torchspot.ops.peaks import Peaks, far_enough, find_peaks, smooth
 from torchspot.progress import Progress, silent
 

@@ -1,11 +1,12 @@
 """Training as Morguet and Lang did it."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
@@ -25,6 +26,7 @@ from torchspot.gestures.takes import Take
 from torchspot.hmm.bank import HMMBank
 from torchspot.hmm.gaussians import GaussianMixture
 from torchspot.hmm.training import MOST_STATES, train_bank
+from torchspot.lazy import pd
 from torchspot.networks.training import seeded
 from torchspot.ops.peaks import smooth
 from torchspot.ops.statistics import usable_variance

@@ -1,9 +1,10 @@
 """The method of Perš et al.: search each scale's parameters, then fuse the scales."""
 
+from __future__ import annotations
+
 import copy
 from typing import Any
 
-import pandas as pd
 import torch
 from torch import Tensor, nn
 
@@ -13,6 +14,7 @@ from torchspot.hits.scales import SCALES, FineScale
 from torchspot.hits.settings import HitSettings
 from torchspot.hits.sweep import RATES, settings_table, sweep_coarse, sweep_fine
 from torchspot.hits.tape import Tape
+from torchspot.lazy import pd
 from torchspot.ops.projections import LDA, Fusion
 from torchspot.progress import Progress, silent
 
@@ -54,7 +56,7 @@ class PaperScorer(Scorer):
         # give scores far beyond, which the inverse sine tames.
         return torch.cat([(2 * self.fusion(hit)).asinh(), self.naming(label)], -1)
 
-    def fit(self, tape: Tape) -> list["PaperScorer"]:
+    def fit(self, tape: Tape) -> list[PaperScorer]:
         """Learn the scales from all samples, and their fusion from held-out scores.
 
         Returns, for each fold, a scorer whose scales never saw it.

@@ -4,10 +4,11 @@ A table has a row for each setting, in frames and pixels, with the share of held
 moments and of both that it gets right: `hit_rate`, `other_rate` and `total_rate`.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
@@ -17,6 +18,7 @@ from torchspot.evaluation.search import batch_size, grid
 from torchspot.hits.scales import path_vectors, window_offsets
 from torchspot.hits.settings import CoarseGrid, FineGrid
 from torchspot.hits.tape import Samples, Tape
+from torchspot.lazy import pd
 from torchspot.ops.projections import (
     best_split,
     class_rates,

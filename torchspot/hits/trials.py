@@ -1,10 +1,11 @@
 """Held-out figures for many settings of a hit detector."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 
 from torchspot.detection.base import Source
@@ -17,6 +18,7 @@ from torchspot.hits.preset import SWEEPS, candidates
 from torchspot.hits.reading import Material, read_material
 from torchspot.hits.settings import HitSettings
 from torchspot.hits.sweep import RATES
+from torchspot.lazy import pd
 from torchspot.progress import Progress
 
 

@@ -17,7 +17,7 @@ class Gaussians(nn.Module):
 
     def __init__(self, *shape: int, features: int) -> None:
         super().__init__()
-        self.means = nn.Parameter(0.1 * torch.randn(*shape, features))
+        self.means = nn.Parameter(torch.empty(*shape, features).uniform_(-0.2, 0.2))
         self.log_variances = nn.Parameter(torch.zeros(*shape, features))
         # Expanding the square loses all digits far from the origin, so the origin is moved here.
         self.register_buffer("centre", torch.zeros(features))

@@ -36,10 +36,13 @@ class NeuralEmissions(ContextualEmissions):
         self.look_ahead, self.models = look_ahead, len(states)
         # The outputs are the background, each model's phases, and the frames elapsed.
         self.network = CausalNetwork(features, len(states) * PHASES + 2, members)
-        places = (torch.arange(max(states))[:, None] + 0.5) / torch.tensor(states)
-        phases = (places * PHASES).long().clamp_max(PHASES - 1)
-        columns = torch.arange(len(states)) * PHASES + phases
-        self.register_buffer("columns", columns.flatten(), persistent=False)
+        self.register_buffer(
+            "columns", torch.empty(max(states) * len(states), dtype=torch.long), persistent=False
+        )
+        if not self.columns.is_meta:  # Arithmetic on that device would import the compiler.
+            places = (torch.arange(max(states))[:, None] + 0.5) / torch.tensor(states)
+            phases = (places * PHASES).long().clamp_max(PHASES - 1)
+            self.columns.copy_((torch.arange(len(states)) * PHASES + phases).flatten())
 
     def member(self, number: int) -> "NeuralEmissions":
         """Return the emissions of one network of the ensemble."""

@@ -1,14 +1,16 @@
 """A table's rows all at once, at the speed of a C parser."""
 
+from __future__ import annotations
+
 import io
 import re
 import warnings
 from collections.abc import Callable, Collection
 
 import numpy as np
-import pandas as pd
 
 from torchspot.io.table import MISSING, Row, Table, unescaped
+from torchspot.lazy import pd
 
 BLANKS = [*MISSING, *map(str.upper, MISSING), "NaN", "None"]
 

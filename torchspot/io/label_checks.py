@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from torchspot.events import IGNORE, LABELLED, Event
 from torchspot.io.label_source import LabelSource, place_name
 from torchspot.io.paths import canonical, exists
 from torchspot.io.timeline import Timeline
+from torchspot.lazy import pd
 
 MARKERS = {LABELLED: LABELLED, "_labeled": LABELLED, IGNORE: IGNORE}
 POSITIONS = ("start_frame", "end_frame", "start_s", "end_s", "stop_s")

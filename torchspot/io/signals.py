@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from itertools import chain, islice
 
 import numpy as np
-import pandas as pd
 
 from torchspot.errors import InputError
 from torchspot.io.columns import Columns
 from torchspot.io.frames import Frame
 from torchspot.io.options import TIME_UNITS, ReadOptions
 from torchspot.io.table import MISSING, Row, Table, column_key
+from torchspot.lazy import pd
 from torchspot.recording import ArrayRecording
 
 UNITS = {

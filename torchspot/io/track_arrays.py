@@ -1,13 +1,13 @@
 """From rows of frame, actor and values to an array `(time, actors, channels)`."""
 
 import numpy as np
-import pandas as pd
 
 from torchspot.errors import InputError
 from torchspot.io.columns import Columns
 from torchspot.io.paths import natural_key
 from torchspot.io.signals import Signal
 from torchspot.io.table import Row, Table
+from torchspot.lazy import pd
 from torchspot.recording import ArrayRecording
 
 MAX_TRACK_VALUES = 1 << 30

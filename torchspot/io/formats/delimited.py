@@ -5,7 +5,6 @@ import io
 from collections.abc import Callable, Sequence
 
 import numpy as np
-import pandas as pd
 
 from torchspot.errors import InputError
 from torchspot.io.columns import Columns
@@ -14,6 +13,7 @@ from torchspot.io.label_checks import Labels
 from torchspot.io.label_source import LabelSource
 from torchspot.io.paths import exists
 from torchspot.io.table import escaped
+from torchspot.lazy import pd
 
 TEXTS = ("file", "label", "actor", "subject", "tracks")
 PLACES = ({"start_frame", "end_frame"}, {"start_s", "end_s"}, {"frame"}, {"time_s"})
