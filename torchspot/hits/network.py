@@ -39,7 +39,7 @@ class NetworkScorer(Scorer):
         inputs = 2 + coarse * (5 + 4 * stride) + fine * 8 * RINGS + 1
         self.network = CausalNetwork(inputs, 1 + labels, members, layers=LAYERS)
         self.register_buffer("centre", torch.zeros(2 + fine * 5 * RINGS))
-        self.register_buffer("spread", torch.ones_like(self.centre))
+        self.register_buffer("spread", torch.ones(len(self.centre)))
         self.register_buffer("pace", torch.ones(()))
 
     def config(self) -> dict[str, Any]:

@@ -58,7 +58,9 @@ class HMMBank(nn.Module):
         self.labels, self.states, self.features = tuple(labels), tuple(counts), features
         shape = (len(labels), max(counts))
         self.register_buffer("state_counts", torch.tensor(counts), persistent=False)
-        self.transition_logits = nn.Parameter(torch.tensor([0.0, -1, -3]).repeat(*shape, 1))
+        self.transition_logits = nn.Parameter(
+            torch.empty(*shape, 3).copy_(torch.tensor([0, -1, -3]))
+        )
         self.background = GaussianMixture(background, features) if background else None
         self.emissions: nn.Module
         if isinstance(emissions, nn.Module):
