@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torchspot.detection.probe import Probe
 from torchspot.detection.sources import Conformed, named_errors
 from torchspot.detection.stream import Run, Stream, Streams
+from torchspot.detection.uploads import uploaded_ahead
 from torchspot.errors import DamagedRecordingError, InputError
 from torchspot.events import Event
 from torchspot.progress import Progress, silent
@@ -137,6 +138,9 @@ class Detector(nn.Module):
         )
         total = None if progress is silent else source.frame_count()
         chunks = source.chunks(self.max_side)
+        # A live source has no length, and a thread waiting for it could not be stopped.
+        if self.device.type == "cuda" and source.frame_count() is not None:
+            chunks = uploaded_ahead(chunks, self.device)
         with named_errors(source.name):
             while True:
                 try:

@@ -1,10 +1,12 @@
 """The recursion as a Numba kernel. One frame is one flat, vectorised loop over the whole bank."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numba
 import numpy as np
+import torch
 
 from torchspot.ops.jit import jit
 from torchspot.ops.trellis.contract import (
@@ -22,6 +24,13 @@ from torchspot.ops.trellis.contract import (
 Array = Any  # Numba infers the types.
 index = np.uintp  # Unsigned indices spare the wrap-around checks that prevent vectorising.
 
+NEGLIGIBLE = 37.0
+"""A term this far below another, in logarithms, is lost in a double's rounding."""
+
+WORK_A_THREAD = 1 << 20
+"""The states to advance that are worth starting a thread for. Summing one is worth `SUM_COST`."""
+SUM_COST = 30
+
 
 def solve(problem: Problem, solution: Solution) -> None:
     """Advance every stream through its frames."""
@@ -31,13 +40,31 @@ def solve(problem: Problem, solution: Solution) -> None:
         a.reshape(*a.shape[:-2], emissions[0, 0].size) for a in (emissions, arrivals, *outputs[3:])
     ]
     arguments: list[Any] = [*flat[:2], *settings, *problem[6:], *outputs[:3], *flat[2:]]
-    _solve(*arguments)
+    streams = len(problem.lengths)
+    work = streams * emissions[0].size * (SUM_COST if problem.summed else 1)
+    threads = max(1, min(torch.get_num_threads(), streams, work // WORK_A_THREAD))
+    if threads == 1:
+        _solve(0, 1, *arguments)
+        return
+    # A pool that outlived the call would hang a forked worker.
+    with ThreadPoolExecutor(threads - 1) as pool:
+        others = [pool.submit(_solve, first, threads, *arguments) for first in range(1, threads)]
+        _solve(0, threads, *arguments)
+        for other in others:
+            other.result()
 
 
 @numba.njit(inline="always")
-def _log_add(first: Array, second: Array) -> Array:
+def _log_sum(first: Array, second: Array, third: Array) -> Array:
     high, low = (first, second) if first > second else (second, first)
-    return high if low == -math.inf else high + np.log1p(np.exp(low - high))
+    high, other = (third, high) if third > high else (high, third)
+    # Most terms are too small to change the sum, and exponentials are all the cost. NaN passes.
+    total = 1.0
+    if not low <= high - NEGLIGIBLE:
+        total += np.exp(low - high)
+    if not other <= high - NEGLIGIBLE:
+        total += np.exp(other - high)
+    return high if total == 1.0 else high + np.log(total)
 
 
 @numba.njit(inline="always")
@@ -87,11 +114,13 @@ def _advance(
         age = skip_age if skips else age
         moves[cell] = np.int32(2) if skips else np.int32(steps)
         new_ages[here] = age + np.int32(1)
-        new_scores[here] = _log_add(_log_add(stay, step), skip) if summed else best
+        new_scores[here] = _log_sum(stay, step, skip) if summed else best
 
 
 @jit
 def _solve(
+    first_stream: int,
+    stream_step: int,
     emissions: Array,
     arrivals: Array,
     last_states: Array,
@@ -118,7 +147,7 @@ def _solve(
     ages = np.ones(margin + cells, np.int32)
     new_scores, new_ages, moves = scores.copy(), ages.copy(), np.empty(cells, np.int32)
 
-    for stream in range(len(lengths)):
+    for stream in range(first_stream, len(lengths), stream_step):
         frames = emissions[stream % len(emissions)]
         weights = arrivals[stream % len(arrivals)]
         last = last_states[stream % len(last_states)]
@@ -147,7 +176,9 @@ def _solve(
                         entering = (entering + row[model]) / entry_divisor
                     enters = entering > staying
                     best = entering if enters else staying
-                    scores[margin + model] = _log_add(entering, staying) if summed else best
+                    scores[margin + model] = (
+                        _log_sum(entering, staying, impossible) if summed else best
+                    )
                     ages[margin + model] = np.int32(1) if enters else ages[margin + model]
                     moves[model] = np.int32(ENTER) if enters else moves[model]
             if normalisation == CONSTANT_LENGTH:
@@ -160,7 +191,11 @@ def _solve(
                 score = scores[final]
                 exits[stream, frame, model] = score
                 exit_ages[stream, frame, model] = ages[final] if score > impossible else 0
-                gain = _log_add(gain, score) if summed and entry == COUPLED else max(gain, score)
+                gain = (
+                    real(_log_sum(gain, score, impossible))
+                    if summed and entry == COUPLED
+                    else max(gain, score)
+                )
             if history.shape[1]:
                 for cell in range(cells):
                     history[stream, frame, cell] = scores[margin + cell]
