@@ -8,7 +8,6 @@ import torch
 
 from torchspot.detection.base import Source
 from torchspot.detection.sources import Conformed, checked_examples, without_actor_axis
-from torchspot.errors import InputError
 from torchspot.events import Event
 from torchspot.frontends.base import FrontEnd
 from torchspot.frontends.registry import make_frontend, suitable_kinds
@@ -20,7 +19,6 @@ from torchspot.gestures.takes import Take, measure_takes
 from torchspot.progress import Progress
 from torchspot.recording import Recording
 
-OFTEN_UNSEEN = 0.2
 PAPER_SIDE = 192
 
 
@@ -55,7 +53,8 @@ class Examples:
         kinds = ["hand"] if settings.hand_box and not settings.features else kinds
         if settings.preset and not settings.features:
             kinds = ["hand"] if kinds == ["motion"] and self._in_colour() else kinds[:1]
-        shape: dict[str, Any] = {"hu_order": settings.hu_order or (2 if settings.preset else None)}
+        order = 2 if settings.preset and settings.hu_order is None else settings.hu_order
+        shape: dict[str, Any] = {"hu_order": order or None}
         side = settings.hand_side or (PAPER_SIDE if settings.preset else None)
         arguments = {
             "hand": shape | {"box": settings.hand_box, "side": side},
@@ -91,23 +90,3 @@ class Examples:
         if isinstance(frontend, SignalFrontEnd) and corpus.background_share < LITTLE_BACKGROUND:
             frontend.magnitudes[0] = 0  # Cut clips do not show how small a signal is at rest.
         return corpus
-
-
-def sight_notes(corpus: Corpus) -> list[str]:
-    """Say so if the front end saw nothing during much of the gestures."""
-    seen = torch.cat(
-        [
-            corpus.frontend.visible(take.measurements[event.start_frame : event.end_frame + 1])
-            for take in corpus.takes
-            for event in take.events
-        ]
-    )
-    unseen = 1 - float(seen.float().mean())
-    subject = {"hand": "The hand", "motion": "Movement"}.get(corpus.frontend.kind, "The subject")
-    if unseen == 1:
-        raise InputError(f"{subject} was not found in any labelled frame. Try other --features.")
-    if unseen > OFTEN_UNSEEN:
-        return [
-            f"{subject} was not found in {unseen:.0%} of the labelled frames. Try other --features."
-        ]
-    return []

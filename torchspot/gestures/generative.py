@@ -47,7 +47,8 @@ def train_generative(corpus: Corpus, takes: Sequence[Take], bank: HMMBank) -> No
     if len(corpus.steps.mean):
         variance = torch.ones_like(variance)
     # Few examples hide much variety, which a state must cover to beat the background.
-    floor = variance * (0.03 + 0.9 * len(corpus.labels) / len(clips))
+    usual = 0.03 + 0.9 * len(corpus.labels) / len(clips)
+    floor = variance * (corpus.settings.variance_floor or usual)
     bank.background = None
     train_bank(bank, clips, labels, variance_floor=floor, names=names, seed=corpus.settings.seed)
     bank.background = _background(corpus, takes, everything, floor)

@@ -117,7 +117,9 @@ def fit_preset_bank(corpus: Corpus, takes: Sequence[Take]) -> HMMBank:
         shape = corpus.labels, states, clips[0].shape[1]
         emissions = settings.emissions or "semicontinuous"
         bank = HMMBank(*shape, emissions, prototypes=settings.prototypes).to(corpus.device)
-    train_bank(bank, clips, labels, names=names, seed=settings.seed)
+    share = settings.variance_floor
+    floor = None if share is None else share * usable_variance(torch.cat(clips))
+    train_bank(bank, clips, labels, variance_floor=floor, names=names, seed=settings.seed)
     return bank
 
 

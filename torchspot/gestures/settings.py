@@ -39,11 +39,12 @@ class GestureSettings(Settings):
     states: int | None = Field(default=None, ge=1, le=1000)
     stride: int | None = Field(default=None, ge=1, le=10_000)
     prototypes: int = Field(default=256, ge=1, le=8192)
+    variance_floor: float | None = Field(default=None, ge=1e-6, le=100)
     folds: int = Field(default=4, ge=2, le=20)
     training_steps: int | None = Field(default=None, ge=1)
     hand_box: tuple[int, int, int, int] | None = None
     hand_side: int | None = Field(default=None, ge=32, le=1024)
-    hu_order: Literal[2, 3] | None = None
+    hu_order: Literal[0, 2, 3] | None = None
     differences: bool = True
     entry_weight: float | None = Field(default=None, ge=-1e6, le=1e6)
     bonus: float | None = Field(default=None, ge=0, le=3)
