@@ -58,3 +58,20 @@ def counted_frames(events: Iterable[Event], frames: int) -> NDArray[np.bool_]:
             spans[event.label][event.start_frame : event.end_frame + 1] = True
             partly_labelled |= event.label == LABELLED
     return (spans[LABELLED] | (not partly_labelled)) & ~spans[IGNORE]
+
+
+def spelling_notes(labels: Iterable[str]) -> list[str]:
+    """Name the labels that differ only in letter case, and so are probably meant as one.
+
+    >>> spelling_notes(["wave", "Wave", "pinch", "wave"])
+    ["The labels 'Wave' and 'wave' count as different classes. Spell them alike if they are one."]
+    """
+    spellings: dict[str, list[str]] = {}
+    for label in sorted(set(labels)):
+        spellings.setdefault(label.casefold(), []).append(repr(label))
+    return [
+        f"The labels {' and '.join(alike)} count as different classes. "
+        "Spell them alike if they are one."
+        for alike in spellings.values()
+        if len(alike) > 1
+    ]

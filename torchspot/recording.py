@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -69,7 +70,15 @@ class ArrayRecording(Recording):
     ) -> None:
         if frames.ndim == 0:
             raise InputError(f"{name}: holds one number, not frames. Put time on the first axis.")
+        if fps is not None and not 0 < fps < np.inf:
+            raise InputError(f"{name}: a frame rate of {fps} is impossible. Give a positive fps.")
         self.frames = frames[:, None] if frames.ndim == 1 else frames
+        for kind, names, axis in (("channels", channels, -1), ("actors", actors, 1)):
+            if names is not None and len(names) != self.frames.shape[axis]:
+                raise InputError(
+                    f"{name}: {len(names)} {kind} are named, but the frames "
+                    f"{tuple(self.frames.shape)} have {self.frames.shape[axis]}. Name each one."
+                )
         self.fps = fps
         self.times = None if times is None else checked_times(times, len(frames), name)
         self.name = name
@@ -99,7 +108,17 @@ def as_frames(frames: Tensor | ArrayLike) -> Tensor:
     if isinstance(frames, Tensor):
         return frames
     array = np.asarray(frames)
+    if array.dtype.kind not in "buif" or array.dtype.itemsize > 8:
+        array = _as_doubles(array)
     return torch.from_numpy(np.array(array, dtype=array.dtype.newbyteorder("="), order="C"))
+
+
+def _as_doubles(array: np.ndarray) -> np.ndarray:
+    """Convert numbers of a type that torch lacks, such as the objects of a mixed pandas table."""
+    with suppress(TypeError, ValueError):
+        if array.dtype.kind in "fO":
+            return array.astype(np.float64)
+    raise InputError(f"Frames must hold real numbers, but these are {array.dtype}. Convert them.")
 
 
 def as_recording(source: Recording | Tensor | np.ndarray, name: str = "recording") -> Recording:

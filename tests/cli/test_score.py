@@ -84,3 +84,9 @@ def test_published_protocols(run):
 def test_unusable_options(run, options):
     with pytest.raises(InputError, match=options.split()[0][2:]):
         run(options)
+
+
+def test_labels_in_another_case_are_pointed_out(cli, signals, tmp_path):
+    events = tmp_path / "events.csv"
+    events.write_text(f"{HEADER}\n{signals / 'ann.csv'},Push,40,69\n")
+    assert "'Push' and 'push'" in cli("score", signals / "labels.csv", events).err

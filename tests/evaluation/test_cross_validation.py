@@ -76,3 +76,8 @@ def test_an_excerpt_counts_only_what_its_recording_counts():
     events = [Event("_labelled", 0, 14), Event("a", 11, 12)]
     assert excerpt_labels(events, 10, 20) == [Event("_labelled", 0, 4), Event("a", 1, 2)]
     assert excerpt_labels(events, 20, 30) == [Event("_ignore", 0, 9)]
+
+
+def test_a_misspelt_grouping_does_not_mix_people():
+    with pytest.raises(InputError, match="not by 'subjects'"):
+        cross_validate(Spy, [torch.zeros(9, 2)], [[Event("a", 1, 2)]], by="subjects")

@@ -68,3 +68,19 @@ def test_recordings_of_different_widths_are_refused():
 def test_the_shape_of_a_frame_suggests_the_front_end(shape, kind):
     recordings = [ArrayRecording(torch.randn(frames, *shape)) for frames in (0, 5)]
     assert suitable_kinds(recordings) == [kind]
+
+
+@pytest.mark.parametrize("glitch", [-9999, 1e30])
+def test_a_few_wild_readings_do_not_set_the_scale(glitch):
+    signal = torch.randn(500, 3)
+    signal[:, 2] = torch.arange(500) == 7  # A button that is pressed once.
+    spoilt = signal.clone()
+    spoilt[[5, 6], 0] = glitch
+    assert_close(fitted(spoilt).scale, signal.double().std(0), rtol=0.02, atol=0)
+
+
+def test_pictures_are_not_taken_for_signals():
+    with pytest.raises(InputError, match="9216 values"):
+        fitted(torch.rand(2, 48, 64, 3))
+    with pytest.raises(InputError, match="colour axis last"):
+        suitable_kinds([ArrayRecording(torch.rand(2, 3, 48, 64))])

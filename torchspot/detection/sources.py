@@ -53,20 +53,42 @@ def checked_examples(
             "Give a list of recordings, and a list that holds a list of events for each. "
             f"There are {len(recordings)} recordings and {len(labels)} entries of labels."
         )
-    if not any(not event.is_marker for events in labels for event in events):
+    for number, events in enumerate(labels):
+        for event in events:
+            _check_form(event, number)
+    if all(event.is_marker for events in labels for event in events):
         raise InputError("No gesture is labelled, and no hit. Label at least one example of each.")
     return [as_recording(source, f"recording {n}") for n, source in enumerate(recordings)], subjects
 
 
+def _check_form(event: Event, number: int) -> None:
+    if not isinstance(event, Event):
+        remedy = "Give each as torchspot.Event(label, start_frame, end_frame)"
+    elif not isinstance(event.label, str):
+        remedy = "Give its label as text"
+    elif event.start_frame % 1 or event.end_frame % 1:
+        remedy = "Give whole frame numbers, not seconds"
+    else:
+        return
+    raise InputError(f"The labels of recording {number} hold {event!r}. {remedy}.")
+
+
 def _channel_order(recording: Recording, wanted: Sequence[str]) -> list[int] | None:
     assert recording.channels is not None
-    have, want = ([name.casefold() for name in names] for names in (recording.channels, wanted))
+    have, want = list(recording.channels), list(wanted)
+    if not set(want) <= set(have):  # Letter case tells channels apart only where it agrees.
+        have, want = ([name.casefold() for name in names] for names in (have, want))
     if have == want:
         return None
-    if missing := [name for name in wanted if name.casefold() not in have]:
+    if missing := [name for name, key in zip(wanted, want, strict=True) if key not in have]:
         raise InputError(
             f"{recording.name}: the model needs the channels {', '.join(missing)}, but the "
             f"recording has {', '.join(recording.channels)}."
+        )
+    if repeated := [name for name in want if have.count(name) > 1 or want.count(name) > 1]:
+        raise InputError(
+            f"{recording.name}: several channels are named {repeated[0]}, so they cannot be "
+            f"matched. Give exactly those of training: {', '.join(wanted)}."
         )
     return [have.index(name) for name in want]
 

@@ -72,6 +72,8 @@ def cross_validate(
     subjects = [None] * len(recordings) if subjects is None else subjects
     if not len(recordings) == len(labels) == len(subjects):
         raise InputError("Give a list of events, and a subject if any, for each recording.")
+    if by not in ("recording", "subject"):
+        raise InputError(f"Cross-validation is by 'recording' or by 'subject', not by {by!r}.")
     if folds is not None and folds < 2:
         raise InputError(f"Cross-validation needs at least 2 folds, not {folds}.")
     opened = [as_recording(source, f"recording {n}") for n, source in enumerate(recordings)]

@@ -33,7 +33,9 @@ def suitable_kinds(recordings: Sequence[Recording]) -> list[str]:
         return [suggestion]
     if len(shape) == 1:
         return ["signal"]
-    is_image = chunk.frames.dtype in (torch.uint8, torch.bool) or min(shape[:2]) >= 16
+    # Pictures with their colour axis first go the way of images too, where they get a remedy.
+    sides = shape[1:3] if len(shape) > 2 and shape[0] in (1, 3) else shape[:2]
+    is_image = chunk.frames.dtype in (torch.uint8, torch.bool) or min(sides) >= 16
     if shape[-1] <= 4 and (len(shape) == 2 or not is_image):
         return ["pose"]
     if not is_image:

@@ -22,6 +22,12 @@ UNIT_RATIO = 5.0
 CLAMP = 30.0
 """Standard deviations. One wild reading must not outweigh a whole gesture."""
 
+WILD = 50.0
+"""A reading this many times its channel's range away is a glitch, or a code such as -9999."""
+
+MOST_CHANNELS = 8192
+"""Larger frames are pictures. Augmentation mixes every pair of channels."""
+
 
 class SignalState(NamedTuple):
     last: Tensor  # (streams, 1, channels)
@@ -47,8 +53,11 @@ class SignalFrontEnd(FrontEnd):
         self.register_buffer("magnitudes", torch.tensor([0, 1e30], dtype=torch.float64))
 
     def fit(self, recordings: Sequence[Recording]) -> None:
+        for recording in recordings[:1]:
+            _refuse_pictures(recording)
         frames = sample_frames(recordings).flatten(1).to(self.mean)
         frames = frames.masked_fill(frames.isinf(), torch.nan)
+        frames = frames.masked_fill(_wild(frames), torch.nan)
         self.mean = frames.nanmean(0).nan_to_num()
         frames = torch.where(frames.isnan(), self.mean, frames)
         self.scale = usable_variance(frames).sqrt()
@@ -104,3 +113,23 @@ class SignalFrontEnd(FrontEnd):
                     "on data in its units."
                 )
         return None
+
+
+def _refuse_pictures(recording: Recording) -> None:
+    chunk = next(recording.chunks(), None)
+    if chunk is not None and (channels := chunk.frames.shape[1:].numel()) > MOST_CHANNELS:
+        raise InputError(
+            f"{recording.name}: a frame has {channels} values, and the signal front end takes up "
+            f"to {MOST_CHANNELS}. For pictures, choose the hand, motion or mask features."
+        )
+
+
+def _wild(frames: Tensor) -> Tensor:
+    """Mark the few readings of `(time, channels)` that would set a channel's scale alone."""
+    extremes = max(3, len(frames) // 1000)
+    if len(frames) < 20 * extremes:
+        return torch.zeros_like(frames, dtype=torch.bool)
+    filled = torch.where(frames.isnan(), frames.nanmedian(0).values, frames)
+    low, high = (filled.topk(extremes + 1, 0, largest).values[-1] for largest in (False, True))
+    reach = WILD * (high - low)
+    return (reach > 0) & ((frames < low - reach) | (frames > high + reach))

@@ -29,7 +29,7 @@ from torchspot.hmm.bank import HMMBank
 from torchspot.hmm.contextual import check_framewise
 from torchspot.ops.ragged import hold_last_frame, within
 from torchspot.progress import Progress, silent
-from torchspot.recording import Times
+from torchspot.recording import Times, as_frames
 
 
 class GestureSpotter(Detector):
@@ -77,6 +77,8 @@ class GestureSpotter(Detector):
             raise InputError("Give either features or modules of your own, not both.")
         if bank is not None and (self.settings.preset or fps is None):
             raise InputError("A spotter around your own bank needs fps, and takes no preset.")
+        if bank is not None and not all(isinstance(label, str) for label in bank.labels):
+            raise InputError(f"A spotter's labels are text, but the bank has {bank.labels}.")
         if self._own_frontend:
             self.frontend = as_frontend(frontend)
         if bank is not None:
@@ -135,6 +137,12 @@ class GestureSpotter(Detector):
 
         Frames are at the model's rate. The result is `(batch, time, models)`, `-inf` in padding.
         """
+        batch, lengths = as_frames(batch), None if lengths is None else torch.as_tensor(lengths)
+        if batch.ndim < 3 or (lengths is not None and lengths.shape != batch.shape[:1]):
+            raise InputError(
+                f"Give a batch (batch, time, ...) and a length for each entry. This batch is "
+                f"{tuple(batch.shape)}; a single recording needs recording[None]."
+            )
         times = np.arange(batch.shape[1]) / self.rate
         if 0 in batch.shape[:2]:
             return torch.empty(*batch.shape[:2], len(self.labels), device=self.device)
@@ -221,13 +229,14 @@ class GestureSpotter(Detector):
             raise ValueError("The parts of the model do not belong together.")
 
     def describe(self) -> dict[str, Any]:
+        model = self._model()
         return super().describe() | {
             "preset": self.settings.preset,
             "features": self.frontend.kind,
             "emissions": self.bank.config()["emissions"],
             "states": list(self.bank.states),
             "stride": self.steps.stride,
-            "least_delay_s": round(self.least_delay, 3),
+            "least_delay_s": round(model.least_delay, 3),
             "max_delay_s": round(self.max_delay, 3),
             "training": self.summary.sentences(),
         }

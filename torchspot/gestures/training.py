@@ -10,9 +10,10 @@ from torchspot.gestures.calibration import overruled, uncalibrated
 from torchspot.gestures.corpus import Corpus
 from torchspot.gestures.discriminative import fit_custom, fit_neural
 from torchspot.gestures.features import StepFeatures
-from torchspot.gestures.fitting import Examples, sight_notes
+from torchspot.gestures.fitting import Examples
 from torchspot.gestures.generative import fit_generative, temperature, train_generative
 from torchspot.gestures.model import Model
+from torchspot.gestures.notes import training_notes
 from torchspot.gestures.preset import train_preset
 from torchspot.gestures.settings import GestureSettings
 from torchspot.gestures.unfinished import without_unfinished
@@ -60,7 +61,7 @@ def train(
     model = overruled(model, settings)
     model.checked_wait(model.max_delay)
     chosen = next(corpus for corpus in corpora if corpus.frontend is model.frontend)
-    model.summary.notes = notes + sight_notes(chosen)
+    model.summary.notes = notes + training_notes(chosen, examples.channels)
     return model
 
 

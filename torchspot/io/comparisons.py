@@ -6,7 +6,7 @@ from pathlib import Path
 
 from torchspot.errors import InputError
 from torchspot.evaluation.matching import Comparison
-from torchspot.events import Event
+from torchspot.events import Event, spelling_notes
 from torchspot.io.labels import read_labels
 from torchspot.io.options import ReadOptions, with_fps
 from torchspot.io.paths import bare
@@ -39,6 +39,8 @@ def read_comparisons(
         note(f"{events} has no row for {_some(missed)}. The true events there count as missed.")
     if unknown := sorted(found.keys() - paths):
         note(f"{truth} has no row for {_some(unknown)}. The events found there are left out.")
+    for doubt in spelling_notes(e.label for file in (*files, *detections) for e in file.events):
+        note(doubt)
     if all(path.exists() for path in paths):
         files = read_labels(truth, options=options)  # Checks the labels against their recordings.
 
