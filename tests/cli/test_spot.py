@@ -74,3 +74,25 @@ def test_an_overlay_shows_sight_and_events_at_their_times(cli, videos, tmp_path)
 
 def read(path):
     return torchspot.read_labels(path, check_recordings=False)
+
+
+def test_labels_of_any_kind_stand_for_their_recordings(cli, signals, tmp_path):
+    model, review, clips = signals / "model.safetensors", tmp_path / "review", tmp_path / "clips"
+    cli("convert", signals / "labels.csv", review, "--format", "elan")
+    (clips / "push").mkdir(parents=True)
+    shutil.copy(signals / "ann.csv", clips / "push")
+    for labels, count in ((review, 18), (review / "bob.eaf", 6), (clips, 6)):
+        assert cli("spot", model, labels).err.startswith(f"Found {count} events.")
+    assert cli("spot", model, review, "--out", review, "--format", "elan").refused("also an input")
+    assert cli("report", model, review, "--out", review / "cy.eaf").refused("also an input")
+
+    shutil.copy(signals / "faint.csv", review)  # Reading the labels would pass over this one.
+    assert cli("spot", model, review).refused("one by one")
+
+
+def test_a_table_with_no_rows_is_refused(cli, signals, tmp_path):
+    table, out = tmp_path / "labels.csv", tmp_path / "out"
+    table.write_text("file,label,start_frame,end_frame\n")
+    for command in ("spot", "report"):
+        assert cli(command, signals / "model.safetensors", table, "--out", out).refused("Add a row")
+    assert cli("train", table, "--out", out).refused("Add a row")

@@ -47,6 +47,8 @@ def new_model(
     files: Sequence["LabelledFile"], fps: float | None, settings: dict[str, Any]
 ) -> "Detector":
     """Return an unfitted model of the kind that the labels call for: instants are hits."""
+    if not files:
+        raise InputError("The labels list no recordings. Add a row for each gesture.")
     if {event.length for file in files for event in file.events if not event.is_marker} == {1}:
         from torchspot.hits.detector import HitDetector
         from torchspot.hits.settings import HitSettings

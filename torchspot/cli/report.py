@@ -15,7 +15,7 @@ from torchspot.io.options import ReadOptions
 @reading.read_options()
 def report(
     model: Annotated[Path, typer.Argument(help="A checkpoint.")],
-    inputs: Annotated[list[str], typer.Argument(help="Recordings, or a label table of them.")],
+    inputs: Annotated[list[str], typer.Argument(help="Recordings, or labels that list them.")],
     out: Annotated[Path, typer.Option(help="The HTML file to write.")],
     truth: Annotated[
         Path | None, typer.Option(help="The true labels.", show_default="a table among the inputs")
@@ -38,26 +38,24 @@ def report(
     from torchspot.io.atomic import check_output
     from torchspot.io.checkpoint import load
     from torchspot.io.labels import label_files
-    from torchspot.io.paths import canonical
     from torchspot.io.recordings import open_recording
-    from torchspot.io.sources import listed_sources, listed_tracks, with_tracks
+    from torchspot.io.sources import listed_inputs, with_tracks
     from torchspot.io.truth import read_truths
 
     check_rule(iou, tolerance)
     detector = load(model, chosen_device(device))
     detector.stream(threshold=threshold)  # Refuses a bad value early.
-    names = listed_sources(inputs, options)
-    truths = read_truths(names, inputs, truth, options)
-    if tracks and (len(names) != 1 or detector.kind != "hits"):
-        raise InputError("--tracks go with a hit model and one video. Give only that.")
-    tables = {canonical(Path(names[0])): tracks} if tracks else listed_tracks(inputs, options)
-    check_output(out, [model, *inputs, *names, *tables.values(), *label_files(truth or model)])
+    if tracks and detector.kind != "hits":
+        raise InputError("--tracks go with a hit model and one recorded video. Give only that.")
+    listed = listed_inputs(inputs, tracks, options)
+    truths = read_truths(listed, truth, options)
+    check_output(out, [model, *listed.files, *(label_files(truth) if truth else [])])
 
     inspections, known, failures = [], [], []
     with progress_bars() as progress:
-        for name, events in zip(names, truths, strict=True):
+        for name, events in zip(listed.names, truths, strict=True):
             try:
-                table = tables.get(canonical(Path(name)))
+                table = listed.tracks_of(name)
                 recording = with_tracks(open_recording(name, options=options), table, options)
                 inspection = inspect(detector, recording, threshold=threshold, progress=progress)
             except InputError as error:

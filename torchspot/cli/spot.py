@@ -23,7 +23,7 @@ def spot(
     model: Annotated[Path, typer.Argument(help="A checkpoint.")],
     inputs: Annotated[
         list[str],
-        typer.Argument(help="Recordings, a label table that lists them, camera:0, or - for rows."),
+        typer.Argument(help="Recordings, labels that list them, camera:0, or - for rows."),
     ],
     out: Annotated[
         Path | None, typer.Option(help="The event table to write.", show_default="standard output")
@@ -51,8 +51,7 @@ def spot(
     from torchspot.io.event_table import event_json, event_outputs, write_events
     from torchspot.io.labels import LabelledFile
     from torchspot.io.live import is_live, open_source
-    from torchspot.io.paths import canonical
-    from torchspot.io.sources import listed_sources, listed_tracks, with_tracks
+    from torchspot.io.sources import Inputs, listed_inputs, with_tracks
 
     live = any(map(is_live, inputs))
     if live and len(inputs) > 1:
@@ -61,11 +60,11 @@ def spot(
         raise InputError("A live source cannot be shared among processes. Run it without torchrun.")
     detector = load(model, chosen_device(device))
     detector.stream(threshold=threshold, max_delay=max_delay)  # Refuses bad values early.
-    names = inputs if live else listed_sources(inputs, options)
-    if tracks and (live or len(names) != 1 or detector.kind != "hits"):
+    if tracks and (live or detector.kind != "hits"):
         raise InputError("--tracks go with a hit model and one recorded video. Give only that.")
-    tables = {canonical(Path(names[0])): tracks} if tracks else listed_tracks(inputs, options)
-    protected = [model, *tables.values(), *(Path(name.removeprefix("camera:")) for name in inputs)]
+    listed = Inputs(inputs, {}, []) if live else listed_inputs(inputs, tracks, options)
+    names = listed.names
+    protected = [model, *listed.files, Path(inputs[0].removeprefix("camera:"))]
     targets = event_outputs([Path(name) for name in names], out, form, protected)
     if overlay:
         from torchspot.cli.outputs import check_overlay, write_overlay
@@ -73,21 +72,22 @@ def spot(
 
         if live or len(names) != 1:
             raise InputError("--overlay draws on one recorded video. Give only that as input.")
-        others = [*protected, *targets, Path(names[0])]
+        others = [*protected, *targets]
         check_overlay(overlay, open_source(names[0], options=options), others)
 
     limits = {"threshold": threshold, "max_delay": max_delay}
+    writes_table = out is not None or not live
 
     def opened(name: str) -> "Recording":
-        table = tables.get(canonical(Path(name)))
-        return with_tracks(open_source(name, options=options), table, options)
+        return with_tracks(open_source(name, options=options), listed.tracks_of(name), options)
 
     def read(name: str) -> tuple[list["Event"], InputError | None]:
         """A damaged recording gives both the events of what could be read, and its error."""
         events: list[Event] = []
         try:
             for event in detector.watch(opened(name), progress=progress, **limits):
-                events += [event] * (out is not None or not live)
+                if writes_table:
+                    events.append(event)
                 if live:
                     print(event_json(name, event), flush=True)
         except KeyboardInterrupt:
@@ -105,11 +105,11 @@ def spot(
     results = []
     for name, (events, error) in zip(names, outcomes, strict=True):
         if events or not error:
-            table = tables.get(canonical(Path(name)))
+            table = listed.tracks_of(name)
             events.sort(key=_place)
             results.append(LabelledFile(Path(name).absolute(), events, tracks=table))
 
-    if results and (out is not None or not live):
+    if results and writes_table:
         write_events(results, out, format=form, options=options, inputs=protected)
         _print_counts([event for result in results for event in result.events])
     if results and overlay:

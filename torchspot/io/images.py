@@ -19,7 +19,9 @@ class ImageRecording(Recording):
         self.name, self.fps = str(folder), fps
         self.paths = [path for path in entries(folder) if path.suffix.lower() in IMAGES]
         if not self.paths:
-            raise InputError(f"{folder} holds no images. Name a recording or a folder of frames.")
+            raise InputError(
+                f"{folder} holds no images. Name a folder of frames, or recordings one by one."
+            )
 
     def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
         return gather(self._frames(max_side))

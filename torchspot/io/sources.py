@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from torchspot.errors import InputError
-from torchspot.io.labels import read_labels
+from torchspot.io.labels import label_files, read_labels
 from torchspot.io.options import ReadOptions
-from torchspot.io.paths import TABLES, canonical
+from torchspot.io.paths import IMAGES, RECORDINGS, TABLES, canonical, entries, exists
 from torchspot.io.recordings import open_recording
 from torchspot.io.table import open_table
 from torchspot.recording import Recording
@@ -14,28 +15,43 @@ from torchspot.recording import Recording
 LISTING = {"file", "label"}
 
 
-def listed_sources(names: Sequence[str], options: ReadOptions) -> list[str]:
-    """Return each recording once. A label table stands for the recordings that it lists."""
-    sources: dict[Path, str] = {}
-    for name in names:
-        paths = [Path(name)]
-        if _lists_recordings(Path(name)):
-            files = read_labels(name, overlaps=True, check_recordings=False, options=options)
-            paths = [file.path for file in files]
-        for path in paths:
-            sources.setdefault(canonical(path), str(path))
-    return list(sources.values())
+class Inputs(NamedTuple):
+    """Recordings, each once, with the tracks that they were given and the labels that list them."""
+
+    names: list[str]
+    tracks: dict[Path, Path]
+    listings: list[Path]
+
+    @property
+    def files(self) -> list[Path]:
+        """All that is read, and so must not be overwritten."""
+        labels = (file for listing in self.listings for file in label_files(listing))
+        return [*map(Path, self.names), *self.tracks.values(), *labels]
+
+    def tracks_of(self, name: str) -> Path | None:
+        return self.tracks.get(canonical(Path(name)))
 
 
-def listed_tracks(names: Sequence[str], options: ReadOptions) -> dict[Path, Path]:
-    """Return the tracks that label tables among the inputs give their recordings."""
-    return {
-        file.path: file.tracks
-        for name in names
-        if _lists_recordings(Path(name))
-        for file in read_labels(name, overlaps=True, check_recordings=False, options=options)
-        if file.tracks
-    }
+def listed_inputs(given: Sequence[str], tracks: Path | None, options: ReadOptions) -> Inputs:
+    """Let labels stand for the recordings that they list. `tracks` are those of the only one."""
+    names: dict[Path, str] = {}
+    tables: dict[Path, Path] = {}
+    listings = []
+    for path in map(Path, given):
+        if not _lists_recordings(path):
+            names.setdefault(canonical(path), str(path))
+            continue
+        listings.append(path)
+        files = read_labels(path, overlaps=True, check_recordings=False, options=options)
+        if not files:
+            raise InputError(f"{path} lists no recordings. Add a row for each.")
+        for file in files:
+            names.setdefault(canonical(file.path), str(file.path))
+            if file.tracks:
+                tables[canonical(file.path)] = file.tracks
+    if tracks and len(names) != 1:
+        raise InputError("--tracks go with a hit model and one recorded video. Give only that.")
+    return Inputs([*names.values()], dict.fromkeys(names, tracks) if tracks else tables, listings)
 
 
 def with_tracks(recording: Recording, tracks: Path | None, options: ReadOptions) -> Recording:
@@ -48,6 +64,12 @@ def with_tracks(recording: Recording, tracks: Path | None, options: ReadOptions)
 
 
 def _lists_recordings(path: Path) -> bool:
+    if exists(path) and path.is_dir():
+        # Labels that lie beside recordings may cover only some of them.
+        others = {one.suffix.lower() for one in set(entries(path)) - set(label_files(path))}
+        return others.isdisjoint(IMAGES | RECORDINGS - {".txt"})
+    if path.suffix.lower() in (".eaf", ".json"):
+        return True
     if path.suffix.lower() not in TABLES:
         return False
     try:
