@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^(<!-- not run -->\s*)?^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
-FRAGMENTS = {"files.md", "formats.md", "scoring.md", "tracking.md", "video-front-ends.md"}
+FRAGMENTS = {"tracking.md"}
 """These pages' examples need files or names that they do not make."""
 
 PAGES = [
