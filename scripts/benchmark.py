@@ -8,7 +8,7 @@ from importlib import import_module
 
 import torch
 
-GROUPS = ["hmm"]
+GROUPS = ["hmm", "batches", "video", "sweeps", "commands"]
 
 
 def main() -> None:

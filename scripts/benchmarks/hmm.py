@@ -1,4 +1,4 @@
-"""Twelve models of 25 states on 7 features, against hmmlearn, on one thread."""
+"""Twelve models of 25 states on 7 features, against hmmlearn, on one CPU thread."""
 
 from collections.abc import Iterator
 
@@ -6,9 +6,8 @@ import numpy as np
 import torch
 from hmmlearn import _hmmc
 from hmmlearn.hmm import GaussianHMM
-from threadpoolctl import threadpool_limits
 
-from benchmarks.measuring import Row, best_time
+from benchmarks.measuring import Row, best_time, threads
 from torchspot import Event, GestureSpotter, HMMBank, train_bank
 from torchspot.ops.trellis import trellis
 
@@ -45,14 +44,11 @@ def as_hmmlearn(bank: HMMBank, model: int, iterations: int = 1) -> GaussianHMM:
 
 
 def rows(device: torch.device) -> Iterator[Row]:
-    with threadpool_limits(1):
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        yield from _rows(device)
-        torch.set_num_threads(threads)
+    with threads(1):
+        yield from _rows()
 
 
-def _rows(device: torch.device) -> Iterator[Row]:
+def _rows() -> Iterator[Row]:
     training, labels = gesture_stream(20 * MODELS, seed=1)
     stream, _ = gesture_stream(FRAMES // 175, seed=2)
     clips = [training[event.start_frame : event.end_frame + 1] for event in labels]
@@ -105,5 +101,7 @@ def _rows(device: torch.device) -> Iterator[Row]:
 
         live = spotter.stream()
         singles = stream[:500].split(1)
-        seconds = best_time(lambda live=live: [live.push(frame) for frame in singles])  # noqa: B023
+        seconds = best_time(
+            lambda live=live, singles=singles: [live.push(frame) for frame in singles]
+        )
         yield Row(f"500 frames one at a time, {name}", seconds, "a 50 fps source", 500 / FPS)

@@ -1,8 +1,14 @@
 """Timing work side by side."""
 
+import subprocess
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
+
+import torch
+from threadpoolctl import threadpool_limits
 
 
 class Row(NamedTuple):
@@ -21,5 +27,33 @@ def best_time(work: Callable[[], object], repeats: int = 5) -> float:
     for _ in range(repeats):
         start = time.perf_counter()
         work()
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    """Limit torch and every native library."""
+    before = torch.get_num_threads()
+    with threadpool_limits(count):
+        torch.set_num_threads(count)
+        yield
+    torch.set_num_threads(before)
+
+
+def python(*arguments: object) -> tuple[float, float]:
+    """Run a new interpreter, and return its seconds and its peak memory in MB."""
+    # A child starts from its parent's peak, so a small process stands between it and this one.
+    launcher = (
+        "import resource, subprocess, sys, time; start = time.perf_counter(); "
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = [sys.executable, "-c", launcher, sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    seconds, peak = map(float, done.stdout.split())
+    return seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)

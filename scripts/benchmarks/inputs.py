@@ -1,0 +1,54 @@
+"""Rendered files of every kind, at a small size or a multiple of it."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks.hmm import gesture_stream
+from torchspot import Event, LabelledFile, write_events
+from torchspot.io.video import write_video
+from torchspot.synthetic.hands import hand_stream
+from torchspot.synthetic.match import squash_match
+
+SEED = 910
+"""No default was chosen on inputs with this seed."""
+
+
+def write_inputs(folder: Path, scale: int) -> None:
+    """Write each kind of recording as `KIND.*`, and its labels as `KIND.labels.csv`."""
+    folder.mkdir()
+
+    def label(name: str, events: list[Event]) -> None:
+        path = folder / name
+        write_events([LabelledFile(path, list(events))], path.with_suffix(".labels.csv"))
+
+    signal, events = gesture_stream(48 * scale, SEED)
+    header = ",".join(f"channel_{number}" for number in range(signal.shape[1]))
+    np.savetxt(folder / "signal.csv", signal, "%.5f", ",", header=header, comments="")
+    label("signal.csv", events)
+    generator = torch.Generator().manual_seed(SEED)
+    body = torch.randn(1 + signal.shape[1], 60, generator=generator)
+    np.save(folder / "pose.npy", (body[0] + 0.1 * signal @ body[1:]).view(-1, 20, 3))
+    label("pose.npy", events)
+
+    hands = hand_stream(scale, SEED)
+    write_video(folder / "hand.mp4", (chunk.frames for chunk in hands.chunks()), hands.fps)
+    label("hand.mp4", hands.events)
+    masks = [
+        hands.masks(start, start + 500)[:, ::2, ::2] for start in range(0, hands.frame_count(), 500)
+    ]
+    np.save(folder / "mask.npy", torch.cat(masks))
+    label("mask.npy", hands.events)
+
+    match = squash_match(1000 * scale, SEED)
+    write_video(folder / "match.mp4", (chunk.frames for chunk in match.chunks()), match.fps)
+    label("match.mp4", match.events)
+    match = squash_match(4000 * scale, SEED)
+    places = np.asarray(match.tracks.frames[..., :2])
+    frames, actors = np.indices(places.shape[:2]).reshape(2, -1)
+    table = np.column_stack([frames, actors + 1, places.reshape(-1, 2)])
+    np.savetxt(
+        folder / "tracks.csv", table, "%d,%d,%.3f,%.3f", header="frame,actor,x,y", comments=""
+    )
+    label("tracks.csv", match.events)

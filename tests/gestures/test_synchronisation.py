@@ -1,0 +1,48 @@
+"""What would stall a GPU happens a fixed number of times a chunk, and never once a frame."""
+
+import copy
+from collections import Counter
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from tests.gestures.toys import EVERY_KIND, SIGNAL, fitted
+
+WAITS = {"item", "tolist", "cpu", "nonzero", "__bool__", "__int__", "__float__", "__index__"}
+
+
+class Calls(TorchFunctionMode):
+    def __init__(self):
+        super().__init__()
+        self.names = Counter()
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        self.names[function.__name__] += 1
+        return function(*args, **kwargs or {})
+
+
+def calls_of_a_push(kind, streams, repeats):
+    batch = SIGNAL.repeat(streams, repeats, 1)
+    live = fitted(kind).streams(streams)
+    live.push(batch[:, :60])
+    with Calls() as calls:
+        events = live.push(batch[:, 60:])
+    assert all(events)
+    return calls.names
+
+
+@EVERY_KIND
+def test_operations_and_waits_do_not_grow_with_frames_or_streams(kind):
+    few, many = calls_of_a_push(kind, 3, 4), calls_of_a_push(kind, 6, 8)
+    waits = [sum(count for name, count in calls.items() if name in WAITS) for calls in (few, many)]
+    assert 0 < waits[0] == waits[1] <= 16
+    assert many.total() == few.total()
+
+
+@EVERY_KIND
+def test_emissions_stay_on_the_device(kind, device, monkeypatch):
+    spotter, moved = copy.deepcopy(fitted(kind)).to(device), []
+    to_host = torch.Tensor.cpu
+    monkeypatch.setattr(torch.Tensor, "cpu", lambda t: moved.append(t.numel()) or to_host(t))
+    assert spotter.spot(SIGNAL.to(device))
+    assert sum(moved) < 10 * len(SIGNAL)
