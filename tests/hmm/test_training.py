@@ -130,3 +130,11 @@ def test_a_bad_clip_is_named_with_the_remedy():
     clips[1][0, 0] = torch.nan
     with pytest.raises(InputError, match="clip 1 holds NaN"):
         fit_bank(clips, labels)
+
+
+def test_clips_may_be_arrays_but_labels_no_tensors():
+    ramp = torch.linspace(0, 1, 12)[:, None]
+    bank = fit_bank([ramp.numpy(), -ramp.numpy()], ["up", "down"])
+    assert bank.labels[bank.classify(-ramp[None])] == "down"
+    with pytest.raises(InputError, match="as text"):
+        fit_bank([ramp, -ramp], torch.tensor([0, 1]))

@@ -12,6 +12,7 @@ from torchspot.hmm.bank import HMMBank
 from torchspot.hmm.emissions import Assignment, GenerativeEmissions
 from torchspot.ops.ragged import pad_clips, within
 from torchspot.ops.statistics import usable_variance
+from torchspot.recording import as_frames
 
 MOST_STATES = 25
 FRAMES_A_STATE = 3
@@ -44,7 +45,7 @@ def fit_bank(
     >>> bank.labels[bank.classify(-ramp[None])]
     'down'
     """
-    _check_counts(clips, labels)
+    clips = _checked_clips(clips, labels)
     lengths: dict[str, list[int]] = {label: [] for label in sorted(labels)}
     for clip, label in zip(clips, labels, strict=True):
         lengths[label].append(len(clip))
@@ -85,9 +86,9 @@ def train_bank(
     """
     if not isinstance(bank.emissions, GenerativeEmissions):
         raise InputError("Viterbi training needs Gaussian or semi-continuous emissions.")
-    _check_counts(clips, labels)
+    clips = _checked_clips(clips, labels)
     names = names or [f"clip {number}" for number in range(len(clips))]
-    _check_clips(bank, clips, labels, names)
+    _check_suits(bank, clips, labels, names)
     padded, lengths = pad_clips([clip.to(bank.transition_logits) for clip in clips])
     valid = within(lengths, padded.shape[1])
     frames = padded[valid]
@@ -137,12 +138,15 @@ def fit_transitions(bank: HMMBank, models: Tensor, paths: Tensor) -> None:
     bank.transition_logits.copy_((counts + bank.transition_logits.new_tensor(MOVE_PRIOR)).log())
 
 
-def _check_counts(clips: Sequence[Tensor], labels: Sequence[str]) -> None:
+def _checked_clips(clips: Sequence[Tensor], labels: Sequence[str]) -> list[Tensor]:
     if len(clips) == 0 or len(clips) != len(labels):
         raise InputError(f"Training needs clips and a label for each: {len(clips)}, {len(labels)}.")
+    if isinstance(labels[0], Tensor):
+        raise InputError("Give each clip's label as text, not as a tensor.")
+    return [as_frames(clip) for clip in clips]
 
 
-def _check_clips(
+def _check_suits(
     bank: HMMBank, clips: Sequence[Tensor], labels: Sequence[str], names: Sequence[str]
 ) -> None:
     states = dict(zip(bank.labels, bank.states, strict=True))
