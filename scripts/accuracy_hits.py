@@ -5,6 +5,7 @@ TORCHSPOT_DATA=path/to/data python scripts/accuracy_hits.py [RUN ...] [--seed N]
 
 import argparse
 import os
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from torchspot.hits.sweep import fusion_holdout
 from torchspot.hits.tape import Tape
 from torchspot.ops.projections import best_split, class_rates
 from torchspot.report.highlights import choose_cuts
-from torchspot.synthetic.match import squash_match
+from torchspot.synthetic.match import SquashMatch, squash_match
 
 Examples = list[tuple[Recording, list[Event]]]
 
@@ -116,14 +117,23 @@ def rendered(**settings) -> None:
         show_rates("fused, 20/80 holdout", fusion_holdout(scores, is_hit).mean(0))
         show_rates("fused, as saved", class_rates(model.scorer.fusion(scores)[:, 0] > 0, is_hit))
 
-    # The likeliest peaks fill the share, each with the margin within which a hit counts as found.
-    peaks, frames = model.spot(test, threshold=0), test.frame_count()
-    cuts = choose_cuts(peaks, np.arange(frames + 1) / test.fps, 0.2, "moments", margin_s=0.2)
+    peaks = model.spot(test, threshold=0)
     found = [peak for peak in peaks if peak.confidence >= model.threshold]
-    held = [any(a <= hit.start_frame <= b for a, b, _ in cuts) for hit in test.events]
-    share = sum(b - a + 1 for a, b, _ in cuts) / frames
     f1 = torchspot.score([Comparison(_plain(test.events), found, fps=test.fps)]).total.f1
-    print(f"  F1 {f1:.3f}; {share:.3f} of the video holds {np.mean(held):.3f} of the hits")
+    print(f"  F1 {f1:.3f}")
+    show_fifth(peaks, test, test.tracks.actors)
+    for actor in test.tracks.actors:  # The paper observes one player.
+        show_fifth(peaks, test, [actor])
+
+
+def show_fifth(peaks: list[Event], match: SquashMatch, actors: Sequence[str]) -> None:
+    """Fill 20% of the video with the likeliest peaks, each with the margin of a found hit."""
+    peaks, hits = ([e for e in events if e.actor in actors] for events in (peaks, match.events))
+    frames = match.frame_count()
+    cuts = choose_cuts(peaks, np.arange(frames + 1) / match.fps, 0.2, "moments", margin_s=0.2)
+    held = np.mean([any(a <= hit.start_frame <= b for a, b, _ in cuts) for hit in hits])
+    share = sum(b - a + 1 for a, b, _ in cuts) / frames
+    print(f"  {share:.3f} of the video holds {held:.3f} of the hits by {' and '.join(actors)}")
 
 
 def _plain(hits: list[Event]) -> list[Event]:

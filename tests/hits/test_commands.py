@@ -46,6 +46,11 @@ def test_train_and_spot_on_video_with_tracks(table, capsys):
     assert read_labels("out/a.csv")[0].tracks == Path("tracks.csv").resolve()
     assert run(f"{spot} hits.csv --out tracks.csv") == 2
 
+    pd.read_csv("tracks.csv")[:40].to_csv("short.csv", index=False)
+    capsys.readouterr()
+    assert run(f"{spot} match.npy --tracks short.csv --out out/c.csv --overlay out/c.mp4") == 0
+    assert capsys.readouterr().err.count("Warning: short.csv ends after 20 of the 300") == 1
+
 
 @pytest.mark.parametrize(("name", "cause"), [("other.csv", "other tracks"), (None, "do not exist")])
 def test_a_wrong_tracks_column_names_its_row(table, name, cause):

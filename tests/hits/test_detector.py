@@ -10,6 +10,9 @@ import torchspot
 from tests.hits.scenes import COARSE, FPS, f1, fitted_on_tracks, keys, named, rally
 from torchspot import ArrayRecording, Event, HitDetector, InputError
 from torchspot.detection.inspection import inspect
+from torchspot.errors import InputWarning
+from torchspot.hits.reading import read_material
+from torchspot.hits.settings import HitSettings
 
 POSITIONS, HITS = rally(400, 1)
 
@@ -77,6 +80,7 @@ def test_the_maximum_delay_is_kept_or_refused(preset):
         detector.spot(POSITIONS, max_delay=0.1)
 
 
+@pytest.mark.filterwarnings("ignore::torchspot.errors.InputWarning")
 def test_rest_noise_and_nothing_give_no_events(detector):
     rest, noise = POSITIONS[:1].expand(600, -1, -1), torch.randn(600, 2, 2)
     quiet = [
@@ -160,6 +164,29 @@ def test_other_units_and_kinds_of_input_are_refused(detector):
 def test_mistakes_in_training_are_named(extra, settings, cause):
     with pytest.raises(InputError, match=cause):
         HitDetector(FPS, **settings).fit([named(POSITIONS, "0", "1")], [[*HITS, extra]])
+
+
+@pytest.mark.parametrize("moved", [3.28 * POSITIONS, POSITIONS - 4, POSITIONS.flip(-1) * 1.3])
+def test_feet_another_origin_and_swapped_axes_are_doubted(moved, recwarn):
+    detector = fitted_on_tracks(None)
+    detector.spot(torch.cat([POSITIONS, POSITIONS[:, :1] + 20], 1))  # A spectator is no cause.
+    assert not recwarn
+    with pytest.warns(InputWarning, match=r"game\.csv: everyone is mostly far"):
+        detector.spot(named(moved, "a", "b"))
+
+
+def test_an_unlabelled_player_and_hits_with_no_position_are_doubted(recwarn):
+    def read(positions, hits):
+        read_material([named(positions, "0", "1")], [hits], HitSettings(), fps=FPS)
+
+    read(POSITIONS, HITS)
+    read(POSITIONS, [*HITS[::2], Event("_labelled", 0, 399, actor="0")])
+    assert not recwarn
+    with pytest.warns(InputWarning, match="every move of 1 is learnt as no hit"):
+        read(POSITIONS, HITS[::2])
+    with pytest.warns(InputWarning, match=f"no position, first at frame {HITS[9].start_frame}"):
+        lost = torch.arange(400)[:, None, None] > HITS[8].start_frame
+        read(POSITIONS.masked_fill(lost, torch.nan), HITS)
 
 
 def test_the_checkpoint_finds_hits_in_unseen_squash(data, request):

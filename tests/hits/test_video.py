@@ -1,11 +1,16 @@
 import copy
+from dataclasses import replace
 
 import pytest
 import torch
 
 import torchspot
-from tests.hits.scenes import VIEW, keys
+from tests.hits.scenes import FPS, VIEW, fitted_on_tracks, keys, named, rally
 from torchspot import ArrayRecording, Footage, HitDetector, InputError
+from torchspot.errors import InputWarning
+from torchspot.hits.reading import read_material
+from torchspot.hits.settings import HitSettings
+from torchspot.report.sights import sights
 
 
 @pytest.fixture(scope="module")
@@ -47,11 +52,40 @@ def test_a_stream_of_video_and_tracks_equals_a_batch(paper, match, device):
 def test_tracks_that_do_not_fit_the_video_are_refused(paper, tracking, match):
     video, tracks, _ = match
     metres = ArrayRecording(tracks.frames[..., :2] / 2, name="metres.csv")
+    slow = ArrayRecording(tracks.frames[::2], fps=12.5)
     for model, wrong, cause in (
         (paper, video, "needs tracks in metres"),
         (paper, tracks, "is no video"),
         (paper, Footage(video.frames[:50], tracks), "has 700 frames, but video has 50"),
         (tracking, Footage(video, metres), r"metres\.csv has no pixels"),
+        (tracking, Footage(video, 4 * tracks.frames), "is 192x144, and .* lie outside it"),
+        (tracking, Footage(video, slow), "has 12.5 frames a second, but match has 25"),
+        (fitted_on_tracks(None), Footage(video, slow), "has 12.5 frames a second"),
+        (fitted_on_tracks(None), Footage(video.frames[:50], tracks), "has 700 frames"),
     ):
         with pytest.raises(InputError, match=cause):
             model.spot(wrong)
+
+
+def blank(frames, fps):
+    return ArrayRecording(torch.zeros(frames, 96, 96, dtype=torch.uint8), fps=fps, name="video")
+
+
+def test_tracks_with_no_time_take_their_videos_and_metres_are_not_drawn():
+    detector, positions = fitted_on_tracks(None), rally(200, 1)[0].repeat_interleave(2, 0)
+    footage = Footage(blank(400, 2 * FPS), named(positions, "a", "b"))
+    expected = detector.spot(footage.tracks, fps=2 * FPS)
+    assert keys(detector.spot(footage)) == keys(expected) != []
+    assert [sight.points for sight in sights(detector, footage)] == [{}] * 400
+
+
+def test_tracks_that_end_long_before_their_video_are_doubted():
+    with pytest.warns(InputWarning, match="ends after 100 of the 400 frames"):
+        fitted_on_tracks(None).spot(Footage(blank(400, FPS), rally(100, 1)[0]))
+
+
+def test_players_are_counted_in_each_recording_and_not_by_shirt_number():
+    (positions, hits), teams = rally(150, 1), [("7", "23"), ("Ann", "Bo")]
+    footage = [Footage(blank(150, FPS), named(10 * positions, *team)) for team in teams]
+    labels = [[replace(hit, actor=team[int(hit.actor)]) for hit in hits] for team in teams]
+    assert read_material(footage, labels, HitSettings(window=8)).view.players == 2

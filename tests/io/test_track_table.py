@@ -47,3 +47,17 @@ def test_mistakes_are_named(tmp_path, read, text, message):
     (tmp_path / "in.csv").write_text(text)
     with pytest.raises(InputError, match=f"in.csv.*{message}"):
         read(tmp_path / "in.csv", "squash")
+
+
+def test_a_lone_players_rows_keep_their_frames(tmp_path):
+    (tmp_path / "t.csv").write_text("frame,x,y\n2,1,1\n3,2,2\n6,3,3\n")
+    read = open_recording(tmp_path / "t.csv")
+    assert (read.actors, read.channels) == (None, ("x", "y"))
+    np.testing.assert_array_equal(np.nan_to_num(read.frames[:, 0]), [0, 0, 1, 2, 0, 0, 3])
+
+
+@pytest.mark.parametrize("who", ["player", "id"])
+def test_several_people_with_no_actor_column_are_not_read_as_one(tmp_path, who):
+    (tmp_path / "t.csv").write_text(f"frame,{who},x,y\n0,1,1,1\n0,2,5,5\n1,1,1,1\n1,2,5,5\n")
+    with pytest.raises(InputError, match=r"row 3.* repeats a frame.*'actor'"):
+        open_recording(tmp_path / "t.csv")

@@ -3,7 +3,8 @@
 import atexit
 import gc
 import sys
-from typing import Annotated
+import warnings
+from typing import Annotated, Any
 
 import typer
 
@@ -20,7 +21,7 @@ from torchspot.cli.spot import spot
 from torchspot.cli.sweep import sweep
 from torchspot.cli.track import track
 from torchspot.cli.train import train
-from torchspot.errors import InputError
+from torchspot.errors import InputError, InputWarning
 
 COMMANDS = (
     demo,
@@ -57,6 +58,20 @@ def _options(
     """Find gestures and short actions in video and sensor streams."""
 
 
+def _show_input_warnings_plainly() -> None:
+    """Print each one once, with no line of source."""
+    usual, shown = warnings.showwarning, set()
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if category is not InputWarning:
+            usual(message, category, *place, **more)
+        elif str(message) not in shown:
+            shown.add(str(message))
+            typer.echo(f"Warning: {message}", err=True)
+
+    warnings.showwarning = show
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A mistake in the input ends with one message and exit status 2."""
     if arguments is None:
@@ -64,7 +79,9 @@ def main(arguments: list[str] | None = None) -> None:
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
     try:
-        app(arguments, prog_name="torchspot")
+        with warnings.catch_warnings(action="always", category=InputWarning):
+            _show_input_warnings_plainly()
+            app(arguments, prog_name="torchspot")
     except InputError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(2)

@@ -13,11 +13,12 @@ from torchspot.detection.summary import TrainingSummary
 from torchspot.errors import InputError
 from torchspot.events import Event
 from torchspot.hits.decisions import Decisions, HitProbe, HitRun, Moments, calibrate
-from torchspot.hits.footage import MAX_SIDE, REACH, View
-from torchspot.hits.intake import FLOOR, Intake, Observations
+from torchspot.hits.footage import FLOOR
+from torchspot.hits.intake import Intake, Observations
 from torchspot.hits.lessons import fit_network
 from torchspot.hits.moments import Scorer
 from torchspot.hits.network import NetworkScorer
+from torchspot.hits.observer import MAX_SIDE, REACH, View
 from torchspot.hits.preset import PaperScorer, best_parameters, search
 from torchspot.hits.reading import Material, read_material
 from torchspot.hits.settings import HitSettings
@@ -137,7 +138,8 @@ class HitDetector(Detector):
         limits: Any = {"fps": fps, "threshold": threshold, "max_delay": max_delay}
         start: Any = partial(self.streams, **limits)
         start(1)  # Refuses bad limits before any frame comes.
-        return HitStream(Intake(self.view, self.device, actors), start, fps or self.rate)
+        intake, ground = Intake(self.view, self.device, actors), self.scorer.ground()
+        return HitStream(intake, start, fps or self.rate, ground)
 
     def conformed(self, recording: Recording) -> Recording:
         return Observations(recording, self.view, self.device, self.rate)
@@ -198,7 +200,8 @@ class HitDetector(Detector):
     def describe(self) -> dict[str, Any]:
         reads = "tracks"
         if self.view:
-            reads = "video with tracks in metres" if self.view.calibrated else "video"
+            tracked = f"video (players: {self.view.players}, unless tracks are given)"
+            reads = "video with tracks in metres" if self.view.calibrated else tracked
         return super().describe() | {
             "preset": self.settings.preset,
             "reads": reads,

@@ -1,29 +1,29 @@
-"""From video to each player's position and the window of the difference image around them."""
+"""A video with its tracks, and whether the two belong together."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 import torch
-from pydantic import Field
 from torch import Tensor
 
 from torchspot.detection.base import Source
-from torchspot.detection.settings import Settings
-from torchspot.errors import InputError
-from torchspot.hits.settings import WINDOW
-from torchspot.ops.windows import aligned_windows, downsample, gaussian_smooth
-from torchspot.recording import Chunk, Recording, Times, as_recording
-from torchspot.tracking import Tracker
-from torchspot.tracking.background import difference
-from torchspot.tracking.scene import WARMUP_FRAMES, Batch
+from torchspot.detection.sources import Conformed
+from torchspot.errors import DamagedRecordingError, InputError, warn
+from torchspot.recording import ArrayRecording, Chunk, Recording, Times, as_recording
+from torchspot.tracking.tracker import first_image
 
-SMOOTHING = 25
-"""The frames of the kernel that steadies the windows, as in the paper."""
+FLOOR, IMAGE = ("x", "y"), ("image_x", "image_y")
 
-REACH = SMOOTHING // 2
-MAX_SIDE = Tracker.max_side
-BLOCK = 64
+LARGEST_COURT_M = 20
+
+DRIFT_S, DRIFT = 0.2, 0.02
+"""Two clocks differ if they part by more than both these seconds and this share."""
+
+UNTRACKED_S = 10
+"""Players may walk out of view this long before the video ends."""
+
+CLOCK_FRAMES = 25
 
 
 class Footage(Recording):
@@ -47,101 +47,73 @@ class Footage(Recording):
     def frame_count(self) -> int | None:
         return self.video.frame_count()
 
+    def points(self) -> ArrayRecording:
+        """Return `x, y` and any `image_x, image_y`, at the video's times, or say what is amiss."""
+        given = self.tracks
+        channels = FLOOR + IMAGE if is_calibrated(given) else FLOOR
+        source = Conformed(given, channels, 1)
+        if not (chunks := list(source.chunks())):
+            raise InputError(f"{given.name} has no rows. Give the tracks of {self.name}.")
+        points = torch.cat([chunk.frames for chunk in chunks]).float()
+        checked_points(points, given.name)
+        rows, frames = len(points), self.frame_count()
+        clock = _clock(self.video, max(rows, frames or 0))
+        timed = [chunk.times for chunk in chunks if chunk.times is not None]
+        times = np.concatenate(timed) if timed else None
+        if clock is not None and times is not None:
+            own, video = times[-1] - times[0], clock[rows - 1] - clock[0]
+            if abs(own - video) > max(DRIFT_S, DRIFT * video):
+                raise InputError(
+                    f"{given.name} has {(rows - 1) / own:.4g} frames a second, but {self.name} has "
+                    f"{(rows - 1) / video:.4g}. Number the rows by the video's frames."
+                )
+        if frames is not None and rows > frames:
+            raise InputError(
+                f"{given.name} has {rows} frames, but {self.name} has {frames}. "
+                "Give the tracks of this video, and count their frames from 0."
+            )
+        if clock is not None and clock[-1] - clock[rows - 1] > UNTRACKED_S:
+            warn(
+                f"{given.name} ends after {rows} of the {frames} frames of {self.name}, so the "
+                "rest has no hits. Check that its rows are numbered by the video's frames."
+            )
+        times = times if clock is None else clock[:rows]
+        return ArrayRecording(
+            points,
+            times=times,
+            name=given.name,
+            channels=given.channels and channels,
+            actors=source.actors,
+        )
 
-class View(Settings):
-    """How a model reads video.
 
-    Windows of `window` pixels are kept at `side`. Positions are metres if `calibrated`, or else
-    pixels at the tracker's working size.
+def located(points: ArrayRecording, video: Recording) -> Tensor:
+    """Return `(frames + 1, actors, 2 or 4)`, whose last two channels are pixels of `video`.
+
+    The last row is unknown, and serves all frames past the table's end.
     """
-
-    window: int = Field(ge=8, le=384)
-    side: int = Field(ge=0, le=WINDOW)
-    calibrated: bool
-    players: int
-    warmup_s: float
-
-    @property
-    def tracker(self) -> Tracker:
-        return Tracker(players=self.players, warmup_s=self.warmup_s)
-
-    @property
-    def actors(self) -> tuple[str, ...]:
-        """The names that the tracker gives."""
-        return tuple(str(number + 1) for number in range(self.players))
-
-
-class Observed(NamedTuple):
-    """Successive frames as `(actors, time, 2 + side * side)`: a position, then a window."""
-
-    values: Tensor
-    times: Times
-    first_frame: int
-    ready: np.ndarray  # (time, 2): the number and the time of the frame that each had to wait for.
+    rows = checked_points(torch.as_tensor(points.frames), points.name)
+    height, width = first_image(video).shape[:2]
+    pixels = rows[..., -2:][rows[..., -2:].isfinite().all(-1)]
+    if (pixels < min(LARGEST_COURT_M, min(height, width) / 8)).all():
+        raise InputError(
+            f"{points.name} has no pixels of {video.name}. Add the columns image_x and "
+            "image_y, as `torchspot track --court` does."
+        )
+    outside = ((pixels < -1) | (pixels > pixels.new_tensor([width, height]))).any(-1)
+    if (share := float(outside.float().mean())) > 0.5:
+        raise InputError(
+            f"{video.name} is {width}x{height}, and {share:.0%} of the positions in {points.name} "
+            "lie outside it. Give pixels of this video."
+        )
+    return torch.cat([rows, torch.full_like(rows[:1], torch.nan)])
 
 
-class Observer:
-    """One video's state. Output waits for the background, and then lags by `REACH` frames.
-
-    Given positions are pixels of a frame of `shape`, also if the frames come shrunk.
-    """
-
-    def __init__(self, view: View, shape: Sequence[int], name: str) -> None:
-        self._view, self._state = view, view.tracker.start(shape, name=name)
-        scene = self._state.scene
-        self._zoom = torch.tensor([scene.size[1] / shape[1], scene.size[0] / shape[0]])
-        self._differences: list[Tensor] = []
-        self._points: list[Tensor] = []
-        self._clock = np.empty((0, 2))
-        self._given = False
-        self._past = 0  # The points held of frames already given out.
-        self._warm: np.ndarray | None = None
-
-    def push(
-        self, frames: Tensor, times: Times, first_frame: int, points: Tensor | None
-    ) -> Iterator[Observed]:
-        """Take images, and their points `(time, actors, 2 or 4)` unless they are to be tracked."""
-        if points is not None:
-            self._given = True
-            self._points.append(points.to(frames.device, torch.float32, copy=True))
-        return self._observe(list(self._state.scene.push(frames, times, first_frame)), REACH)
-
-    def flush(self) -> Iterator[Observed]:
-        """Give out the frames that still wait."""
-        return self._observe(list(self._state.scene.flush()), 0)
-
-    def _observe(self, batches: list[Batch], held: int) -> Iterator[Observed]:
-        if batches and not self._given:
-            tracked = self._state.follow(batches).positions(self._view.actors)
-            self._points.append(tracked.to(batches[0].images.device))
-        for images, times, numbers, background in batches:
-            self._differences += difference(images, background)
-            self._clock = np.vstack([self._clock, np.column_stack([numbers, times])])
-        clock, count = self._clock, len(self._clock) - held
-        if self._warm is None and len(clock):
-            last = (clock[:, 1] - clock[0, 1]).searchsorted(self._view.warmup_s)
-            self._warm = clock[min(last, WARMUP_FRAMES - 1, len(clock) - 1)]
-        if count <= 0 or self._warm is None:
-            return
-        ready = np.maximum(clock[(np.arange(count) + REACH).clip(max=len(clock) - 1)], self._warm)
-        points, differences, past = torch.cat(self._points), self._differences, self._past
-        self._past = min(past + count, REACH)
-        self._points = [points[past + count - self._past :]]
-        self._differences, self._clock = differences[count:], clock[count:]
-
-        pixels = (points[..., -2:] + 0.5) * self._zoom.to(points) - 0.5
-        positions = (points[..., :2] if self._view.calibrated else pixels)[past:]
-        centres = gaussian_smooth(pixels.transpose(0, 1).double(), SMOOTHING).transpose(0, 1)[past:]
-        skips = np.flatnonzero(np.diff(clock[:count, 0]) > 1) + 1
-        starts = np.union1d(skips, range(0, count, BLOCK)).astype(int).tolist()
-        for part in map(slice, starts, [*starts[1:], count]):
-            values = positions[part]
-            if self._view.side:
-                side = self._view.window
-                windows = aligned_windows(torch.stack(differences[part]), centres[part], side)
-                values = torch.cat([values, downsample(windows, side, self._view.side)], -1)
-            first = int(clock[part.start, 0])
-            yield Observed(values.transpose(0, 1), clock[part, 1], first, ready[part])
+def is_calibrated(tracks: Recording) -> bool:
+    """Return whether tracks have both metres and pixels."""
+    if tracks.channels is None:
+        return (tracks.frame_shape() or ())[-1:] == (4,)
+    return set(IMAGE) <= {name.casefold() for name in tracks.channels}
 
 
 def is_video(recording: Recording) -> bool:
@@ -159,3 +131,22 @@ def checked_points(points: Tensor, name: str) -> Tensor:
             "each actor, as `torchspot track` writes them."
         )
     return points[:, None] if points.ndim == 2 else points
+
+
+def _clock(video: Recording, frames: int) -> Times | None:
+    """Return the times of so many frames. Those not known without decoding keep the mean rate."""
+    if (times := getattr(video, "times", None)) is None:
+        times = np.empty(0)
+        with suppress(DamagedRecordingError):
+            for chunk in video.chunks(64):
+                if (
+                    chunk.times is None
+                    or chunk.first_frame != len(times)
+                    or len(times) > CLOCK_FRAMES
+                ):
+                    break
+                times = np.append(times, chunk.times)
+    if len(times) < 2:
+        return None
+    step = (times[-1] - times[0]) / (len(times) - 1)
+    return np.append(times, times[-1] + step * np.arange(1, frames - len(times) + 1))

@@ -9,22 +9,11 @@ from torch import Tensor
 from torchspot.detection.sources import Conformed
 from torchspot.detection.stream import frame_times
 from torchspot.errors import DamagedRecordingError, InputError
-from torchspot.hits.footage import (
-    MAX_SIDE,
-    Footage,
-    Observed,
-    Observer,
-    View,
-    checked_points,
-    is_video,
-)
+from torchspot.hits.footage import FLOOR, Footage, checked_points, is_video, located
+from torchspot.hits.observer import MAX_SIDE, Observed, Observer, View
 from torchspot.recording import Chunk, Recording, Times
 from torchspot.tracking.scene import image_shape
 from torchspot.tracking.tracker import first_image
-
-FLOOR, IMAGE = ("x", "y"), ("image_x", "image_y")
-
-LARGEST_COURT_M = 20
 
 
 class Intake:
@@ -45,7 +34,7 @@ class Intake:
     def open(self, recording: Recording) -> Recording:
         """Prepare for a recording, and return the part of it whose chunks are to be pushed."""
         if self.view is None:
-            recording = recording.tracks if isinstance(recording, Footage) else recording
+            recording = recording.points() if isinstance(recording, Footage) else recording
             if is_video(recording):
                 raise InputError(
                     f"{recording.name} is video, but the model reads tracks. Make them with "
@@ -54,7 +43,9 @@ class Intake:
             recording = Conformed(recording, FLOOR, 1)
             self.actors = recording.actors
         elif isinstance(recording, Footage):
-            self._read_tracks(recording, self.view)
+            points = recording.points()
+            self._tracks, self.actors = located(points, recording), points.actors or [None]
+            self._observer = Observer(self.view, first_image(recording).shape, recording.name)
         elif not is_video(recording):
             raise InputError(
                 f"{recording.name} is no video, but the model reads video. Give the video, and its "
@@ -74,7 +65,7 @@ class Intake:
             positions = self._named(frames)[..., :2].float().transpose(0, 1)
             ready = np.column_stack([first_frame + np.arange(len(times)), times])
             return iter([Observed(positions, times, first_frame, ready)])
-        if self._tracks is not None:  # The last row is unknown, and serves all frames past it.
+        if self._tracks is not None:
             rows = torch.arange(first_frame, first_frame + len(frames))
             tracks = self._tracks[rows.clamp_max(len(self._tracks) - 1)]
         tracks = None if tracks is None else self._named(tracks)
@@ -107,27 +98,6 @@ class Intake:
                 f"{points.shape[1]}. Give NaN for anyone who is absent."
             )
         return points
-
-    def _read_tracks(self, footage: Footage, view: View) -> None:
-        given = footage.tracks
-        source = Conformed(given, FLOOR + IMAGE if is_calibrated(given) else FLOOR, 1)
-        parts = [checked_points(chunk.frames, given.name).float() for chunk in source.chunks()]
-        if not parts:
-            raise InputError(f"{given.name} has no rows. Give the tracks of {footage.name}.")
-        tracks, frames = torch.cat(parts), footage.frame_count()
-        if frames is not None and len(tracks) > frames:
-            raise InputError(
-                f"{given.name} has {len(tracks)} frames, but {footage.name} has {frames}. "
-                "Give the tracks of this video."
-            )
-        shape = first_image(footage.video).shape
-        if tracks[..., -2:].nan_to_num().max() < min(LARGEST_COURT_M, min(shape[:2]) / 8):
-            raise InputError(
-                f"{given.name} has no pixels of {footage.name}. Add the columns image_x and "
-                "image_y, as `torchspot track --court` does."
-            )
-        self._tracks = torch.cat([tracks, torch.full_like(tracks[:1], torch.nan)])
-        self.actors, self._observer = source.actors or [None], Observer(view, shape, footage.name)
 
 
 class Observations(Recording):
@@ -166,10 +136,3 @@ class Observations(Recording):
     def _open(self) -> tuple[Intake, Recording]:
         intake = Intake(self._view, self._device)
         return intake, intake.open(self._recording)
-
-
-def is_calibrated(tracks: Recording) -> bool:
-    """Return whether tracks have both metres and pixels."""
-    if tracks.channels is None:
-        return (tracks.frame_shape() or ())[-1:] == (4,)
-    return set(IMAGE) <= {name.casefold() for name in tracks.channels}

@@ -73,6 +73,10 @@ class Scorer(nn.Module):
         """Name each scale, with what was chosen for it."""
         raise NotImplementedError
 
+    def ground(self) -> tuple[Tensor, Tensor] | None:
+        """Return the centre and spread of training's x and y, if a place matters to the scores."""
+        return None
+
 
 def encoded(scorer: Scorer, images: Tensor) -> Tensor:
     """Encode any number of windows `(ticks, side, side)`."""

@@ -49,6 +49,9 @@ class NetworkScorer(Scorer):
     def describe(self) -> list[str]:
         return ["coarse"] * self.coarse + ["fine"] * self.fine
 
+    def ground(self) -> tuple[Tensor, Tensor] | None:
+        return (self.centre[:2], self.spread[:2]) if self.coarse else None
+
     def encode(self, images: Tensor) -> Tensor:
         """Describe each window by the angular harmonics of its rings: real parts, then imaginary.
 

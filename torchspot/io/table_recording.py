@@ -8,7 +8,7 @@ from torchspot.io.formats.mot import is_mot, read_boxes
 from torchspot.io.options import ReadOptions
 from torchspot.io.signals import Signal, is_header, is_tracks, is_unplaced
 from torchspot.io.table import open_table
-from torchspot.io.track_arrays import read_tracks
+from torchspot.io.track_arrays import is_lone_track, read_tracks
 from torchspot.recording import ArrayRecording
 
 
@@ -24,4 +24,6 @@ def read_table_recording(path: Path, options: ReadOptions) -> ArrayRecording:
     if not (options.columns or options.time_column) and is_mot(path, columns):
         return read_boxes(path, columns, options)
     signal = Signal(table, options)
-    return read_tracks(signal, columns) if is_tracks(table) else signal.recording(columns)
+    if is_tracks(table) or is_lone_track(table, columns):
+        return read_tracks(signal, columns)
+    return signal.recording(columns)

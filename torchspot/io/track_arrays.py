@@ -13,13 +13,22 @@ from torchspot.recording import ArrayRecording
 MAX_TRACK_VALUES = 1 << 30
 
 
+def is_lone_track(table: Table, columns: Columns) -> bool:
+    """Return whether `frame,x,y` names no actor, and its rows are not simply one frame each."""
+    if not {"frame", "x", "y"} <= set(table.keys) or {"actor", "z"} & set(table.keys):
+        return False
+    numbers = frame_numbers(columns, table.keys.index("frame"))
+    if (repeated := pd.Index(numbers).duplicated()).any():
+        problem = "repeats a frame. For several people, say who is who in a column named 'actor'."
+        raise table.error(columns.row(int(repeated.argmax())), problem)
+    return bool((numbers[:1] > 1).any() or (np.diff(numbers) != 1).any())
+
+
 def read_tracks(signal: Signal, columns: Columns) -> ArrayRecording:
-    """Read a table with a row for each frame and actor."""
+    """Read a table with a row for each frame and actor, or for each frame of a lone one."""
     table = signal.table
-    numbers, names = (
-        frame_numbers(columns, table.keys.index("frame")),
-        columns.text(table.keys.index("actor")),
-    )
+    numbers, lone = frame_numbers(columns, table.keys.index("frame")), "actor" not in table.keys
+    names = np.full(len(numbers), "1") if lone else columns.text(table.keys.index("actor"))
     if (nameless := names == "").any():
         raise table.error(columns.row(int(nameless.argmax())), "names no actor. Fill it in.")
     frames, actors = track_frames(
@@ -33,12 +42,12 @@ def read_tracks(signal: Signal, columns: Columns) -> ArrayRecording:
         times = np.interp(every, known, seconds[rows] - seconds[rows[0]])
         times += step * np.minimum(every, known[0])
     return ArrayRecording(
-        frames,
+        frames[:, 0] if lone else frames,
         fps=signal.fps,
         times=times,
         name=table.name,
         channels=signal.channels,
-        actors=actors,
+        actors=None if lone else actors,
     )
 
 

@@ -9,10 +9,9 @@ import torch
 from torch import Tensor
 
 from torchspot.detection.base import Detector
-from torchspot.detection.sources import Conformed
+from torchspot.errors import InputError
 from torchspot.hits.detector import HitDetector
-from torchspot.hits.footage import Footage
-from torchspot.hits.intake import FLOOR, IMAGE, is_calibrated
+from torchspot.hits.footage import Footage, located
 from torchspot.recording import Recording
 from torchspot.report.images import readable
 from torchspot.tracking.tracker import first_image
@@ -66,10 +65,12 @@ def sights(model: Detector, video: Recording) -> Iterator[Sight]:
 
 
 def _given(footage: Footage) -> Iterator[tuple[tuple[str, ...], Tensor]]:
-    tracks = Conformed(footage.tracks, IMAGE if is_calibrated(footage.tracks) else FLOOR, 1)
-    actors, rows = tracks.actors or ("",), torch.cat([chunk.frames for chunk in tracks.chunks()])
-    rows = rows[..., -2:].float().cpu().reshape(len(rows), -1, 2)
-    rows = torch.cat([rows, rows[:1] * torch.nan])  # For frames past the table's end.
+    points = footage.points()
+    try:
+        rows = located(points, footage)[..., -2:].cpu()
+    except InputError:  # A model of tracks alone needs no pixels.
+        rows = torch.empty(1, 0, 2)
+    actors = (points.actors or ("",))[: rows.shape[1]]
     for _, _, numbers in readable(footage, 1, 64):
         yield actors, rows[numbers.clip(max=len(rows) - 1)]
 

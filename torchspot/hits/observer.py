@@ -1,0 +1,120 @@
+"""From video to each player's position and the window of the difference image around them."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from torchspot.detection.settings import Settings
+from torchspot.hits.settings import WINDOW
+from torchspot.ops.windows import aligned_windows, downsample, gaussian_smooth
+from torchspot.recording import Times
+from torchspot.tracking import Tracker
+from torchspot.tracking.background import difference
+from torchspot.tracking.scene import WARMUP_FRAMES, Batch
+
+SMOOTHING = 25
+"""The frames of the kernel that steadies the windows, as in the paper."""
+
+REACH = SMOOTHING // 2
+MAX_SIDE = Tracker.max_side
+BLOCK = 64
+
+
+class View(Settings):
+    """How a model reads video.
+
+    Windows of `window` pixels are kept at `side`. Positions are metres if `calibrated`, or else
+    pixels at the tracker's working size.
+    """
+
+    window: int = Field(ge=8, le=384)
+    side: int = Field(ge=0, le=WINDOW)
+    calibrated: bool
+    players: int
+    warmup_s: float
+
+    @property
+    def tracker(self) -> Tracker:
+        return Tracker(players=self.players, warmup_s=self.warmup_s)
+
+    @property
+    def actors(self) -> tuple[str, ...]:
+        """The names that the tracker gives."""
+        return tuple(str(number + 1) for number in range(self.players))
+
+
+class Observed(NamedTuple):
+    """Successive frames as `(actors, time, 2 + side * side)`: a position, then a window."""
+
+    values: Tensor
+    times: Times
+    first_frame: int
+    ready: np.ndarray  # (time, 2): the number and the time of the frame that each had to wait for.
+
+
+class Observer:
+    """One video's state. Output waits for the background, and then lags by `REACH` frames.
+
+    Given positions are pixels of a frame of `shape`, also if the frames come shrunk.
+    """
+
+    def __init__(self, view: View, shape: Sequence[int], name: str) -> None:
+        self._view, self._state = view, view.tracker.start(shape, name=name)
+        scene = self._state.scene
+        self._zoom = torch.tensor([scene.size[1] / shape[1], scene.size[0] / shape[0]])
+        self._differences: list[Tensor] = []
+        self._points: list[Tensor] = []
+        self._clock = np.empty((0, 2))
+        self._given = False
+        self._past = 0  # The points held of frames already given out.
+        self._warm: np.ndarray | None = None
+
+    def push(
+        self, frames: Tensor, times: Times, first_frame: int, points: Tensor | None
+    ) -> Iterator[Observed]:
+        """Take images, and their points `(time, actors, 2 or 4)` unless they are to be tracked."""
+        if points is not None:
+            self._given = True
+            self._points.append(points.to(frames.device, torch.float32, copy=True))
+        return self._observe(list(self._state.scene.push(frames, times, first_frame)), REACH)
+
+    def flush(self) -> Iterator[Observed]:
+        """Give out the frames that still wait."""
+        return self._observe(list(self._state.scene.flush()), 0)
+
+    def _observe(self, batches: list[Batch], held: int) -> Iterator[Observed]:
+        if batches and not self._given:
+            tracked = self._state.follow(batches).positions(self._view.actors)
+            self._points.append(tracked.to(batches[0].images.device))
+        for images, times, numbers, background in batches:
+            self._differences += difference(images, background)
+            self._clock = np.vstack([self._clock, np.column_stack([numbers, times])])
+        clock, count = self._clock, len(self._clock) - held
+        if self._warm is None and len(clock):
+            last = (clock[:, 1] - clock[0, 1]).searchsorted(self._view.warmup_s)
+            self._warm = clock[min(last, WARMUP_FRAMES - 1, len(clock) - 1)]
+        if count <= 0 or self._warm is None:
+            return
+        ready = np.maximum(clock[(np.arange(count) + REACH).clip(max=len(clock) - 1)], self._warm)
+        points, differences, past = torch.cat(self._points), self._differences, self._past
+        self._past = min(past + count, REACH)
+        self._points = [points[past + count - self._past :]]
+        self._differences, self._clock = differences[count:], clock[count:]
+
+        pixels = (points[..., -2:] + 0.5) * self._zoom.to(points) - 0.5
+        positions = (points[..., :2] if self._view.calibrated else pixels)[past:]
+        centres = gaussian_smooth(pixels.transpose(0, 1).double(), SMOOTHING).transpose(0, 1)[past:]
+        skips = np.flatnonzero(np.diff(clock[:count, 0]) > 1) + 1
+        starts = np.union1d(skips, range(0, count, BLOCK)).astype(int).tolist()
+        for part in map(slice, starts, [*starts[1:], count]):
+            values = positions[part]
+            if self._view.side:
+                side = self._view.window
+                windows = aligned_windows(torch.stack(differences[part]), centres[part], side)
+                values = torch.cat([values, downsample(windows, side, self._view.side)], -1)
+            first = int(clock[part.start, 0])
+            yield Observed(values.transpose(0, 1), clock[part, 1], first, ready[part])
