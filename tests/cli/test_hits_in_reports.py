@@ -49,6 +49,17 @@ def test_evaluate_and_report_match_instants_by_time_and_actor(cli, tables, tmp_p
     assert len({row["actor"] for row in report["recordings"][0]["rows"]}) == 2
 
 
+def test_an_assumed_rate_and_renamed_actors_are_pointed_out(cli, tables, tmp_path):
+    labels, model, events = tables / "labels.csv", tmp_path / "model", tmp_path / "events.csv"
+    cli("train", labels, "--out", model, "--config", tables / "quick.toml", "--fps", 25)
+    for command, out in (("report", tmp_path / "a.html"), ("spot", events)):
+        assert "at the model's 25 frames a second" in cli(command, model, labels, "--out", out).err
+    assert "Warning" not in cli("spot", model, labels, "--out", events, "--fps", 25).err
+    assert "must agree" not in cli("score", labels, events).err
+    events.write_text(events.read_text().replace(",ann,", ",1,").replace(",bob,", ",2,"))
+    assert "names ann, bob, but" in cli("score", labels, events).err
+
+
 def test_given_and_tracked_players_are_drawn_where_they_are():
     match = SquashMatch(260, seed=1)
     pixels = torchspot.ArrayRecording(match.tracks.frames[..., 2:], actors=match.tracks.actors)

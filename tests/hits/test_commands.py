@@ -45,6 +45,7 @@ def test_train_and_spot_on_video_with_tracks(table, capsys):
     assert Path("out/a.csv").read_text() == Path("out/b.csv").read_text()
     assert read_labels("out/a.csv")[0].tracks == Path("tracks.csv").resolve()
     assert run(f"{spot} hits.csv --out tracks.csv") == 2
+    assert run("report m.safetensors match.npy --truth hits.csv --fps 25 --out out/r.html") == 0
 
     pd.read_csv("tracks.csv")[:40].to_csv("short.csv", index=False)
     capsys.readouterr()

@@ -39,8 +39,8 @@ def report(
     from torchspot.io.checkpoint import load
     from torchspot.io.labels import label_files
     from torchspot.io.recordings import open_recording
-    from torchspot.io.sources import listed_inputs, with_tracks
-    from torchspot.io.truth import read_truths
+    from torchspot.io.sources import doubt_rate, listed_inputs, with_tracks
+    from torchspot.io.truth import read_truths, with_true_tracks
 
     check_rule(iou, tolerance)
     detector = load(model, chosen_device(device))
@@ -48,6 +48,7 @@ def report(
     if tracks and detector.kind != "hits":
         raise InputError("--tracks go with a hit model and one recorded video. Give only that.")
     listed = listed_inputs(inputs, tracks, options)
+    listed = with_true_tracks(listed, truth, options) if truth else listed
     truths = read_truths(listed, truth, options)
     check_output(out, [model, *listed.files, *(label_files(truth) if truth else [])])
 
@@ -57,6 +58,8 @@ def report(
             try:
                 table = listed.tracks_of(name)
                 recording = with_tracks(open_recording(name, options=options), table, options)
+                if detector.kind == "hits":
+                    doubt_rate(recording, detector.rate)
                 inspection = inspect(detector, recording, threshold=threshold, progress=progress)
             except InputError as error:
                 failures.append(str(error))

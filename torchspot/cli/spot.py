@@ -51,7 +51,7 @@ def spot(
     from torchspot.io.event_table import event_json, event_outputs, write_events
     from torchspot.io.labels import LabelledFile
     from torchspot.io.live import is_live, open_source
-    from torchspot.io.sources import Inputs, listed_inputs, with_tracks
+    from torchspot.io.sources import Inputs, doubt_rate, listed_inputs, with_tracks
 
     live = any(map(is_live, inputs))
     if live and len(inputs) > 1:
@@ -79,7 +79,10 @@ def spot(
     writes_table = out is not None or not live
 
     def opened(name: str) -> "Recording":
-        return with_tracks(open_source(name, options=options), listed.tracks_of(name), options)
+        recording = with_tracks(open_source(name, options=options), listed.tracks_of(name), options)
+        if detector.kind == "hits":
+            doubt_rate(recording, detector.rate)
+        return recording
 
     def read(name: str) -> tuple[list["Event"], InputError | None]:
         """A damaged recording gives both the events of what could be read, and its error."""

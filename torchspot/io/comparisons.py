@@ -41,6 +41,15 @@ def read_comparisons(
         note(f"{truth} has no row for {_some(unknown)}. The events found there are left out.")
     for doubt in spelling_notes(e.label for file in (*files, *detections) for e in file.events):
         note(doubt)
+    theirs, ours = (
+        {e.actor for file in side for e in file.events if not e.is_marker}
+        for side in (files, detections)
+    )
+    if ours and None not in theirs and theirs and theirs.isdisjoint(ours):
+        names = [", ".join(sorted(name or "nobody" for name in side)) for side in (theirs, ours)]
+        note(
+            f"{truth} names {names[0]}, but {events} names {names[1]}. Actors must agree to match."
+        )
     if all(path.exists() for path in paths):
         files = read_labels(truth, options=options)  # Checks the labels against their recordings.
 

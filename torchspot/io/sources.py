@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from torchspot.errors import InputError
+from torchspot.errors import InputError, warn
 from torchspot.io.labels import label_files, read_labels
 from torchspot.io.options import ReadOptions
 from torchspot.io.paths import IMAGES, RECORDINGS, TABLES, canonical, entries, exists
@@ -61,6 +61,15 @@ def with_tracks(recording: Recording, tracks: Path | None, options: ReadOptions)
     from torchspot.hits.footage import Footage
 
     return Footage(recording, open_recording(tracks, options=options))
+
+
+def doubt_rate(recording: Recording, rate: float) -> None:
+    """Say that a file with no time will be read at a model's `rate`."""
+    if getattr(recording, "fps", rate) is None and getattr(recording, "times", None) is None:
+        warn(
+            f"Input with no time is read at the model's {rate:g} frames a second. "
+            "Give its own rate with --fps."
+        )
 
 
 def _lists_recordings(path: Path) -> bool:

@@ -26,6 +26,13 @@ def read_truths(
     return truths
 
 
+def with_true_tracks(inputs: Inputs, truth: Path, options: ReadOptions) -> Inputs:
+    """Give recordings that have no tracks those that `truth` names for them."""
+    files = read_labels(truth, check_recordings=False, options=options)
+    named = {canonical(file.path): file.tracks for file in files if file.tracks}
+    return inputs._replace(tracks=named | inputs.tracks)
+
+
 def _read(path: Path, options: ReadOptions) -> list[LabelledFile]:
     """Check labels against their recordings, unless one that is unreadable would cost them all."""
     files = read_labels(path, check_recordings=False, options=options)
