@@ -4,7 +4,7 @@ import torch
 from sklearn import decomposition, discriminant_analysis, linear_model
 from torch.testing import assert_close
 
-from torchspot.ops.projections import LDA, PCA, Fusion, best_split, principal_coordinates
+from torchspot.ops.projections import LDA, PCA, Fusion, best_split, span_coordinates
 
 SIZES = [(60, 5), (12, 40)]
 
@@ -24,10 +24,11 @@ def test_pca_agrees_with_scikit_learn(count, features, device):
     assert_close(found * (found[0] * torch.tensor(expected[0])).sign(), torch.tensor(expected))
 
 
-def test_inner_products_give_the_coordinates_of_pca():
+def test_inner_products_give_the_coordinates_of_pca_up_to_a_rotation():
     samples = labelled(20, 30)[0]
-    found = principal_coordinates(samples @ samples[:8].T)
-    assert_close(found.abs(), PCA(30, 7).fit(samples[:8])(samples).abs())
+    found = span_coordinates(samples @ samples[:8].T)
+    expected = PCA(30, 7).fit(samples[:8])(samples)
+    assert_close(found @ found.T, expected @ expected.T, atol=1e-5, rtol=1e-6)
 
 
 @pytest.mark.parametrize(("count", "features"), SIZES)

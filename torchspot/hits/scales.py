@@ -20,9 +20,9 @@ def window_offsets(length: int, delay: int) -> range:
 def path_vectors(windows: Tensor) -> Tensor:
     """Normalise smoothed paths `(..., window, 2)` to `(..., 2 * window)`, holding unknown ends."""
     paths = windows.flatten(0, -3)
-    if paths.isnan().any():
-        paths = hold_known(paths, paths[:, :1]).flip(1)
-        paths = hold_known(paths, torch.zeros_like(paths[:, :1])).flip(1)
+    if (gappy := paths.sum((1, 2)).isnan()).any():
+        held = hold_known(paths[gappy], paths[gappy, :1]).flip(1)
+        paths = paths.index_put([gappy], hold_known(held, torch.zeros_like(held[:, :1])).flip(1))
     return upright(paths).mT.reshape(*windows.shape[:-2], -1)
 
 

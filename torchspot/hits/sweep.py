@@ -24,7 +24,7 @@ from torchspot.ops.projections import (
     class_rates,
     discriminant,
     least_squares,
-    principal_coordinates,
+    span_coordinates,
 )
 from torchspot.ops.windows import downsample, gaussian_smooth
 from torchspot.progress import Progress, silent
@@ -49,13 +49,13 @@ def sweep_coarse(
     paths = tape.around(tape.paths[:, :2], samples.places, offsets).double()
     table = _Table(settings, "Searching the coarse scale", progress)
     for _, alike in table.settings.groupby("smoothing"):
-        smoothed = gaussian_smooth(paths, int(alike.smoothing.iloc[0]))
+        smoothed = gaussian_smooth(paths, int(alike.smoothing.iloc[0])).mT.contiguous()
         for _, rows in alike.groupby("window"):
             window = int(rows.window.iloc[0])
-            every = smoothed.unfold(1, window, 1).permute(1, 0, 3, 2)
+            every = smoothed.unfold(2, window, 1).permute(2, 0, 1, 3)
             for batch in _batches(rows, 2 * window * max(len(paths), 2 * window), tape):
                 starts = offsets.new_tensor(batch.delay.tolist()) + reach - window // 2
-                table.fill(batch, _rates(path_vectors(every[starts]), samples, trained))
+                table.fill(batch, _rates(path_vectors(every[starts].mT), samples, trained))
     return table.result()
 
 
@@ -71,11 +71,10 @@ def sweep_fine(
     samples, trained = _split(tape, fold)
     hits = int(samples.is_hit[:trained].sum())
     table = _Table(settings, "Searching the fine scale", progress)
+    used = sorted({at for window in _windows(settings) for at in window})
+    parts = tape.around(tape.images, samples.places, samples.places.new_tensor(used)).split(4)
     for _, rows in table.settings.groupby(["crop", "size"]):
         crop, size = rows[["crop", "size"]].iloc[0].tolist()
-        used = sorted({at for window in _windows(rows) for at in window})
-        offsets = samples.places.new_tensor(used)
-        parts = (tape.around(tape.images, part, offsets) for part in samples.places.split(16))
         frames = torch.cat([downsample(part, crop, size) for part in parts]).transpose(0, 1)
         frames = frames.double() - frames.mean(1, keepdim=True)
         for batch in _batches(rows, len(samples.places) * hits, tape):
@@ -85,7 +84,7 @@ def sweep_fine(
             gram = frames.new_zeros(len(batch), len(samples.places) * hits)
             for block in inside.any(0).nonzero()[:, 0].split(len(batch)):
                 gram.addmm_(inside[:, block], (frames[block] @ frames[block, :hits].mT).flatten(1))
-            coordinates = principal_coordinates(gram.unflatten(1, (-1, hits)))
+            coordinates = span_coordinates(gram.unflatten(1, (-1, hits)))
             table.fill(batch, _rates(coordinates, samples, trained))
     return table.result()
 

@@ -20,12 +20,18 @@ def principal_axes(gram: Tensor) -> Tensor:
     return (vectors * torch.where(real, variances.rsqrt(), 0)[..., None, :]).flip(-1)
 
 
-def principal_coordinates(gram: Tensor) -> Tensor:
-    """Project n samples on the PCA of the first m, from inner products `(..., n, m)` alone."""
+def span_coordinates(gram: Tensor) -> Tensor:
+    """Project n samples on the span of the first m, centred, from inner products `(..., n, m)`.
+
+    This is a PCA that keeps all components, up to a rotation, which LDA does not see. A Cholesky
+    factor finds it several times faster than eigenvectors do.
+    """
     count = gram.shape[-1]
     gram = gram - gram.mean(-1, keepdim=True)
-    gram = gram - gram[..., :count, :].mean(-2, keepdim=True)
-    return gram @ principal_axes(gram[..., :count, :])[..., : count - 1]
+    gram = (gram - gram[..., :count, :].mean(-2, keepdim=True))[..., :-1]
+    own = gram[..., : count - 1, :]
+    ridge = 1e-10 * own.diagonal(0, -2, -1).sum(-1, keepdim=True) + 1e-300
+    return torch.linalg.solve_triangular(_factor(own, ridge).mT, gram, upper=True, left=False)
 
 
 def discriminant(samples: Tensor, classes: Tensor, count: int = 2) -> tuple[Tensor, Tensor]:
@@ -36,16 +42,27 @@ def discriminant(samples: Tensor, classes: Tensor, count: int = 2) -> tuple[Tens
     """
     members = one_hot(classes.long(), count).to(samples)
     sizes, centre = members.sum(0), samples.mean(-2, keepdim=True)
-    means = members.T @ (samples - centre) / sizes.clamp_min(1)[:, None]
-    residuals = samples - centre - members @ means
+    means = (members.T @ samples - sizes[:, None] * centre) / sizes.clamp_min(1)[:, None]
+    residuals = samples - members @ (means + centre)
     covariance = residuals.mT @ residuals / len(classes)
     # Standardising makes the rank independent of the features' units.
     spread = covariance.diagonal(0, -2, -1).sqrt()[..., None]
     scale = torch.where(spread > 1e-12 * samples.abs().amax(-2)[..., None], 1 / spread, 0)
-    inverse = torch.linalg.pinv(scale * covariance * scale.mT, atol=NEGLIGIBLE, hermitian=True)
-    weights = scale * (inverse @ (scale * means.mT))
+    correlation, shifts = scale * covariance * scale.mT, scale * means.mT
+    if samples.shape[-1] > len(classes) - count:
+        weights = scale * (torch.linalg.pinv(correlation, atol=NEGLIGIBLE, hermitian=True) @ shifts)
+    else:
+        # With enough samples, a ridge on either side does the same several times faster.
+        factor = _factor(correlation, NEGLIGIBLE)
+        weights = scale * (correlation @ shifts.cholesky_solve(factor)).cholesky_solve(factor)
     priors = (sizes.clamp_min(1e-3) / len(classes)).log()
     return weights, priors - centre @ weights - (means.mT * weights).sum(-2, keepdim=True) / 2
+
+
+def _factor(matrix: Tensor, ridge: Tensor | float) -> Tensor:
+    matrix = matrix.clone()
+    matrix.diagonal(0, -2, -1).add_(ridge)
+    return torch.linalg.cholesky_ex(matrix).L
 
 
 def least_squares(samples: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:

@@ -42,13 +42,20 @@ def upright(windows: Tensor) -> Tensor:
 
     Where the angles cancel, the chord from the first point to the last is turned to zero.
     """
-    points = torch.view_as_complex((windows - windows.mean(-2, keepdim=True)).contiguous())
+    # With time innermost, and without complex numbers, every step is vectorised.
+    points = windows.mT.contiguous()
+    size = points.abs().amax((-2, -1))[..., None]
+    points = points - points.mean(-1, keepdim=True)
+    x, y = points.unbind(-2)
+    squares = (x * x).addcmul_(y, y)
     # The angle of a point that rounding alone keeps off the centre means nothing.
-    radii = points.abs()
-    real = radii > 1e-9 * windows.abs().amax((-2, -1))[..., None]
-    heading = torch.where(real, points / radii, 0).mean(-1, keepdim=True)
-    heading = torch.where(heading.abs() > 1e-6, heading, points[..., -1:] - points[..., :1])
-    return torch.view_as_real(points * torch.where(heading == 0, 1, heading.sgn().conj()))
+    inverses = squares.rsqrt().masked_fill_(squares <= (1e-9 * size).square(), 0)
+    heading = (points * inverses[..., None, :]).mean(-1)
+    chord = points[..., -1] - points[..., 0]
+    heading = torch.where(heading.norm(dim=-1, keepdim=True) > 1e-6, heading, chord)
+    angle = heading[..., 1].atan2(heading[..., 0])
+    cos, sin = angle.cos(), angle.sin()
+    return (torch.stack([cos, sin, -sin, cos], -1).unflatten(-1, (2, 2)) @ points).mT
 
 
 def cut_windows(images: Tensor, centres: Tensor, side: int) -> Tensor:
