@@ -1,6 +1,6 @@
 """The one type for labels and detections."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,6 +43,18 @@ class Event:
     def is_marker(self) -> bool:
         """Whether this marks a span as labelled or ignored, and is no gesture."""
         return self.label in (LABELLED, IGNORE)
+
+
+def events_of(events: Sequence[Event], actor: str | None) -> list[Event]:
+    """Return one actor's events and those that name nobody, for `counted_frames`.
+
+    With the empty span that is added, nothing counts for an actor whom no `_labelled` row covers.
+
+    >>> counted_frames(events_of([Event(LABELLED, 0, 1, actor="Ann")], "Bo"), 2).tolist()
+    [False, False]
+    """
+    empty = [Event(LABELLED, 0, -1)] * any(event.label == LABELLED for event in events)
+    return [event for event in events if event.actor in (None, actor)] + empty
 
 
 def counted_frames(events: Iterable[Event], frames: int) -> NDArray[np.bool_]:

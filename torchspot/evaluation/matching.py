@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from torchspot.errors import InputError
-from torchspot.events import LABELLED, Event, counted_frames
+from torchspot.events import LABELLED, Event, counted_frames, events_of
 
 Spans = NDArray[np.float64]
 """First and last positions, `(events, 2)`."""
@@ -92,10 +92,8 @@ class Comparison:
         events = markers + truth + found
         extent = max(self.frames or 0, *(event.end_frame + 1 for event in events))
         bounded = any(marker.label == LABELLED for marker in markers)
-        # With an empty span, nothing counts for an actor whom no `_labelled` row covers.
-        markers += [Event(LABELLED, 0, -1)] * bounded
         masks = {
-            actor: counted_frames((m for m in markers if m.actor in (None, actor)), extent)
+            actor: counted_frames(events_of(markers, actor), extent)
             for actor in {event.actor for event in events} - {None} or {None}
         }
         masks[None] = np.any(list(masks.values()), axis=0)

@@ -11,7 +11,7 @@ from torchspot.detection.base import Source
 from torchspot.detection.sources import checked_examples, named_errors
 from torchspot.detection.timebase import FRAME, Resampler, usual_rate
 from torchspot.errors import InputError, warn
-from torchspot.events import LABELLED, Event, counted_frames
+from torchspot.events import Event, counted_frames, events_of
 from torchspot.hits.footage import Footage, is_calibrated, is_video
 from torchspot.hits.intake import Observations
 from torchspot.hits.moments import Budget, paths_of, unknown_in_gaps
@@ -215,7 +215,5 @@ def _marks(
                 raise InputError(f"{where} lasts {event.length} frames. Give a hit one frame.")
             tick = middles.searchsorted(event.start_frame)
             hits[actors.index(actor), tick] = labels.index(event.label)
-    # With an empty span, nothing counts for an actor whom no `_labelled` row covers.
-    empty = [Event(LABELLED, 0, -1)] * any(event.label == LABELLED for event in events)
-    own = ([e for e in events if e.actor in (None, actor)] + empty for actor in actors)
+    own = (events_of(events, actor) for actor in actors)
     return hits, np.array([counted_frames(marks, count)[frames] for marks in own])
