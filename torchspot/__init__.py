@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from torchspot.cli.outputs import write_overlay, write_report
+    from torchspot.detection.inspection import inspect
     from torchspot.errors import DamagedRecordingError, InputError
     from torchspot.evaluation.cross_validation import cross_validate
     from torchspot.evaluation.matching import Comparison
@@ -26,6 +28,8 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that commands which need no torch start at once.
 _MODULES = {
+    "cli.outputs": ["write_overlay", "write_report"],
+    "detection.inspection": ["inspect"],
     "errors": ["DamagedRecordingError", "InputError"],
     "evaluation.cross_validation": ["cross_validate"],
     "evaluation.matching": ["Comparison"],

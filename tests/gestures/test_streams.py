@@ -116,3 +116,10 @@ def test_misuse_is_named():
     for message, mistake in mistakes.items():
         with pytest.raises(InputError, match=message):
             mistake()
+
+
+def test_a_sensor_stuck_in_the_middle_of_a_gesture_gives_no_event():
+    signal, (event,) = performance("a", seed=3)
+    middle = event.start_frame + 8
+    stuck = torch.cat([signal[:middle], signal[middle].expand(2000, -1), signal[middle:]])
+    assert all(event.length < 100 for event in fitted("gaussian").spot(stuck))

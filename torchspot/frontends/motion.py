@@ -8,8 +8,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from torchspot.frontends.base import FrontEnd
-from torchspot.frontends.video import check_same_size, checked_images, on_schedule, uniform, warp
+from torchspot.frontends.video import check_same_size, checked_images, on_schedule, warp
 from torchspot.ops.images import box_sum, shrink
+from torchspot.ops.random import uniform
 from torchspot.recording import Times
 
 GRID = (12, 16)

@@ -13,8 +13,9 @@ from torch.nn import functional as F
 
 from torchspot.errors import InputError
 from torchspot.frontends.base import FrontEnd
-from torchspot.frontends.video import uniform, warp
+from torchspot.frontends.video import warp
 from torchspot.ops import moments
+from torchspot.ops.random import uniform
 
 CELLS = 12
 """Cells along each side of the grid that is centred on the silhouette."""

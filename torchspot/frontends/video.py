@@ -46,11 +46,6 @@ def on_schedule(times: Times, period: float, last_time: float) -> np.ndarray:
     return np.diff(np.floor(np.append(last_time, times) / period + 1e-6)) > 0
 
 
-def uniform(like: Tensor, generator: torch.Generator, *shape: int) -> Tensor:
-    """Draw from [-1, 1) onto the device of `like`, wherever the generator lives."""
-    return (2 * torch.rand(shape, generator=generator, device=generator.device) - 1).to(like)
-
-
 def warp(grids: Tensor, affine: Tensor) -> Tensor:
     """Resample `(clips, planes, rows, columns)` at `affine` `(clips, 2, 3)` of [-1, 1] squared."""
     points = F.affine_grid(affine, list(grids.shape), align_corners=False)

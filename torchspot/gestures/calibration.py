@@ -95,17 +95,27 @@ def calibrated(model: Model, held_out: HeldOut, validation: Validation) -> Model
         counted = {id(event) for event in Comparison(held_out.truth, events).counted().found}
         kept = [number for number, event in enumerate(events) if id(event) in counted]
         events, evidence = [events[number] for number in kept], proposals.evidence[own[kept]]
-        close, loose = (match(truth, events, iou=iou) for iou in (0.5, 0.25))
+        loose = match(truth, events, iou=0.25)
+        pairs = [(truth[m], event) for m, event in zip(loose, events, strict=True) if m is not None]
+        start, end = _shifts(pairs, model)
+        shifted = [
+            replace(
+                e,
+                start_frame=min(e.start_frame + start, e.end_frame + end),
+                end_frame=e.end_frame + end,
+            )
+            for e in events
+        ]
+        close = match(truth, shifted)
         right, near = (np.array([m is not None for m in ms], bool) for ms in (close, loose))
         worth = np.where(right, 1, MISPLACED * near)
         weights = fit_confidence(evidence, worth, prior)
         threshold, f1 = best_threshold(confidence(evidence, weights), worth, len(truth))
         # Settings differ by chance too, so an unusual one must gain about a standard error.
         unusual = abs(entry_weight - USUAL.entry_weight) / 8 + abs(bonus - USUAL.bonus) / 1.5
-        merit = f1 - unusual * standard_error(f1, len(truth)) / 2
-        pairs = [(truth[m], event) for m, event in zip(loose, events, strict=True) if m is not None]
+        merit = f1 - unusual * standard_error(f1, len(truth))
         chosen = {"entry_weight": entry_weight, "bonus": bonus, "weights": weights.tolist()}
-        trials.append((merit, chosen | _shifts(pairs, model), threshold))
+        trials.append((merit, chosen | {"start_shift": start, "end_shift": end}, threshold))
 
     _, chosen, threshold = max(trials, key=lambda trial: trial[0])
     decoder = JointDecoder(**model.decoder.model_dump() | chosen)
@@ -161,7 +171,7 @@ def propose(model: Model, held_out: HeldOut, settings: dict[str, np.ndarray]) ->
     return Proposals(Detections._make(columns), np.concatenate(evidence), np.concatenate(entered))
 
 
-def _shifts(pairs: Sequence[tuple[Event, Event]], model: Model) -> dict[str, int]:
+def _shifts(pairs: Sequence[tuple[Event, Event]], model: Model) -> tuple[int, int]:
     """Return the usual error of each bound, as far as it is sure and small.
 
     Cutting into a gesture is taken to be twice as bad as reaching as far beyond it.
@@ -172,7 +182,7 @@ def _shifts(pairs: Sequence[tuple[Event, Event]], model: Model) -> dict[str, int
     stride = model.steps.stride
     spare = max(0, model.max_wait(model.max_delay) - 1)
     start, end = sure.clip([-4 * stride, -min(4, spare) * stride], 4 * stride).round()
-    return {"start_shift": int(start), "end_shift": int(end)}
+    return int(start), int(end)
 
 
 def _measured(model: Model, held_out: HeldOut, validation: Validation) -> Model:

@@ -127,7 +127,7 @@ class JointPass:
         oddness = np.zeros(len(ends))
         if self.decoder.log_lengths:
             mean, spread = np.array(self.decoder.log_lengths)[models].T
-            oddness = ((np.log(ends + 1 - starts) - mean) / spread).clip(-6, 6)
+            oddness = ((np.log(ends + 1 - starts) - mean) / spread).clip(-6, 15)
         short, long = np.minimum(oddness, 0) ** 2, np.maximum(oddness, 0) ** 2
         evidence = np.stack([np.log1p(odds), clarity, short, long], 1)
 
@@ -136,6 +136,7 @@ class JointPass:
         last_ticks = np.minimum((ends + 1) * stride - 1 + self.decoder.end_shift, known).clip(0)
         first_ticks = np.rint(starts * stride).astype(int) + self.decoder.start_shift
         chances = confidence(evidence, np.array(self.decoder.weights))
+        chances *= steps < self.decoder.memory  # A stuck sensor, however well it fits a state.
         bounds = first_ticks.clip(0, last_ticks), last_ticks
         return Proposals(
             Detections(streams, models, *bounds, known, chances), evidence, entered * stride

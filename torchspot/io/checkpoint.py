@@ -3,6 +3,7 @@
 import inspect
 import json
 import math
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,6 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-import torchspot
 from torchspot.detection.base import Detector
 from torchspot.detection.sources import named_errors
 from torchspot.errors import InputError
@@ -59,7 +59,7 @@ def load(path: Path | str, device: torch.device | str = "cpu", **modules: nn.Mod
     header, tensors = _read(Path(path))
     with named_errors(str(path)):
         try:
-            model_class = getattr(torchspot, CLASSES[header["kind"]])
+            model_class = getattr(import_module("torchspot"), CLASSES[header["kind"]])
             if unknown := set(modules) - set(inspect.signature(model_class.configure).parameters):
                 raise InputError(f"This kind of model takes no module as {min(unknown)}=.")
             # A first build without storage keeps a forged size from allocating anything.

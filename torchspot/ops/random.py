@@ -15,3 +15,8 @@ def dropout_mask(
     """Draw factors that zero a share of the entries and keep the mean."""
     kept = torch.rand(shape, generator=generator, device=generator.device) >= share
     return kept.to(like) / (1 - share)
+
+
+def uniform(like: Tensor, generator: torch.Generator, *shape: int) -> Tensor:
+    """Draw from [-1, 1) onto the device of `like`, wherever the generator lives."""
+    return (2 * torch.rand(shape, generator=generator, device=generator.device) - 1).to(like)
