@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from torchspot.cli.outputs import write_overlay, write_report
     from torchspot.detection.inspection import inspect
-    from torchspot.errors import DamagedRecordingError, InputError
+    from torchspot.errors import DamagedRecordingError, InputError, InputWarning
     from torchspot.evaluation.cross_validation import cross_validate
     from torchspot.evaluation.matching import Comparison
     from torchspot.evaluation.metrics import score
@@ -30,7 +30,7 @@ __version__ = "0.1.0"
 _MODULES = {
     "cli.outputs": ["write_overlay", "write_report"],
     "detection.inspection": ["inspect"],
-    "errors": ["DamagedRecordingError", "InputError"],
+    "errors": ["DamagedRecordingError", "InputError", "InputWarning"],
     "evaluation.cross_validation": ["cross_validate"],
     "evaluation.matching": ["Comparison"],
     "evaluation.metrics": ["score"],

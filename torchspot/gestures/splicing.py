@@ -50,6 +50,15 @@ class _Plan(NamedTuple):
     real: bool = False  # Whether it replays a stretch, whose labels then hold.
 
 
+class _Example(NamedTuple):
+    """The rows of a gesture, within those of its take."""
+
+    low: int
+    start: int
+    stop: int
+    high: int
+
+
 class Splicer:
     """Draws streams from takes. With little real background, it invents most of it."""
 
@@ -59,20 +68,17 @@ class Splicer:
         self.models = np.full(len(self.table), BACKGROUND)
         self.gesture_start = np.zeros(len(self.table), int)
         self.gesture_length = np.ones(len(self.table), int)
-        by_class: dict[str, list[tuple[int, int, int, int]]] = {}
+        by_class: dict[str, list[_Example]] = {}
         pauses = []
         offset = 0
         for take in takes:
             for event in take.events:
                 start, stop = offset + event.start_frame, offset + event.end_frame + 1
                 self.models[start:stop] = labels.index(event.label)
-                self.gesture_start[start:stop], self.gesture_length[start:stop] = (
-                    start,
-                    stop - start,
-                )
-                by_class.setdefault(event.label, []).append(
-                    (offset, start, stop, offset + len(take))
-                )
+                self.gesture_start[start:stop] = start
+                self.gesture_length[start:stop] = event.length
+                example = _Example(offset, start, stop, offset + len(take))
+                by_class.setdefault(event.label, []).append(example)
             pauses += [(offset + start, offset + stop) for start, stop in take.pauses()]
             offset += len(take)
         self.examples = list(by_class.values())
@@ -82,17 +88,8 @@ class Splicer:
 
     def draw(self, streams: int, frames: int, random: np.random.Generator) -> Spliced:
         """Return `streams` new streams of `frames` frames."""
-        plans = [list(self._plans(frames, random)) for _ in range(streams)]
-        first, second, blend = (
-            np.stack([np.concatenate([plan[field] for plan in row])[:frames] for row in plans])
-            for field in range(3)
-        )
-        real = np.stack(
-            [
-                np.repeat([p.real for p in row], [len(p.first) for p in row])[:frames]
-                for row in plans
-            ]
-        )
+        plans = [_joined(list(self._plans(frames, random)), frames) for _ in range(streams)]
+        first, second, blend, real = map(np.stack, zip(*plans, strict=True))
         nearest = np.where(blend < 0.5, first, second)
         models = np.where(real, self.models[nearest], BACKGROUND)
         start = self.gesture_start[nearest]
@@ -127,7 +124,7 @@ class Splicer:
             return self._background(random)
         return self._invented(random)
 
-    def _example(self, random: np.random.Generator) -> tuple[int, int, int, int]:
+    def _example(self, random: np.random.Generator) -> _Example:
         examples = self.examples[random.integers(len(self.examples))]
         return examples[random.integers(len(examples))]
 
@@ -147,8 +144,8 @@ class Splicer:
         """Repeat a gesture at once."""
         examples = self.examples[random.integers(len(self.examples))]
         chosen = random.integers(len(examples), size=2)
-        one, two = (_replay(examples[n][1], examples[n][2], random) for n in chosen)
-        return _Plan._make([*map(np.append, one[:3], two[:3]), True])
+        one, two = (_replay(examples[n].start, examples[n].stop, random) for n in chosen)
+        return _Plan._make([*_joined([one, two])[:3], True])
 
     def _background(self, random: np.random.Generator) -> _Plan:
         frame, (low, high) = self._background_frame(random)
@@ -163,8 +160,8 @@ class Splicer:
     def _invented(self, random: np.random.Generator) -> _Plan:
         """Make movement that looks like the examples in some ways, but is none of them."""
         frames = self._duration(0.3, 2, random)
-        (_, start, stop, _), (_, other_start, other_stop, _) = (self._example(random) for _ in "ab")
-        differ = self.models[start] != self.models[other_start]
+        one, other = self._example(random), self._example(random)
+        differ = self.models[one.start] != self.models[other.start]
         kind = random.choice(len(INVENTIONS), p=list(INVENTIONS.values()))
         match list(INVENTIONS)[kind]:
             case "rest" if random.random() < self.real_share:
@@ -172,28 +169,28 @@ class Splicer:
                 return _glide(frame, frame, 2 * frames)
             case "rest" | "posture":
                 frames = frames if differ else 1 + frames // 4
-                ends = (
-                    random.choice([start, stop - 1]),
-                    random.choice([other_start, other_stop - 1]),
-                )
-                return _glide(*ends, frames)._replace(
-                    blend=np.full(frames, random.uniform(0.25, 0.75))
-                )
+                ends = [random.choice([each.start, each.stop - 1]) for each in (one, other)]
+                blend = np.full(frames, random.uniform(0.25, 0.75))
+                return _glide(ends[0], ends[1], frames)._replace(blend=blend)
             case "mixture" if differ:
-                first, second = (
-                    _to_and_fro(start, stop, frames),
-                    _to_and_fro(other_start, other_stop, frames),
-                )
-                return _Plan(first, second[::-1], np.full(frames, random.uniform(0.35, 0.65)))
+                blend = np.full(frames, random.uniform(0.35, 0.65))
+                return _Plan(_to_and_fro(one, frames), _to_and_fro(other, frames)[::-1], blend)
             case "jumble":
                 first, second = random.integers(len(self.table), size=(2, frames))
                 return _Plan(first, second, random.random(frames))
-        size = max(1, int(min(stop - start, self.usual_length) * random.uniform(0.1, 0.4)))
-        low = int(random.integers(start, stop - size + 1))
+        size = max(1, int(min(one.stop - one.start, self.usual_length) * random.uniform(0.1, 0.4)))
+        low = int(random.integers(one.start, one.stop - size + 1))
         return _replay(low, low + size, random)._replace(real=False)
 
     def _duration(self, least: float, most: float, random: np.random.Generator) -> int:
         return 1 + int(random.uniform(least, most) * self.usual_length)
+
+
+def _joined(plans: Sequence[_Plan], frames: int | None = None) -> list[np.ndarray]:
+    """Return the fields of plans end to end, with `real` for each frame, and cut to a length."""
+    *rows, real = zip(*plans, strict=True)
+    fields = [*map(np.concatenate, rows), np.repeat(real, [len(plan.first) for plan in plans])]
+    return [field[:frames] for field in fields]
 
 
 def _replay(start: int, stop: int, random: np.random.Generator) -> _Plan:
@@ -201,9 +198,8 @@ def _replay(start: int, stop: int, random: np.random.Generator) -> _Plan:
     frames = max(1, round((stop - start) * np.exp(random.normal(0, SPEED_SPREAD))))
     wave = np.sin(np.linspace(0, random.uniform(0, 12), frames) + random.uniform(0, 7))
     travelled = np.exp(0.25 * wave).cumsum()
-    places = start + (travelled - travelled[0]) * (stop - 1 - start) / max(
-        travelled[-1] - travelled[0], 1e-9
-    )
+    travelled -= travelled[0]
+    places = start + travelled * (stop - 1 - start) / max(travelled[-1], 1e-9)
     first = places.astype(int)
     return _Plan(first, np.minimum(first + 1, stop - 1), places - first, real=True)
 
@@ -213,5 +209,6 @@ def _glide(first: int, second: int, frames: int) -> _Plan:
     return _Plan(np.full(frames, first), np.full(frames, second), blend)
 
 
-def _to_and_fro(start: int, stop: int, frames: int) -> np.ndarray:
-    return np.resize(np.r_[start:stop, stop - 1 : start - 1 : -1], frames)
+def _to_and_fro(example: _Example, frames: int) -> np.ndarray:
+    rows = np.arange(example.start, example.stop)
+    return np.resize(np.append(rows, rows[::-1]), frames)

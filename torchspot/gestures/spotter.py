@@ -46,7 +46,8 @@ class GestureSpotter(Detector):
     >>> from torchspot import Event
     >>> signal = 0.05 * torch.randn(200, 2)
     >>> signal[50:80, 0] += torch.linspace(1, 3, 30)
-    >>> spotter = GestureSpotter(fps=50).fit([signal], [[Event("push", 50, 79)]])
+    >>> spotter = GestureSpotter(fps=50, emissions="gaussian")
+    >>> spotter = spotter.fit([signal], [[Event("push", 50, 79)]])
     >>> [(event.label, event.end_frame) for event in spotter.spot(signal.roll(70, 0))]
     [('push', 149)]
     """

@@ -12,7 +12,7 @@ from torch import Tensor
 from torchspot.detection.sources import actor_axis_first, named_errors
 from torchspot.detection.timebase import FRAME, Resampler, usual_rate
 from torchspot.errors import InputError
-from torchspot.events import LABELLED, Event, counted_frames
+from torchspot.events import LABELLED, Event, counted_frames, events_of
 from torchspot.frontends.base import FrontEnd, checked_finite
 from torchspot.progress import Progress
 from torchspot.recording import Recording, Times
@@ -92,7 +92,7 @@ def measure_takes(
             declared = any(event.label == LABELLED for event in labels[number])
             origin = number, subjects[number], declared
             whole = Take(recording.name, measurements, (), frames, *origin)
-            takes += _counted_parts(whole, _events_of(actor, labels[number]))
+            takes += _counted_parts(whole, _in_order(actor, labels[number]))
     return takes, rate
 
 
@@ -125,7 +125,7 @@ def _check_events(events: Sequence[Event], recording: Recording, frames: np.ndar
         if actors and event.actor not in actors and not unnamed:
             raise InputError(f"{where} needs one of the actors {actors}, not {event.actor!r}.")
     for actor in actors or [None]:
-        gestures = [event for event in _events_of(actor, events) if not event.is_marker]
+        gestures = [event for event in _in_order(actor, events) if not event.is_marker]
         for first, second in pairwise(gestures):
             if second.start_frame <= first.end_frame:
                 raise InputError(
@@ -134,10 +134,8 @@ def _check_events(events: Sequence[Event], recording: Recording, frames: np.ndar
                 )
 
 
-def _events_of(actor: str | None, events: Sequence[Event]) -> list[Event]:
-    own = [event for event in events if actor is None or event.actor in (None, actor)]
-    if any(event.label == LABELLED for event in events):
-        own.append(Event(LABELLED, 0, -1))  # Nothing counts for an actor whom no span covers.
+def _in_order(actor: str | None, events: Sequence[Event]) -> list[Event]:
+    own = events if actor is None else events_of(events, actor)
     return sorted(own, key=lambda event: event.start_frame)
 
 
