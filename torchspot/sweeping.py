@@ -98,7 +98,7 @@ def sweep(
     `torchrun` the processes share the work, and each returns the whole result.
     """
     kind, fixed, looped, batched = plan(grid, labels, split)
-    trials = kind(recordings, labels, subjects, checked_rate(fps), torch.device(device), progress)
+    trials = kind((recordings, labels, subjects), checked_rate(fps), torch.device(device), progress)
     loops = [dict(zip(looped, values, strict=True)) for values in product(*looped.values())]
     # With fewer trainings than processes, several share each one's batch.
     shares = max(1, world_size() // len(loops))

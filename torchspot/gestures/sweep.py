@@ -1,6 +1,6 @@
 """Held-out figures for many settings of a gesture spotter."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 import torch
 
-from torchspot.detection.base import Source
 from torchspot.detection.summary import Validation
 from torchspot.errors import InputError
 from torchspot.evaluation.grids import Share
 from torchspot.evaluation.search import batch_size, distinct, grid
 from torchspot.evaluation.tally import Intervals, figures, tally
-from torchspot.events import Event, counted_frames
+from torchspot.events import counted_frames
 from torchspot.frontends.base import FrontEnd
 from torchspot.gestures.calibration import HeldOut, propose
 from torchspot.gestures.corpus import Corpus
@@ -55,21 +54,15 @@ class _ReadOnce(Examples):
 
 
 class GestureSweep:
-    """Rates and fits spotters on the same recordings."""
+    """Rates and fits spotters on the same `examples`: recordings, labels and subjects."""
 
     settings = GestureSettings
     reading = ("preset", "features", "hand_box", "hand_side", "hu_order", "differences")
 
     def __init__(
-        self,
-        recordings: Sequence[Source],
-        labels: Sequence[Sequence[Event]],
-        subjects: Sequence[str | None] | None,
-        fps: float | None,
-        device: torch.device,
-        progress: Progress,
+        self, examples: tuple, fps: float | None, device: torch.device, progress: Progress
     ) -> None:
-        self._examples = _ReadOnce.checked(recordings, labels, subjects)
+        self._examples = _ReadOnce.checked(*examples)
         self._fps, self._device, self._progress = fps, device, progress
         self._banks: dict[GestureSettings, dict[int, HMMBank]] = {}
 

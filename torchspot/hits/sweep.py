@@ -72,7 +72,7 @@ def sweep_fine(
     hits = int(samples.is_hit[:trained].sum())
     table = _Table(settings, "Searching the fine scale", progress)
     used = sorted({at for window in _windows(settings) for at in window})
-    parts = tape.around(tape.images, samples.places, samples.places.new_tensor(used)).split(4)
+    parts = tape.around(tape.images, samples.places, samples.places.new_tensor(used)).split(8)
     for _, rows in table.settings.groupby(["crop", "size"]):
         crop, size = rows[["crop", "size"]].iloc[0].tolist()
         frames = torch.cat([downsample(part, crop, size) for part in parts]).transpose(0, 1)

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
 
-from torchspot.detection.base import Source
 from torchspot.detection.summary import Validation
 from torchspot.errors import InputError
 from torchspot.evaluation.grids import Share, nested
-from torchspot.events import Event
 from torchspot.hits.detector import HitDetector
 from torchspot.hits.preset import SWEEPS, candidates
 from torchspot.hits.reading import Material, read_material
@@ -23,21 +21,15 @@ from torchspot.progress import Progress
 
 
 class HitSweep:
-    """Rates and fits detectors on the same recordings."""
+    """Rates and fits detectors on the same `examples`: recordings, labels and subjects."""
 
     settings = HitSettings
     reading = ("preset", "max_delay", "scales", "players", "window", "warmup_s")
 
     def __init__(
-        self,
-        recordings: Sequence[Source],
-        labels: Sequence[Sequence[Event]],
-        subjects: Sequence[str | None] | None,
-        fps: float | None,
-        device: torch.device,
-        progress: Progress,
+        self, examples: tuple, fps: float | None, device: torch.device, progress: Progress
     ) -> None:
-        self._examples, self._subjects = (recordings, labels), subjects
+        self._recordings, self._labels, self._subjects = examples
         self._fps, self._device, self._progress = fps, device, progress
         self._read: dict[tuple, Material] = {}
 
@@ -85,6 +77,7 @@ class HitSweep:
         if key not in self._read:
             self._read.clear()  # A match's windows are too large to keep several.
             given: Any = {"fps": self._fps, "subjects": self._subjects, "device": self._device}
-            read = read_material(*self._examples, settings, progress=self._progress, **given)
-            self._read[key] = read
+            self._read[key] = read_material(
+                self._recordings, self._labels, settings, progress=self._progress, **given
+            )
         return self._read[key]

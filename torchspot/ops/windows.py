@@ -1,5 +1,7 @@
 """Windows along tracks and in images. An unknown position is NaN."""
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor
 from torch.nn.functional import interpolate, pad
@@ -85,11 +87,16 @@ def downsample(windows: Tensor, crop: int, size: int) -> Tensor:
     start = (windows.shape[-1] - crop) // 2
     middle = windows[..., start : start + crop, start : start + crop]
     if crop != size:
-        # Resizing is linear, so resizing the identity gives its matrix.
-        identity = torch.eye(crop, device=windows.device)[None, None]
-        matrix = interpolate(identity, (crop, size), mode="bilinear", antialias=True)[0, 0]
+        matrix = _resizing(crop, size, windows.device)
         middle = ((middle.float() @ matrix).mT @ matrix).mT
     return middle.flatten(-2).float()
+
+
+@lru_cache
+def _resizing(crop: int, size: int, device: torch.device) -> Tensor:
+    """Resizing is linear, so resizing the identity gives its matrix."""
+    identity = torch.eye(crop, device=device)[None, None]
+    return interpolate(identity, (crop, size), mode="bilinear", antialias=True)[0, 0]
 
 
 def _above_noise(differences: Tensor) -> Tensor:
