@@ -28,7 +28,16 @@ def training_notes(corpus: Corpus, channels: Sequence[str] | None) -> list[str]:
         *_instants(corpus),
         *_clocks(corpus, channels),
         *_idle_settings(corpus),
+        *_published_scores(corpus.settings),
     ]
+
+
+def _published_scores(settings: GestureSettings) -> Iterator[str]:
+    if settings.preset and not settings.paper.background:
+        yield (
+            "The paper's scores are plain likelihoods, which often peak in pauses. "
+            "paper.background = 64 mends most of that, and the default model does better still."
+        )
 
 
 def _unseen(corpus: Corpus) -> Iterator[str]:

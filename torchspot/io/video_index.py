@@ -1,7 +1,7 @@
 """What a video's packets tell without decoding: the frames' times, and whether some are lost."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -15,6 +15,8 @@ from torchspot.recording import Times
 MATROSKA, MATROSKA_SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
 INDEXED = ("mov", "matroska", "avi")
 """Containers that declare their duration and begin with a frame that can be decoded."""
+
+PYAV = int(av.__version__.split(".")[0])
 
 
 class VideoIndex(NamedTuple):
@@ -32,10 +34,10 @@ def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
     """Open a local file and find its moving picture."""
     # FFmpeg reads some names as addresses or patterns, and playlists can point anywhere.
     options = {"protocol_whitelist": "file", "pattern_type": "none"}
+    # Before version 19, PyAV has to be told to accept tags that are not UTF-8.
+    tags: dict[str, Any] = {"metadata_errors": "ignore"} if PYAV < 19 else {}
     try:
-        container = av.open(
-            f"file:{path.absolute()}", container_options=options, metadata_errors="ignore"
-        )
+        container = av.open(f"file:{path.absolute()}", container_options=options, **tags)
     except av.FFmpegError as error:
         raise InputError(
             f"{path} cannot be opened as a video: {error.strerror}. "
