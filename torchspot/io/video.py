@@ -108,7 +108,7 @@ class VideoRecording(Recording):
     def _decode(self, threads: str) -> Iterator[tuple[int, av.VideoFrame | None]]:
         stamps, slot = self._index.stamps, 0
         container, stream = open_video(self.path)
-        stream.thread_type = threads
+        stream.codec_context.thread_type = threads
         with container:
             for packet in _packets(container, stream):
                 try:
@@ -171,8 +171,9 @@ def add_h264(
     options = {"preset": "veryfast", "crf": "18", "colorspace": "smpte170m"}
     stream = container.add_stream("libx264", rate, options)
     assert isinstance(stream, av.VideoStream)
-    stream.height, stream.width = (side + side % 2 for side in image.shape[:2])
-    stream.pix_fmt = "yuv420p"
+    codec = stream.codec_context
+    codec.height, codec.width = (side + side % 2 for side in image.shape[:2])
+    codec.pix_fmt = "yuv420p"
     return stream
 
 

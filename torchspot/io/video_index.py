@@ -33,11 +33,14 @@ class VideoIndex(NamedTuple):
 def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
     """Open a local file and find its moving picture."""
     # FFmpeg reads some names as addresses or patterns, and playlists can point anywhere.
-    options = {"protocol_whitelist": "file", "pattern_type": "none"}
-    # Before version 19, PyAV has to be told to accept tags that are not UTF-8.
-    tags: dict[str, Any] = {"metadata_errors": "ignore"} if PYAV < 19 else {}
+    options = {"protocol_whitelist": "file"}
     try:
-        container = av.open(f"file:{path.absolute()}", container_options=options, **tags)
+        if PYAV >= 19:
+            container = av.open(path.absolute(), container_options=options)
+        else:
+            options["pattern_type"] = "none"
+            lenient: dict[str, Any] = {"metadata_errors": "ignore"}
+            container = av.open(f"file:{path.absolute()}", container_options=options, **lenient)
     except av.FFmpegError as error:
         raise InputError(
             f"{path} cannot be opened as a video: {error.strerror}. "
