@@ -33,7 +33,7 @@ def calls_of_a_push(kind, streams, repeats):
 
 @EVERY_KIND
 def test_operations_and_waits_do_not_grow_with_frames_or_streams(kind):
-    few, many = calls_of_a_push(kind, 3, 4), calls_of_a_push(kind, 6, 8)
+    few, many = calls_of_a_push(kind, 10, 8), calls_of_a_push(kind, 20, 12)
     waits = [sum(count for name, count in calls.items() if name in WAITS) for calls in (few, many)]
     assert 0 < waits[0] == waits[1] <= 16
     assert many.total() == few.total()

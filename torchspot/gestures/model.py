@@ -21,7 +21,7 @@ from torchspot.ops.ragged import held
 
 Decoder = JointDecoder | PeakDecoder
 
-BLOCK_SCORES = {"cpu": 1 << 20, "gpu": 1 << 28}
+BLOCK_SCORES = {"cpu": 1 << 21, "gpu": 1 << 28}
 """Emissions are made and used in blocks of this size, which on a CPU stay in its cache."""
 
 LONGEST_WAIT = 1_000_000

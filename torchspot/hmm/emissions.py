@@ -5,7 +5,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from torchspot.hmm.gaussians import GaussianMixture, Gaussians, exact_product, relative_exp
+from torchspot.hmm.gaussians import (
+    GaussianMixture,
+    Gaussians,
+    exact_product,
+    log_in_place,
+    relative_exp,
+)
 
 POOLED_EXAMPLES = 6.0
 """The variance pooled over all states counts as this many examples in each state's own."""
@@ -111,7 +117,7 @@ class SemiContinuousEmissions(GenerativeEmissions):
     def _product(self, features: Tensor, weights: Tensor, shared: Tensor | None) -> Tensor:
         assert shared is not None
         densities, peak = relative_exp(exact_product(self.codebook.powers(features), shared))
-        return exact_product(densities, weights).log_().add_(peak)
+        return log_in_place(exact_product(densities, weights)).add_(peak)
 
     def _shared(self) -> Tensor:
         return self.codebook.coefficients()

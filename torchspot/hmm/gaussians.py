@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, pad
@@ -88,7 +89,15 @@ class GaussianMixture(Gaussians):
 def relative_exp(log_values: Tensor) -> tuple[Tensor, Tensor]:
     """Return `exp(log_values - peak)` and the peak along the last axis, reusing the input."""
     peak = log_values.detach().amax(-1, keepdim=True)
-    return log_values.sub_(peak).clamp_min_(LEAST_EXPONENT).exp_(), peak
+    return log_values.sub_(peak).clamp_min_(LEAST_EXPONENT).mul_(math.log2(math.e)).exp2_(), peak
+
+
+def log_in_place(values: Tensor) -> Tensor:
+    """Take logarithms. NumPy's are three times as fast as torch's on CPUs that are not Intel's."""
+    if values.is_cpu and values.numel() > 100_000 and not torch.is_grad_enabled():
+        np.log(values.numpy(), out=values.numpy())
+        return values
+    return values.log_()
 
 
 def exact_product(terms: Tensor, weights: Tensor) -> Tensor:
@@ -97,8 +106,10 @@ def exact_product(terms: Tensor, weights: Tensor) -> Tensor:
         with torch.autocast(terms.device.type, enabled=False):
             return exact_product(terms, weights)
     rows = terms.shape[:-1]
-    if terms.is_cpu and terms.dtype == torch.float32 and weights.ndim == 2 and rows.numel() > 512:
+    if terms.is_cpu and terms.dtype == torch.float32 and weights.ndim == 2 and rows.numel() > 1000:
         # As a convolution it uses the widest vectors of every CPU, which torch's BLAS does not.
+        # The dilation changes nothing, but without it one thread is given the BLAS after all.
         image = terms.reshape(1, 1, -1, terms.shape[-1]).permute(0, 3, 1, 2)
-        return conv2d(image, weights[..., None, None]).permute(0, 2, 3, 1).reshape(*rows, -1)
+        product = conv2d(image, weights[..., None, None], dilation=2)
+        return product.permute(0, 2, 3, 1).reshape(*rows, -1)
     return terms @ weights.mT

@@ -27,12 +27,13 @@ class CausalNetwork(nn.Module):
         self.members, self.width = members, width
         channels = members * width
         # 2-D convolutions, since only those have the channels-last kernels that are fast on CPUs.
-        self.inlet = nn.Conv2d(members * inputs, channels, 1, groups=members)
+        # On a kernel of one, a dilation changes nothing but selects those on one thread too.
+        self.inlet = nn.Conv2d(members * inputs, channels, 1, dilation=2, groups=members)
         self.layers = nn.ModuleList(
             nn.Conv2d(channels, channels, (1, 3), dilation=(1, 2**layer), groups=members)
             for layer in range(layers)
         )
-        self.outlet = nn.Conv2d(channels, members * outputs, 1, groups=members)
+        self.outlet = nn.Conv2d(channels, members * outputs, 1, dilation=2, groups=members)
         self.to(memory_format=torch.channels_last)
 
     def forward(

@@ -61,14 +61,17 @@ def find_peaks(
     [1, 4]
     """
     batch, time, models = scores.shape
-    best, winners = scores[:, 1:].max(2)
-    previous = scores[:, :-1].gather(2, winners[..., None])[..., 0]
-    rising = (best > previous + FLAT) | (_column(before, scores) == 0)
-    rising &= best.minimum(previous) > -math.inf
-    if thresholds is not None:
-        rising &= best > thresholds.expand(batch, models).gather(1, winners)
-    streams, frames = rising.nonzero().unbind(1)
-    peaks = Peaks(streams, frames + 1, winners[streams, frames], best[streams, frames])
+    limits = scores.new_full((models,), -math.inf) if thresholds is None else thresholds
+    best = scores[:, 1:].amax(2)
+    streams, frames = (best > limits.expand(batch, models).amin(1, keepdim=True)).nonzero().T
+    heights, winners = scores[streams, frames + 1].max(1)
+    previous = scores[streams, frames, winners]
+    rising = (heights > previous + FLAT) | (
+        _column(before, scores).expand(batch, 1)[streams, 0] == 0
+    )
+    rising &= (previous > -math.inf) & (heights > limits.expand(batch, models)[streams, winners])
+    kept = rising.nonzero()[:, 0]
+    peaks = Peaks(streams[kept], frames[kept] + 1, winners[kept], heights[kept])
 
     # Few frames are left, so their windows are gathered whole: the next frame, then all the rest.
     for offsets in ([1], range(-_longest(before), _longest(after) + 1)):

@@ -20,16 +20,14 @@ from torchspot.ops.trellis.contract import (
     Problem,
     Solution,
 )
+from torchspot.ops.trellis.log_sum import log_sum
 
 Array = Any  # Numba infers the types.
 index = np.uintp  # Unsigned indices spare the wrap-around checks that prevent vectorising.
 
-NEGLIGIBLE = 37.0
-"""A term this far below another, in logarithms, is lost in a double's rounding."""
-
 WORK_A_THREAD = 1 << 20
 """The states to advance that are worth starting a thread for. Summing one is worth `SUM_COST`."""
-SUM_COST = 30
+SUM_COST = 10
 
 
 def solve(problem: Problem, solution: Solution) -> None:
@@ -52,19 +50,6 @@ def solve(problem: Problem, solution: Solution) -> None:
         _solve(0, threads, *arguments)
         for other in others:
             other.result()
-
-
-@numba.njit(inline="always")
-def _log_sum(first: Array, second: Array, third: Array) -> Array:
-    high, low = (first, second) if first > second else (second, first)
-    high, other = (third, high) if third > high else (high, third)
-    # Most terms are too small to change the sum, and exponentials are all the cost. NaN passes.
-    total = 1.0
-    if not low <= high - NEGLIGIBLE:
-        total += np.exp(low - high)
-    if not other <= high - NEGLIGIBLE:
-        total += np.exp(other - high)
-    return high if total == 1.0 else high + np.log(total)
 
 
 @numba.njit(inline="always")
@@ -114,7 +99,7 @@ def _advance(
         age = skip_age if skips else age
         moves[cell] = np.int32(2) if skips else np.int32(steps)
         new_ages[here] = age + np.int32(1)
-        new_scores[here] = _log_sum(stay, step, skip) if summed else best
+        new_scores[here] = log_sum(stay, step, skip) if summed else best
 
 
 @jit
@@ -146,13 +131,13 @@ def _solve(
     scores = np.full(margin + cells, impossible)
     ages = np.ones(margin + cells, np.int32)
     new_scores, new_ages, moves = scores.copy(), ages.copy(), np.empty(cells, np.int32)
+    losers = np.full(models, impossible)
 
     for stream in range(first_stream, len(lengths), stream_step):
         frames = emissions[stream % len(emissions)]
         weights = arrivals[stream % len(arrivals)]
         last = last_states[stream % len(last_states)]
         constants = (impossible, one, constant_lengths[stream])
-        entry_divisor = constants[2] + one if normalisation == CONSTANT_LENGTH else one
         for cell in range(cells):
             scores[margin + cell] = state_scores[stream, cell]
             ages[margin + cell] = state_ages[stream, cell]
@@ -173,14 +158,17 @@ def _solve(
                 for model in range(models):
                     entering, staying = entry_weights[stream, model], scores[margin + model]
                     if entry != FIXED_WEIGHT:
-                        entering = (entering + row[model]) / entry_divisor
+                        entering += row[model]
+                        if normalisation == CONSTANT_LENGTH:
+                            entering /= constants[2] + one
                     enters = entering > staying
-                    best = entering if enters else staying
-                    scores[margin + model] = (
-                        _log_sum(entering, staying, impossible) if summed else best
-                    )
+                    losers[model] = staying if enters else entering
+                    scores[margin + model] = entering if enters else staying
                     ages[margin + model] = np.int32(1) if enters else ages[margin + model]
                     moves[model] = np.int32(ENTER) if enters else moves[model]
+                for model in range(models if summed else index(0)):
+                    first = margin + model
+                    scores[first] = log_sum(scores[first], losers[model], impossible)
             if normalisation == CONSTANT_LENGTH:
                 for model in range(models):
                     ages[margin + model] = 1
@@ -191,11 +179,11 @@ def _solve(
                 score = scores[final]
                 exits[stream, frame, model] = score
                 exit_ages[stream, frame, model] = ages[final] if score > impossible else 0
-                gain = (
-                    real(_log_sum(gain, score, impossible))
-                    if summed and entry == COUPLED
-                    else max(gain, score)
-                )
+                gain = max(gain, score)
+            if summed and entry == COUPLED:
+                gain = real(0)
+                for model in range(models):
+                    gain = real(log_sum(gain, exits[stream, frame, model], impossible))
             if history.shape[1]:
                 for cell in range(cells):
                     history[stream, frame, cell] = scores[margin + cell]

@@ -88,16 +88,17 @@ class _ForwardScore(torch.autograd.Function):
         # not by the total, keeps rounding errors from growing with the clip's length.
         both = from_start + to_end
         through = torch.where(both > -math.inf, both - emissions, -math.inf)
-        totals = through.logsumexp(-1, keepdim=True)
-        weight = torch.where(totals > -math.inf, upstream[:, None, :, None], 0)
-        totals = totals.nan_to_num(neginf=0.0)
-        emission_gradient = (through - totals).exp() * weight
+        peaks = through.amax(-1, keepdim=True).nan_to_num_(neginf=0.0)
+        shares = through.sub_(peaks).mul_(math.log2(math.e)).exp2_()
+        sums = shares.sum(-1, keepdim=True)
+        weight = torch.where(sums > 0, upstream[:, None, :, None] / sums, 0)
+        emission_gradient = shares.mul_(weight)
         if not ctx.needs_input_grad[1]:
             return emission_gradient, None, None, None, None, None
 
         states = emissions.shape[-1]
         transitions = transitions.masked_fill(transitions.isnan(), -math.inf)  # Unused moves.
-        leaving = (from_start - totals)[:, :-1]
+        leaving = (from_start - peaks)[:, :-1]
         arriving = pad(to_end[:, 1:], (0, 2), value=-math.inf)
         moves = [
             leaving + transitions[:, None, ..., move] + arriving[..., move : move + states]
