@@ -17,6 +17,9 @@ Times = NDArray[np.float64]
 CHUNK_VALUES = 1 << 22
 """About how many numbers a chunk holds, which bounds memory whatever a recording's length."""
 
+NARROWEST = 200
+"""A smaller frame counts as this many numbers, since front ends make many features of few."""
+
 
 class Chunk(NamedTuple):
     """Successive frames `(time, ...)`, their times in seconds, and the first one's number."""
@@ -86,7 +89,8 @@ class ArrayRecording(Recording):
         self.actors = None if actors is None else tuple(actors)
 
     def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
-        size = max(1, CHUNK_VALUES // max(1, int(np.prod(self.frames.shape[1:]))))
+        values = max(NARROWEST, int(np.prod(self.frames.shape[1:])))
+        size = max(1, CHUNK_VALUES // values)
         for first in range(0, len(self.frames), size):
             frames = as_frames(self.frames[first : first + size])
             times = None

@@ -12,7 +12,7 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from benchmarks.hmm import FPS, MODELS, gesture_stream
-from benchmarks.measuring import Row, best_time
+from benchmarks.measuring import Row, best_time, threads
 from torchspot import Comparison, Event
 from torchspot.evaluation.protocols import morguet_lang
 from torchspot.events import LABELLED
@@ -54,6 +54,11 @@ def loop_seconds(single: Callable[[pd.DataFrame], object], settings: pd.DataFram
 
 
 def rows(device: torch.device) -> Iterator[Row]:
+    with threads(1):  # The peers are several times slower on more.
+        yield from _rows(device)
+
+
+def _rows(device: torch.device) -> Iterator[Row]:
     yield decisions(device)
     tape = one_player(device)
     for name, values, sweep, vectors in (

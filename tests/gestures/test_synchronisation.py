@@ -7,6 +7,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from tests.gestures.toys import EVERY_KIND, SIGNAL, fitted
+from torchspot.gestures.model import BLOCK_SCORES
 
 WAITS = {"item", "tolist", "cpu", "nonzero", "__bool__", "__int__", "__float__", "__index__"}
 
@@ -32,7 +33,8 @@ def calls_of_a_push(kind, streams, repeats):
 
 
 @EVERY_KIND
-def test_operations_and_waits_do_not_grow_with_frames_or_streams(kind):
+def test_operations_and_waits_do_not_grow_with_frames_or_streams(kind, monkeypatch):
+    monkeypatch.setitem(BLOCK_SCORES, "cpu", BLOCK_SCORES["gpu"])
     few, many = calls_of_a_push(kind, 10, 8), calls_of_a_push(kind, 20, 12)
     waits = [sum(count for name, count in calls.items() if name in WAITS) for calls in (few, many)]
     assert 0 < waits[0] == waits[1] <= 16
