@@ -109,6 +109,18 @@ def test_each_stage_runs_once_for_what_it_depends_on(monkeypatch):
     assert result.swept[-2:] == ["paper.entry_spread", "paper.relative_threshold"]
 
 
+def test_a_number_in_quotes_is_a_number_as_in_a_config_file():
+    result = sweep(PRESET | {"paper": {"relative_threshold": ["0.1", 0.2]}}, split=True)
+    assert set(result.table["paper.relative_threshold"]) == {0.1, 0.2}
+
+
+def test_the_fine_scale_is_not_silently_dropped_without_video():
+    positions, hits = scenes.rally(600, 0)
+    grid = {"preset": "pers", "fine": {"crop": [32, 48]}}
+    with pytest.raises(InputError, match="needs video"):
+        torchspot.sweep(grid, [positions], [hits], fps=scenes.FPS)
+
+
 def test_a_setting_that_cannot_be_trained_costs_only_its_rows():
     result = sweep(PRESET | {"states": [900, 4]}, split=True)
     assert set(result.table.states) == {4} and "With states = 900: " in result.skipped[0]
@@ -132,7 +144,12 @@ def test_a_setting_that_cannot_be_trained_costs_only_its_rows():
         ),
         (PRESET | {"paper": {"peak_before": [10**9]}}, "100000 frames"),
         (PRESET | {"threshold": [0.1, 0.2]}, "default model"),
-        ({"paper": {"peak_after": [1, 2]}}, "preset morguet-lang"),
+        ({"paper": {"peak_after": [1, 2]}}, 'Add preset = "morguet-lang"'),
+        ({"paper": {"background": [0, 2]}}, 'Add preset = "morguet-lang"'),
+        (PRESET | {"paper": {"peak_afetr": [1, 2]}}, "There are: normalisation"),
+        (PRESET | {"paper": [{"peak_after": 1}, {"peak_after": 2}]}, "list of tables"),
+        ({"states": {"from": 9, "to": 5}}, "smaller number first"),
+        ({"preset": "pers"}, "pers from instants"),
         ({"preset": ["morguet-lang"]}, "one at a time"),
     ],
 )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import product
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,14 +60,22 @@ def plan(grid: Mapping[str, Any], labels: Sequence[Sequence[Event]], split: bool
     fixed, axes = split_grid(grid)
     if "preset" in axes:
         raise InputError("Presets have different settings and figures. Sweep one at a time.")
+    if fixed.get("preset") == ("morguet-lang" if kind is HitSweep else "pers"):
+        raise InputError(
+            f"The preset {fixed['preset']} does not suit these labels: morguet-lang learns from "
+            "intervals, and pers from instants."
+        )
     if split and not fixed.get("preset"):
         raise InputError(
             "The default models always hold out every fold. Only a preset has a split."
         )
     kind.settings.checked(nested(fixed))
     for name, values in axes.items():
-        for value in values:
-            kind.settings.checked(nested(fixed | {name: value}))
+        for number, value in enumerate(values):
+            checked = kind.settings.checked(nested(fixed | {name: value}))
+            if isinstance(value, str) and kind is GestureSweep:
+                values[number] = attrgetter(name)(checked)  # A number may be in quotes.
+        kind.check_axis(name, fixed.get("preset"))
     # Those that change how recordings are read vary slowest, so that one reading serves many.
     order = sorted(axes, key=lambda name: name not in kind.reading)
     axes = {name: [*dict.fromkeys(axes[name])] for name in order}

@@ -22,7 +22,10 @@ class Settings(BaseModel):
             problem = error.errors()[0]
             name = ".".join(str(part) for part in problem["loc"] if "constrained" not in str(part))
             if problem["type"] == "extra_forbidden":
-                known = ", ".join(cls.model_fields)
+                table: Any = cls
+                for part in problem["loc"][:-1]:
+                    table = table.model_fields[part].annotation
+                known = ", ".join(table.model_fields)
                 raise InputError(f"There is no setting {name!r}. There are: {known}.") from None
             cause = problem["msg"].removeprefix("Value error, ")
             raise InputError(f"The setting {name} is {problem['input']!r}. {cause}.") from None

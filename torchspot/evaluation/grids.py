@@ -34,6 +34,11 @@ def split_grid(values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, lis
         listed = isinstance(value, list | tuple | range)
         if listed and not 0 < len(value[: MOST_VALUES + 1]) <= MOST_VALUES:
             raise InputError(f"Give the setting {name} from 1 to {MOST_VALUES:,} values.")
+        if listed and any(isinstance(one, Mapping) for one in value):
+            raise InputError(
+                f"{name} is a list of tables. Write one table, with a list or a range for each "
+                "setting that varies."
+            )
         if not listed or (name in SEQUENCES and not isinstance(value[0], list | tuple)):
             fixed[name] = value
         else:
@@ -90,5 +95,7 @@ def _range(name: str, given: Mapping[str, Any]) -> list[float]:
             "numbers and a positive step."
         )
     first, step = bounds["from"], bounds["step"]
+    if bounds["to"] < first:
+        raise InputError(f"The range of {name} is {dict(given)}. Put the smaller number first.")
     steps = np.clip((bounds["to"] - first) / step + 1e-9, -1, MOST_VALUES)
     return [round(first + step * number, 12) for number in range(math.floor(steps) + 1)]

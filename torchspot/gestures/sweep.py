@@ -72,16 +72,22 @@ class GestureSweep:
         decides = name.startswith("paper.") and name not in ("paper.fillers", "paper.background")
         return decides or name in JOINT
 
+    @staticmethod
+    def check_axis(name: str, preset: str | None) -> None:
+        """Refuse to vary a setting that the model does not have."""
+        if preset and name in JOINT:
+            raise InputError(
+                f"{name} belongs to the default model. The preset has paper.entry_weight and "
+                "paper.relative_threshold."
+            )
+        if not preset and name.startswith("paper."):
+            raise InputError(f'{name} belongs to the preset. Add preset = "morguet-lang".')
+
     def rate(
         self, values: dict[str, Any], axes: Mapping[str, list[Any]], share: Share, split: bool
     ) -> tuple[pd.DataFrame, Validation]:
         """Return the figures of a share of the combinations of batched `axes`."""
         settings, examples = GestureSettings.checked(values), self._examples
-        if any((name in JOINT) == bool(settings.preset) for name in axes):
-            raise InputError(
-                f"{', '.join(JOINT)} belong to the default model, and the paper's settings to the "
-                "preset morguet-lang. Sweep those of one."
-            )
         if not settings.preset:
             model = train(examples, self._fps, settings, None, None, self._device, self._progress)
             rows = pd.DataFrame(grid(**axes)) if axes else pd.DataFrame(index=[0])

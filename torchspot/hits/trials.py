@@ -38,6 +38,12 @@ class HitSweep:
         """Return whether a setting is a scale's, whose values are searched as a batch."""
         return name.partition(".")[0] in SWEEPS
 
+    @classmethod
+    def check_axis(cls, name: str, preset: str | None) -> None:
+        """Refuse to vary a setting that the model does not have."""
+        if not preset and cls.is_batched(name):
+            raise InputError(f'{name} belongs to the preset. Add preset = "pers".')
+
     def rate(
         self, values: dict[str, Any], axes: Mapping[str, list[Any]], share: Share, split: bool
     ) -> tuple[pd.DataFrame, Validation]:
@@ -47,9 +53,11 @@ class HitSweep:
         """
         scales = {name: values.get(name, {}) | own for name, own in nested(axes).items()}
         settings = HitSettings.checked(values | scales)
-        if axes and not settings.preset:
-            raise InputError(f'{min(axes)} belongs to the preset. Add preset = "pers".')
         tape, _, budget = self._material(settings)
+        if "fine" in scales and not settings.scales and tape.images.shape[1] == 0:
+            raise InputError(
+                "The fine scale needs video, and the recordings are tracks alone. Remove [fine]."
+            )
         if not settings.preset:
             summary = self.fit(values).summary
             figures = summary.expected_f1, summary.expected_recall, summary.false_events

@@ -55,6 +55,8 @@ def detection_figure(table: pd.DataFrame, best: pd.DataFrame) -> Figure:
         (line,) = axes.step(front.index, front, where="post", label=f"{scale} settings")
         axes.plot(own.false, own.found, ".", color=line.get_color(), alpha=0.25, markersize=3)
     axes.plot(false[best.index], found[best.index], "o", color="black", label="chosen")
+    if not false.any():
+        axes.set(xlim=(-0.05, 1), xticks=[0, 1])
     axes.set(ylabel="Share detected", ylim=(0, 1.02))
     axes.legend(loc="lower right")
     return figure
