@@ -50,7 +50,7 @@ def rows(device: torch.device) -> Iterator[Row]:
         return
 
     batch = stream[:64_000].view(64, 1000, FEATURES)
-    emissions = bank.log_likelihoods(batch)
+    emissions = bank.log_likelihoods(batch).mT.repeat(1, 8, 1, 1).mT
     spotters = {
         kind: GestureSpotter(FPS, emissions=kind, training_steps=100).fit([signal], [labels])
         for kind in ("gaussian", "neural")

@@ -152,9 +152,9 @@ class GestureRun:
         self._ticks += visible.shape[1]
         self._last_measured = ticks.values[:, -1:].clone()
         found = []
-        for start in range(0, visible.shape[1], self._block):
-            block = slice(start, start + self._block)
-            if scored := self._scorer.push(ticks.values[:, block], visible[:, block]):
+        blocks = max(1, round(visible.shape[1] / self._block))
+        for block in zip(ticks.values.chunk(blocks, 1), visible.chunk(blocks, 1), strict=True):
+            if scored := self._scorer.push(*block):
                 found += self._decoding.push(*scored, last=False)
         return found
 
