@@ -146,7 +146,7 @@ def print_path_lengths(preset: Preset, streams: Emitted) -> None:
     """An event starts where its path did, so a short path is a late start."""
     weights = preset.level + preset.spread * streams.passages[0].features.new_tensor(SPREADS)
     inputs = torch.cat(streams.emissions[0], 1), streams.passages[0].visible[None]
-    ages = normalised_trellis(preset.bank, *inputs, None, True, weights[:, None], 0).ages
+    ages = normalised_trellis(preset.bank.topology(), *inputs, None, True, weights[:, None], 0).ages
     lengths = ages[:, streams.truth.spans[:, 1], streams.truth.labels].median(1).values.tolist()
     print("Median path at a gesture's end, by entry_spread:", *zip(SPREADS, lengths, strict=True))
 

@@ -1,6 +1,7 @@
 """What gesture spotters and hit detectors share."""
 
 import json
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar, Self
@@ -227,3 +228,11 @@ def checked_threshold(threshold: float) -> float:
     if not 0 <= threshold <= 1:
         raise InputError(f"The threshold is {threshold}. Give a confidence from 0 to 1.")
     return float(threshold)
+
+
+def too_little_delay(max_delay: float, least_delay: float) -> InputError:
+    """Return the error for a delay that a model cannot keep to."""
+    return InputError(
+        f"The model needs a delay of at least {math.ceil(least_delay * 1000) / 1000} s, "
+        f"not {max_delay:g} s. Allow more, or train with a smaller max_delay."
+    )

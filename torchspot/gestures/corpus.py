@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from torchspot.errors import InputError
@@ -102,7 +101,7 @@ class Corpus:
     def splicer(self, takes: Sequence[Take]) -> Splicer:
         return Splicer(takes, self.labels, self.usual_length)
 
-    def spliced(self, takes: Sequence[Take], seed: int, vary: bool = False) -> list[Take]:
+    def spliced(self, takes: Sequence[Take], seed: int) -> list[Take]:
         """Join the takes' examples by made-up movement, into streams that hold each about twice."""
         frames = int(
             12 * max(self.usual_length, *(x.mean() for x in self.lengths.values() if len(x)))
@@ -111,11 +110,8 @@ class Corpus:
         drawn = self.splicer(takes).draw(
             1 + 4 * ticks // frames, frames, np.random.default_rng(seed)
         )
-        streams = drawn.measurements
-        if vary:
-            streams = self.frontend.augment(streams, torch.Generator().manual_seed(seed))
         made = []
-        for number, measurements in enumerate(streams):
+        for number, measurements in enumerate(drawn.measurements):
             gestures = drawn.gestures(number)
             events = tuple(Event(self.labels[model], start, end) for model, start, end in gestures)
             take = replace(

@@ -1,12 +1,12 @@
 """A fitted spotter's parts, and their state on a stream."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from torchspot.detection.base import too_little_delay
 from torchspot.detection.stream import Detections
 from torchspot.detection.summary import TrainingSummary
 from torchspot.detection.timebase import Ticks
@@ -50,10 +50,7 @@ class Model:
     def checked_wait(self, max_delay: float) -> int:
         """Return `max_wait`, if the model can keep to that delay."""
         if self.max_wait(max_delay) < self.decoder.least_wait:
-            raise InputError(
-                f"The model needs a delay of at least {math.ceil(self.least_delay * 1000) / 1000} "
-                f"s, not {max_delay:g} s. Allow more, or train with a smaller max_delay."
-            )
+            raise too_little_delay(max_delay, self.least_delay)
         if max_delay * self.fps > LONGEST_WAIT:
             raise InputError(f"A delay of {max_delay:g} s is too long at {self.fps:g} fps.")
         return self.max_wait(max_delay)
@@ -117,6 +114,13 @@ class Scorer:
         self._waiting = visible[:, ready:] if self._bank.look_ahead else None
         return scored, visible[:, :ready]
 
+    def visible(self, ticks: Ticks) -> Tensor:
+        """Return `(streams, ticks)`: whether there was a sight, which there is not in a gap."""
+        visible = self._frontend.visible(ticks.values)
+        if ticks.in_gap.any():
+            visible = visible & torch.from_numpy(~ticks.in_gap).to(visible.device)
+        return visible
+
     def padding(self, ticks: int) -> int:
         """Return the ticks to add to a stream of `ticks`, so that all of it gets scored."""
         return -ticks % self._steps.stride + self._bank.look_ahead * self._steps.stride
@@ -146,9 +150,7 @@ class GestureRun:
         self._no_steps = Scored(empty), empty[..., 0, 0].bool()
 
     def push(self, ticks: Ticks) -> list[Detections]:
-        visible = self._frontend.visible(ticks.values)
-        if ticks.in_gap.any():
-            visible = visible & torch.from_numpy(~ticks.in_gap).to(visible.device)
+        visible = self._scorer.visible(ticks)
         self._ticks += visible.shape[1]
         self._last_measured = ticks.values[:, -1:].clone()
         found = []

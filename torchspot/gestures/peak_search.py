@@ -58,12 +58,12 @@ class Emitted:
 
     def scores(self, own_lengths: bool, weights: Tensor, lengths: Tensor, gap: int) -> Tensor:
         """Return `(settings, time, models)`, with `gap` frames of `-inf` after each stream."""
-        parts = []
+        parts, topology = [], self.bank.topology()
         for chunks, passage in zip(self.emissions, self.passages, strict=True):
             state = None
             for chunk, visible in zip(chunks, passage.visible[None].split(CHUNK, 1), strict=True):
                 output = normalised_trellis(
-                    self.bank, chunk, visible, state, own_lengths, weights[:, None], lengths
+                    topology, chunk, visible, state, own_lengths, weights[:, None], lengths
                 )
                 parts.append(output.scores)
                 state = output.state

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -9,7 +10,7 @@ from torchspot.detection.probe import Probe
 from torchspot.detection.timebase import Ticks
 from torchspot.gestures.joint import JointDecoder, JointPass
 from torchspot.gestures.model import Model, Scorer
-from torchspot.gestures.published import PeakDecoder
+from torchspot.gestures.published import PeakDecoder, Ranges
 from torchspot.hmm.bank import HMMBank
 from torchspot.hmm.contextual import Scored
 from torchspot.ops.peaks import smooth
@@ -34,9 +35,7 @@ class GestureProbe(Probe):
         return None if masks is None else masks[0]
 
     def scores(self, ticks: Ticks) -> Tensor | None:
-        visible = self._model.frontend.visible(ticks.values)
-        visible = visible & torch.from_numpy(~ticks.in_gap).to(visible.device)
-        scored = self._scorer.push(ticks.values, visible)
+        scored = self._scorer.push(ticks.values, self._scorer.visible(ticks))
         if scored is None or scored[1].shape[1] == 0:
             return None
         return self._curves.push(*scored).repeat_interleave(self._model.steps.stride, 1)
@@ -63,12 +62,13 @@ class _PeakCurves:
     """The paper's smoothed scores, as places in each model's range."""
 
     def __init__(self, decoder: PeakDecoder, bank: HMMBank) -> None:
-        self._decoder, self._bank = decoder, bank
+        self._decoder, self._topology = decoder, bank.topology()
+        self._ranges = Ranges.of(np.array(decoder.ranges))
         self._state: TrellisState | None = None
         self._recent: Tensor | None = None
 
     def push(self, scored: Scored, visible: Tensor) -> Tensor:
-        output = self._decoder.advance(self._bank, scored.emissions, visible, self._state)
+        output = self._decoder.advance(self._topology, scored.emissions, visible, self._state)
         scores, self._state = output.scores, output.state
         before, after = self._decoder.rules.smoothing_before, self._decoder.rules.smoothing_after
         if self._recent is None:
@@ -76,6 +76,5 @@ class _PeakCurves:
         scores = torch.cat([self._recent, scores], 1)
         ready = max(before, scores.shape[1] - after)
         self._recent = scores[:, ready - before :].clone()
-        low, high = scores.new_tensor(self._decoder.ranges).T
         smoothed = smooth(scores, before, after)[:, before:ready]
-        return ((smoothed - low) / (high - low).clamp(min=1e-9)).clamp(0, 1)
+        return torch.from_numpy(self._ranges.confidences(smoothed.cpu().numpy())).float()

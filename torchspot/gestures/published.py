@@ -44,22 +44,22 @@ class PeakDecoder(BaseModel):
 
     def scores(self, bank: HMMBank, scored: Scored, visible: Tensor) -> Tensor:
         """Return the paper's output scores `(batch, steps, models)`, before smoothing."""
-        return self.advance(bank, scored.emissions, visible).scores
+        return self.advance(bank.topology(), scored.emissions, visible).scores
 
     def advance(
         self,
-        bank: HMMBank | Topology,
+        topology: Topology,
         emissions: Tensor,
         visible: Tensor,
         state: TrellisState | None = None,
     ) -> TrellisOutput:
         """Run the normalised trellis on."""
         settings = self.normalisation == "N2", self.entry_weight, self.constant_length
-        return normalised_trellis(bank, emissions, visible, state, *settings)
+        return normalised_trellis(topology, emissions, visible, state, *settings)
 
 
 def normalised_trellis(
-    bank: HMMBank | Topology,
+    topology: Topology,
     emissions: Tensor,
     visible: Tensor,
     state: TrellisState | None,
@@ -70,7 +70,7 @@ def normalised_trellis(
     """Run N2 if paths have their `own_lengths`, else N1. A step with no sight has no score."""
     output = trellis(
         emissions,
-        bank if isinstance(bank, Topology) else bank.topology(),
+        topology,
         state,
         normalisation="path" if own_lengths else "constant",
         entry="weight" if own_lengths else "first",

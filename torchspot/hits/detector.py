@@ -8,7 +8,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from torchspot.detection.base import Detector, Source
+from torchspot.detection.base import Detector, Source, too_little_delay
 from torchspot.detection.summary import TrainingSummary
 from torchspot.errors import InputError
 from torchspot.events import Event
@@ -168,10 +168,7 @@ class HitDetector(Detector):
 
     def start_run(self, streams: int, threshold: float, max_delay: float | None) -> HitRun:
         if max_delay is not None and max_delay + 1e-6 < self.least_delay:
-            raise InputError(
-                f"The model needs a delay of at least {math.ceil(self.least_delay * 1000) / 1000} "
-                f"s, not {max_delay:g} s. Allow more, or train with a smaller max_delay."
-            )
+            raise too_little_delay(max_delay, self.least_delay)
         return HitRun(self.scorer, self.decisions, self.rate, streams, threshold)
 
     def config(self) -> dict[str, Any]:
