@@ -53,3 +53,11 @@ def paths(emissions, transitions, start, end):
             yield score, states
 
     return extend(0.0, [0])
+
+
+def with_gradients(function, *inputs, **options):
+    """Return scores, and the gradients of a sum that weighs each model differently."""
+    inputs = [tensor.detach().requires_grad_() for tensor in inputs]
+    scores = function(*inputs, **options)
+    weights = torch.arange(scores.shape[1]).to(scores) - 0.5
+    return scores.detach(), *torch.autograd.grad((scores * weights).sum(), inputs)

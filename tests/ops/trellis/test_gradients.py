@@ -6,14 +6,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from tests.ops.trellis.cases import bank, padded, paths
+from tests.ops.trellis.cases import bank, padded, paths, with_gradients
 from torchspot.ops.trellis import forward_score
-
-
-def with_gradients(function, *inputs, **options):
-    inputs = [tensor.detach().requires_grad_() for tensor in inputs]
-    scores = function(*inputs, **options)
-    return scores, *torch.autograd.grad(scores.sum(), inputs)
 
 
 @pytest.mark.parametrize("states", [1, 2, 4])

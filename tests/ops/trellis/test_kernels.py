@@ -2,41 +2,17 @@
 
 import math
 import re
-import subprocess
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
-from types import SimpleNamespace
+from functools import partial
 
 import pytest
 import torch
 from torch.testing import assert_close
 
-from tests.ops.trellis.cases import MODES, bank, padded
-from torchspot.ops.trellis import trellis
+from tests.ops.trellis.cases import MODES, bank, padded, with_gradients
+from torchspot.ops.trellis import forward_score, trellis
 
 COUPLED = {"semiring": "max", "entry": "coupled"}
 N2 = {"semiring": "max", "normalisation": "path", "entry": "weight"}
-
-
-@pytest.fixture(scope="module", params=["cpu", "cuda"])
-def kernel(request):
-    """`trellis` on one backend. With no GPU, Triton's interpreter stands in."""
-    backend = request.param
-    if backend == "cuda":
-        pytest.importorskip("triton")
-    if backend == "cpu" or torch.cuda.is_available():
-        yield lambda emissions, transitions, state, **options: trellis(
-            emissions.to(backend), transitions.to(backend), state, **options, backend=backend
-        )
-        return
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        with pytest.MonkeyPatch.context() as patch:  # Triton reads this when it is imported.
-            patch.setenv("TRITON_INTERPRET", "1")
-            patch.setenv("PYTHONWARNINGS", "ignore::RuntimeWarning")  # NumPy, on log(0).
-            pool.submit(int).result()
-        yield lambda *args, **options: pool.submit(
-            trellis, *args, **options, backend=backend
-        ).result()
 
 
 def case(mode, name, models, states, dtype=torch.float32, lengths=(6, 0, 3), shared=False):
@@ -59,7 +35,7 @@ def case(mode, name, models, states, dtype=torch.float32, lengths=(6, 0, 3), sha
         case(N2, "too many states for a program", 1, 3601),
     ],
 )
-def test_kernels_equal_the_reference(kernel, mode, models, states, dtype, lengths, shared):
+def test_kernels_equal_the_reference(on_kernel, mode, models, states, dtype, lengths, shared):
     lengths, batch = torch.tensor(lengths), len(lengths)
     sources = 1 if shared else batch
     counts = torch.randint(1, states + 1, (sources, models))
@@ -84,8 +60,31 @@ def test_kernels_equal_the_reference(kernel, mode, models, states, dtype, length
     state = None
     for _ in range(2):
         expected = trellis(*inputs, state, **options, backend="reference")
-        assert_close(kernel(*inputs, state, **options), expected, check_device=False, **exact)
+        actual = on_kernel(trellis, *inputs, state, **options)
+        assert_close(actual, expected, check_device=False, **exact)
         state = expected.state
+
+
+@pytest.mark.parametrize(
+    ("models", "states", "dtype"),
+    [
+        (1, 1, torch.float64),
+        (3, 5, torch.float64),
+        (2, 33, torch.float32),
+        (1, 2049, torch.float32),
+    ],
+)
+def test_gradients_equal_the_reference(on_kernel, models, states, dtype):
+    lengths, counts = torch.tensor([19, 0, 1, 4]), torch.randint(1, states + 1, (4, models))
+    counts[0, 0] = min(states, 33)
+    emissions, transitions = bank(4, 20, models, states, dtype)
+    emissions[torch.rand_like(emissions) < 0.03] = -math.inf
+    inputs = padded(emissions, transitions, counts, lengths)
+    options = {"state_counts": counts, "lengths": lengths}
+    gradients = partial(with_gradients, forward_score)
+    expected = gradients(*inputs, **options, backend="reference")
+    assert_close(on_kernel(gradients, *inputs, **options), expected, check_device=False)
+    assert expected[1].any()
 
 
 @pytest.mark.parametrize(
@@ -96,27 +95,32 @@ def test_kernels_equal_the_reference(kernel, mode, models, states, dtype, length
         pytest.param(COUPLED | {"semiring": "log"}, torch.float64, id="log-float64"),
     ],
 )
-def test_triton_compiles_for_hopper_without_spills(mode, dtype, monkeypatch, tmp_path):
-    triton = pytest.importorskip("triton")
+def test_triton_compiles_for_hopper_without_spills(mode, dtype, built_for_hopper):
     from torchspot.ops.trellis import cuda
 
-    hopper = SimpleNamespace(
-        get_current_device=lambda: "hopper",
-        get_current_stream=lambda device: 0,
-        get_current_target=lambda: triton.backends.compiler.GPUTarget("cuda", 90, 32),
-    )
-    monkeypatch.setattr("triton.runtime.jit.driver", SimpleNamespace(active=hopper))
-    run, binary = cuda._solve.run, tmp_path / "kernel.cubin"
-
-    def build(*args, **options):
-        code = run(*args, **options | {"warmup": True}).asm
-        binary.write_bytes(code["cubin"])
-        if mode["semiring"] == "max":  # The interpreter would not show these roundings.
-            assert not re.search(r"\b(fma\.|div\.full|div\.approx)", code["ptx"])
-
-    monkeypatch.setattr(cuda._solve, "run", build)
     keep = mode["entry"] == "first" or dtype == torch.float64
-    inputs = bank(2, 3, 12, 25, dtype)
-    trellis(*inputs, **mode, keep_history=keep, keep_backpointers=keep, backend="cuda")
-    usage = subprocess.check_output([triton.knobs.nvidia.cuobjdump.path, "-res-usage", binary])
-    assert b"STACK:0 " in usage
+    options = mode | {"keep_history": keep, "keep_backpointers": keep, "backend": "cuda"}
+    ptx = built_for_hopper(cuda._solve, lambda: trellis(*bank(2, 3, 12, 25, dtype), **options))
+    if mode["semiring"] == "max":  # The interpreter would not show these roundings.
+        assert not re.search(r"\b(fma\.|div\.full|div\.approx)", ptx)
+
+
+def test_triton_compiles_the_pass_that_keeps_scores_for_a_gradient(built_for_hopper):
+    from torchspot.ops.trellis import cuda
+
+    emissions, transitions = bank(2, 3, 12, 25, torch.float32)
+    transitions.requires_grad_()
+    ptx = built_for_hopper(
+        cuda._solve, lambda: forward_score(emissions, transitions, backend="cuda")
+    )
+    assert "add.rn.f64" in ptx
+
+
+@pytest.mark.parametrize("states", [25, 2048])
+def test_triton_compiles_the_way_back(states, built_for_hopper):
+    from torchspot.ops.trellis.backward import cuda
+    from torchspot.ops.trellis.backward.operator import retrace
+
+    scores, counts = torch.zeros(2, 3, states, 12).double(), torch.ones(2, 12).int()
+    trace = [scores, scores, counts, counts[:, 0], counts.float()]
+    assert "add.f64" in built_for_hopper(cuda._solve, lambda: retrace(trace, "cuda"))

@@ -7,8 +7,9 @@ import torch
 from torch.testing import assert_close
 from torch.utils.data import DataLoader
 
-from tests.ops.trellis.cases import bank
-from torchspot.ops.trellis import forward_score, functional, trellis
+from tests.ops.trellis.cases import bank, with_gradients
+from torchspot.ops.trellis import forward_score, functional, gradient, trellis
+from torchspot.ops.trellis.backward.operator import retrace
 from torchspot.ops.trellis.operator import recursion
 
 
@@ -21,6 +22,13 @@ def test_opcheck(keep, device, monkeypatch):
     monkeypatch.setattr(functional, "recursion", checked)
     inputs = bank(2, 5, 3, 4, torch.float32, device)
     trellis(*inputs, entry="coupled", keep_history=keep, keep_backpointers=keep)
+
+
+def test_opcheck_of_the_way_back(device, monkeypatch):
+    calls = []
+    monkeypatch.setattr(gradient, "retrace", lambda *call: calls.append(call) or retrace(*call))
+    with_gradients(forward_score, *bank(2, 5, 3, 4, torch.float32, device))
+    assert set(torch.library.opcheck(retrace, *calls).values()) == {"SUCCESS"}
 
 
 def test_compiles_as_one_graph_with_its_backward(device):

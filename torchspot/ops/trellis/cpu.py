@@ -1,12 +1,11 @@
 """The recursion as a Numba kernel. One frame is one flat, vectorised loop over the whole bank."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numba
 import numpy as np
-import torch
+from torch import Tensor
 
 from torchspot.ops.jit import jit
 from torchspot.ops.trellis.contract import (
@@ -21,91 +20,87 @@ from torchspot.ops.trellis.contract import (
     Solution,
 )
 from torchspot.ops.trellis.log_sum import log_sum
+from torchspot.ops.trellis.threads import share_streams
 
 Array = Any  # Numba infers the types.
 index = np.uintp  # Unsigned indices spare the wrap-around checks that prevent vectorising.
 
-WORK_A_THREAD = 1 << 20
-"""The states to advance that are worth starting a thread for. Summing one is worth `SUM_COST`."""
-SUM_COST = 10
+SUM_COST = 5
+"""Summing over a state's moves takes this many times as long as picking the best."""
+
+VECTOR = 16
+"""Rows are padded to a multiple of this, since a loop's remainder is slow."""
 
 
 def solve(problem: Problem, solution: Solution) -> None:
     """Advance every stream through its frames."""
-    emissions, arrivals, *settings = (tensor.numpy(force=True) for tensor in problem[:6])
-    outputs = [tensor.numpy() for tensor in solution]
-    flat = [
-        a.reshape(*a.shape[:-2], emissions[0, 0].size) for a in (emissions, arrivals, *outputs[3:])
-    ]
-    arguments: list[Any] = [*flat[:2], *settings, *problem[6:], *outputs[:3], *flat[2:]]
+    settings = (tensor.numpy(force=True) for tensor in problem[2:6])
+    outputs = *(tensor.numpy() for tensor in solution[:3]), *map(flat, solution[3:])
+    arguments = *map(flat, problem[:2]), *settings, *problem[6:], *outputs
     streams = len(problem.lengths)
-    work = streams * emissions[0].size * (SUM_COST if problem.summed else 1)
-    threads = max(1, min(torch.get_num_threads(), streams, work // WORK_A_THREAD))
-    if threads == 1:
-        _solve(0, 1, *arguments)
-        return
-    # A pool that outlived the call would hang a forked worker.
-    with ThreadPoolExecutor(threads - 1) as pool:
-        others = [pool.submit(_solve, first, threads, *arguments) for first in range(1, threads)]
-        _solve(0, threads, *arguments)
-        for other in others:
-            other.result()
+    work = streams * problem.emissions.shape[1:].numel() * (SUM_COST if problem.summed else 1)
+    share_streams(_solve, arguments, streams, work)
+
+
+def flat(tensor: Tensor) -> np.ndarray:
+    """View `(..., states, models)` as an array `(..., cells)`."""
+    *leading, states, models = tensor.shape
+    return tensor.numpy(force=True).reshape(*leading, states * models)
 
 
 @numba.njit(inline="always")
-def _extend(score: Array, age: Array, step: Array, constants: Array, normalisation: int) -> Array:
-    arrival, emission = step
+def _extend(
+    score: Array, age: Array, arrival: Array, emission: Array, constants: Array, normalisation: int
+) -> Array:
     impossible, one, constant_length = constants
     if normalisation == UNNORMALISED:
-        extended = score + arrival + emission
-    else:
-        memory = constant_length if normalisation == CONSTANT_LENGTH else np.float32(age)
-        extended = (score * memory + arrival + emission) / (memory + one)
-    return impossible if (score == impossible) | (arrival == impossible) else extended
+        arrived = score + arrival
+        return impossible if arrived == impossible else arrived + emission
+    memory = constant_length if normalisation == CONSTANT_LENGTH else np.float32(age)
+    arrived = score * memory + arrival  # NaN for an impossible score and no memory.
+    extended = (arrived + emission) / (memory + one)
+    return extended if arrived > impossible else impossible
 
 
-@numba.njit(inline="always")
-def _advance(
-    old: Array,
-    new: Array,
-    emissions: Array,
-    arrivals: Array,
-    models: Array,
-    constants: Array,
-    normalisation: int,
-    summed: bool,
-) -> None:
+@jit
+def _whole_vectors(count: Array) -> Array:
+    return (count + index(VECTOR - 1)) // index(VECTOR) * index(VECTOR)
+
+
+@jit
+def _aligned(count: Array, fill: Array) -> Array:
+    """Return an array that starts on a cache line."""
+    room = np.full(count + index(VECTOR), fill)
+    first = index(-(np.intp(room.ctypes.data) // room.itemsize) % VECTOR)
+    return room[first : first + count]
+
+
+@numba.njit(forceinline=True, error_model="numpy", _nrt=False)  # No reference counts.
+def _advance(arrays: Array, place: Array, mode: int, sums: bool, noted: bool) -> None:
     """Called with literal modes, so that each mode compiles to a loop without branches."""
-    scores, ages = old
-    new_scores, new_ages, moves = new
-    for cell in range(index(len(emissions))):
-        emission = emissions[cell]
-        here, before = cell + models + models, cell + models
-        stay = _extend(
-            scores[here], ages[here], (arrivals[0, cell], emission), constants, normalisation
-        )
-        step = _extend(
-            scores[before], ages[before], (arrivals[1, cell], emission), constants, normalisation
-        )
-        skip = _extend(
-            scores[cell], ages[cell], (arrivals[2, cell], emission), constants, normalisation
-        )
-        stay_age, step_age, skip_age = ages[here], ages[before], ages[cell]
+    scores, ages, moves, frames, weights = arrays
+    row, width, then, now, models, constants = place
+    for cell in range(width):
+        here, emission = then + cell, frames[row + cell]
+        before, earlier = here - models, here - models - models
+        stay_age, step_age, skip_age = ages[here], ages[before], ages[earlier]
+        stay = _extend(scores[here], stay_age, weights[0, cell], emission, constants, mode)
+        step = _extend(scores[before], step_age, weights[1, cell], emission, constants, mode)
+        skip = _extend(scores[earlier], skip_age, weights[2, cell], emission, constants, mode)
         steps = step > stay
-        best = step if steps else stay
-        age = step_age if steps else stay_age
+        best, age = (step if steps else stay), (step_age if steps else stay_age)
         skips = skip > best
-        best = skip if skips else best
-        age = skip_age if skips else age
-        moves[cell] = np.int32(2) if skips else np.int32(steps)
-        new_ages[here] = age + np.int32(1)
-        new_scores[here] = log_sum(stay, step, skip) if summed else best
+        best, age = (skip if skips else best), (skip_age if skips else age)
+        if noted:
+            moves[cell] = np.int32(2) if skips else np.int32(steps)
+        ages[now + cell] = age + np.int32(1)
+        scores[now + cell] = log_sum(stay, step, skip) if sums else best
 
 
 @jit
 def _solve(
     first_stream: int,
-    stream_step: int,
+    stop_stream: int,
     emissions: Array,
     arrivals: Array,
     last_states: Array,
@@ -124,58 +119,66 @@ def _solve(
     state_scores: Array,
     state_ages: Array,
 ) -> None:
-    real = emissions.dtype.type
+    real = exits.dtype.type
     impossible, one, edge = real(-math.inf), real(1), real(-beam)
     models, cells = index(exits.shape[2]), index(emissions.shape[2])
-    margin = models + models  # Two impossible states precede the first, so that no move is special.
-    scores = np.full(margin + cells, impossible)
-    ages = np.ones(margin + cells, np.int32)
-    new_scores, new_ages, moves = scores.copy(), ages.copy(), np.empty(cells, np.int32)
-    losers = np.full(models, impossible)
+    # Frames write to two rows in turn. Offsets, unlike views, need no reference counts. Two
+    # impossible states precede each row, so that no move is special.
+    margin, padded = _whole_vectors(models + models), _whole_vectors(cells)
+    now, then = margin, margin + padded + margin
+    scores, ages = _aligned(then + padded, impossible), _aligned(then + padded, np.int32(1))
+    weights = _aligned(index(3) * padded, impossible).reshape(3, -1)
+    moves, losers = np.zeros(padded, np.int32), np.full(models, impossible)
 
-    for stream in range(first_stream, len(lengths), stream_step):
-        frames = emissions[stream % len(emissions)]
-        weights = arrivals[stream % len(arrivals)]
+    for stream in range(first_stream, stop_stream):
+        frames = emissions[stream % len(emissions)].ravel()
+        arrays = scores, ages, moves, frames, weights
         last = last_states[stream % len(last_states)]
         constants = (impossible, one, constant_lengths[stream])
         for cell in range(cells):
-            scores[margin + cell] = state_scores[stream, cell]
-            ages[margin + cell] = state_ages[stream, cell]
+            scores[now + cell] = state_scores[stream, cell]
+            ages[now + cell] = state_ages[stream, cell]
+        for move in range(3):
+            for cell in range(cells):
+                weights[move, cell] = arrivals[stream % len(arrivals), move, cell]
 
-        for frame in range(lengths[stream]):
-            old, new, row = (scores, ages), (new_scores, new_ages, moves), frames[frame]
+        for frame in range(index(lengths[stream])):
+            now, then = then, now
+            row = frame * cells
+            width = padded if row + padded <= index(len(frames)) else cells
+            place = row, width, then, now, models, constants
             if summed:
-                _advance(old, new, row, weights, models, constants, UNNORMALISED, True)
+                _advance(arrays, place, UNNORMALISED, True, True)
+            elif all_moves.shape[1]:
+                _advance(arrays, place, normalisation, False, True)
             elif normalisation == UNNORMALISED:
-                _advance(old, new, row, weights, models, constants, UNNORMALISED, False)
+                _advance(arrays, place, UNNORMALISED, False, False)
             elif normalisation == PATH_LENGTH:
-                _advance(old, new, row, weights, models, constants, PATH_LENGTH, False)
+                _advance(arrays, place, PATH_LENGTH, False, False)
             else:
-                _advance(old, new, row, weights, models, constants, CONSTANT_LENGTH, False)
-            scores, new_scores, ages, new_ages = new_scores, scores, new_ages, ages
+                _advance(arrays, place, CONSTANT_LENGTH, False, False)
 
             if entry != FIRST_FRAME or frame == 0:
                 for model in range(models):
-                    entering, staying = entry_weights[stream, model], scores[margin + model]
+                    entering, staying = entry_weights[stream, model], scores[now + model]
                     if entry != FIXED_WEIGHT:
-                        entering += row[model]
+                        entering += frames[row + model]
                         if normalisation == CONSTANT_LENGTH:
                             entering /= constants[2] + one
                     enters = entering > staying
                     losers[model] = staying if enters else entering
-                    scores[margin + model] = entering if enters else staying
-                    ages[margin + model] = np.int32(1) if enters else ages[margin + model]
+                    scores[now + model] = entering if enters else staying
+                    ages[now + model] = np.int32(1) if enters else ages[now + model]
                     moves[model] = np.int32(ENTER) if enters else moves[model]
                 for model in range(models if summed else index(0)):
-                    first = margin + model
-                    scores[first] = log_sum(scores[first], losers[model], impossible)
+                    scores[now + model] = log_sum(scores[now + model], losers[model], impossible)
             if normalisation == CONSTANT_LENGTH:
                 for model in range(models):
-                    ages[margin + model] = 1
+                    ages[now + model] = 1
 
             gain = real(0)
             for model in range(models):
-                final = margin + index(last[model]) * models + model
+                final = now + index(last[model]) * models + model
                 score = scores[final]
                 exits[stream, frame, model] = score
                 exit_ages[stream, frame, model] = ages[final] if score > impossible else 0
@@ -186,19 +189,20 @@ def _solve(
                     gain = real(log_sum(gain, exits[stream, frame, model], impossible))
             if history.shape[1]:
                 for cell in range(cells):
-                    history[stream, frame, cell] = scores[margin + cell]
+                    history[stream, frame, cell] = scores[now + cell]
             if all_moves.shape[1]:
                 for cell in range(cells):
                     all_moves[stream, frame, cell] = moves[cell]
 
             if entry == COUPLED:
+                for cell in range(cells if gain else index(0)):
+                    scores[now + cell] -= gain
                 oldest = np.int32(0)
-                for cell in range(margin, margin + cells):
-                    score, age = scores[cell] - gain, ages[cell]
-                    scores[cell] = score
+                for cell in range(padded):
+                    score, age = scores[now + cell], ages[now + cell]
                     oldest = max(oldest, age if score > edge else np.int32(0))
                 open_ages[stream, frame] = oldest
 
         for cell in range(cells):
-            state_scores[stream, cell] = scores[margin + cell]
-            state_ages[stream, cell] = ages[margin + cell]
+            state_scores[stream, cell] = scores[now + cell]
+            state_ages[stream, cell] = ages[now + cell]

@@ -44,6 +44,11 @@ class Topology(NamedTuple):
     @classmethod
     def of(cls, transitions: Tensor, state_counts: Tensor | None = None) -> "Topology":
         """Index transitions by the state that they reach, and close the unused states."""
+        return cls.differentiable(transitions.detach(), state_counts)
+
+    @classmethod
+    def differentiable(cls, transitions: Tensor, state_counts: Tensor | None) -> "Topology":
+        """Do what `of` does, and let gradients flow back to the transitions."""
         if transitions.ndim not in (3, 4) or transitions.shape[-1] != 3:
             raise ValueError(
                 f"Transitions {tuple(transitions.shape)} must be ([batch,] models, states, 3)."
@@ -51,7 +56,7 @@ class Topology(NamedTuple):
         counts = counts_or_all(state_counts, transitions[..., 0])
         states = transitions.shape[-2]
         shifted = [
-            pad(transitions.detach()[..., move], (move, 0), value=-math.inf)[..., :states]
+            pad(transitions[..., move], (move, 0), value=-math.inf)[..., :states]
             for move in range(3)
         ]
         unused = torch.arange(states, device=counts.device) >= counts[..., None]
@@ -96,7 +101,7 @@ def trellis(
     """Run a bank of left-to-right models over a chunk of every stream.
 
     All arguments broadcast along the batch, so one stream can be run under many settings. The
-    result carries no gradient; `forward_score` does.
+    result has the wider type of emissions and transitions, and no gradient; `forward_score` has.
 
     Args:
         emissions: log-likelihoods `(batch, time, models, states)`.
@@ -130,7 +135,8 @@ def trellis(
             f"{arrivals.shape[3]} models and {arrivals.shape[2]} states of the transitions."
         )
     _, time, models, states = emissions.shape
-    device, dtype = emissions.device, working_dtype(emissions)
+    emissions = emissions.detach().to(working_dtype(emissions))
+    device, dtype = emissions.device, torch.promote_types(emissions.dtype, arrivals.dtype)
     weights = torch.atleast_2d(_on(entry_weight, device, dtype))
     constants = _on(constant_length, device, dtype).reshape(-1)
     frames = lengths_or_all(lengths, emissions)
@@ -149,7 +155,7 @@ def trellis(
             weights = torch.where(ages[:, 0] == 0, weights, -math.inf)
 
     inputs = [
-        emissions.detach().to(dtype).mT,
+        emissions.mT,
         arrivals.to(dtype),
         last_states,
         frames.int().expand(batch),

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,12 +12,21 @@ from torch import Tensor
 from torchspot.ops.trellis.contract import Problem, Solution
 
 
-def solver(backend: str, device: torch.device) -> Callable[[Problem, Solution], None]:
-    """Return the named implementation, or for "auto" the fastest one on a device."""
+def solver(package: str, backend: str, device: torch.device) -> Callable[..., None]:
+    """Return a package's named implementation, or for "auto" its fastest one on a device."""
     if backend == "auto":
         has_kernel = device.type == "cpu" or (device.type == "cuda" and find_spec("triton"))
         backend = device.type if has_kernel else "reference"
-    return import_module(f"torchspot.ops.trellis.{backend}").solve
+    return import_module(f"{package}.{backend}").solve
+
+
+def register(name: str, function: Callable[..., Any], shapes: Callable[..., Any]) -> Any:
+    """Do what `torch.library.custom_op` does, without the second that its imports take."""
+    qualified = f"torchspot::{name}"
+    torch.library.define(qualified, torch.library.infer_schema(function, mutates_args=()))
+    torch.library.impl(qualified, "default", function)
+    torch.library.register_fake(qualified, shapes)
+    return getattr(torch.ops.torchspot, name).default
 
 
 def blank_solution(
@@ -51,7 +61,7 @@ def _recursion(
     problem = Problem._make([*tensors, summed, normalisation, entry, beam])
     solution = blank_solution(problem.emissions, scores, ages, keep_history, keep_moves)
     if solution.exits.numel():
-        solver(backend, scores.device)(problem, solution)
+        solver(__package__, backend, scores.device)(problem, solution)
     return list(solution)
 
 
@@ -68,8 +78,4 @@ def _shapes(
     return list(blank_solution(inputs[0], inputs[-2], inputs[-1], keep_history, keep_moves))
 
 
-# `torch.library.custom_op` would do the same, but imports the compiler, which takes a second.
-torch.library.define("torchspot::trellis", torch.library.infer_schema(_recursion, mutates_args=()))
-torch.library.impl("torchspot::trellis", "default", _recursion)
-torch.library.register_fake("torchspot::trellis", _shapes)
-recursion = torch.ops.torchspot.trellis.default
+recursion = register("trellis", _recursion, _shapes)

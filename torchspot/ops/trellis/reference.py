@@ -45,8 +45,8 @@ def _advance(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Return each state's score, age and move after one more frame."""
     emissions = problem.emissions[:, frame]
-    sources = torch.stack([_shifted(scores, move, -math.inf) for move in range(3)], 1)
-    source_ages = torch.stack([_shifted(ages, move, 1) for move in range(3)], 1)
+    sources = torch.stack([shifted(scores, move, -math.inf) for move in range(3)], 1)
+    source_ages = torch.stack([shifted(ages, move, 1) for move in range(3)], 1)
 
     memory: Tensor | float = 1.0
     divisor: Tensor | float = 1.0
@@ -74,5 +74,6 @@ def _advance(
     return candidates.logsumexp(1) if problem.summed else best, ages, moves
 
 
-def _shifted(values: Tensor, states: int, fill: float) -> Tensor:
+def shifted(values: Tensor, states: int, fill: float) -> Tensor:
+    """Give each state the value of the one that lies `states` before it."""
     return pad(values, (0, 0, states, 0), value=fill)[:, : values.shape[1]]
