@@ -39,12 +39,17 @@ class Resampler:
     def push(self, values: Tensor, times: Times, first_frame: int) -> Ticks:
         """Take `(streams, time, channels)`, with at least one frame; return the ticks now known."""
         frames = np.arange(first_frame, first_frame + len(times), dtype=np.float64)
-        if self._last is None:
+        earlier, self._last = self._last, (values[:, -1:].clone(), frames[-1], times[-1])
+        if earlier is None:
             self._origin_s = times[0]
-        else:
-            values = torch.cat([self._last[0], values], 1)
-            frames, times = np.append(self._last[1], frames), np.append(self._last[2], times)
-        self._last = values[:, -1:].clone(), frames[-1], times[-1]
+        ticks = np.arange(self._next_tick, self._next_tick + len(times))
+        if np.abs((times - self._origin_s) * self.fps - ticks).max() < SNAP:  # A frame a tick.
+            self._next_tick += len(times)
+            clock = np.stack([frames, times, frames, times], 1)
+            return Ticks(values, clock, np.zeros(len(times), bool))
+        if earlier is not None:
+            values = torch.cat([earlier[0], values], 1)
+            frames, times = np.append(earlier[1], frames), np.append(earlier[2], times)
 
         # A gap is shortened, so that an hour without frames costs no more than a second.
         excess = np.append(
@@ -66,9 +71,6 @@ class Resampler:
 
 
 def _interpolated(values: Tensor, before: np.ndarray, after: np.ndarray, back: Times) -> Tensor:
-    if not back.any() and (after[1:] - after[:-1] == 1).all():
-        first = after[0] if len(after) else 0
-        return values[:, first : first + len(after)]
     earlier, later = (values[:, torch.from_numpy(frames)] for frames in (before, after))
     return later.lerp(earlier, torch.from_numpy(back).to(values)[:, None])
 

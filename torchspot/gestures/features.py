@@ -54,7 +54,7 @@ class StepFeatures(nn.Module):
                 f"The front end gives {steps.shape[2]} features a step, but the model was trained "
                 f"on {len(self.mean)}."
             )
-        return ((steps - self.mean) / self.scale).clamp(-CLAMP, CLAMP)
+        return (steps - self.mean).div_(self.scale).clamp_(-CLAMP, CLAMP)
 
     def config(self) -> dict[str, Any]:
         """Return the JSON arguments that construct a module which takes this `state_dict`."""

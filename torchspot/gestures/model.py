@@ -17,12 +17,16 @@ from torchspot.gestures.joint import JointDecoder
 from torchspot.gestures.published import PeakDecoder
 from torchspot.hmm.bank import HMMBank
 from torchspot.hmm.contextual import Scored
+from torchspot.hmm.emissions import GenerativeEmissions
 from torchspot.ops.ragged import held
 
 Decoder = JointDecoder | PeakDecoder
 
-BLOCK_SCORES = {"cpu": 1 << 21, "gpu": 1 << 28}
+BLOCK_SCORES = {"cpu": 1 << 22, "gpu": 1 << 28}
 """Emissions are made and used in blocks of this size, which on a CPU stay in its cache."""
+
+NETWORK_SCORES = 1024
+"""A network's hidden layers take as much room as this many more scores a step."""
 
 LONGEST_WAIT = 1_000_000
 """Ticks. A stream sets memory aside for all that it may wait for."""
@@ -143,7 +147,9 @@ class GestureRun:
         self._scorer = Scorer(model.frontend, model.steps, bank)
         self._decoding = model.decoder.start(bank, stride, streams, threshold, max_wait)
         scores = BLOCK_SCORES["cpu" if bank.state_counts.is_cpu else "gpu"]
-        self._block = stride * max(16, scores // (streams * len(bank.labels) * max(bank.states)))
+        hidden = 0 if isinstance(bank.emissions, GenerativeEmissions) else NETWORK_SCORES
+        width = len(bank.labels) * max(bank.states) + hidden
+        self._block = stride * max(16, scores // (streams * width))
         self._ticks = 0
         self._last_measured: Tensor | None = None
         empty = bank.transition_logits.new_empty(streams, 0, len(bank.labels), max(bank.states))

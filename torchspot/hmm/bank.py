@@ -115,10 +115,8 @@ class HMMBank(nn.Module):
             return Scored(self.log_likelihoods(features)), None
         background = self.background
         state = state or (self.emissions.weights(), background and background.weighted())
-        emitted = self.emissions(features, state[0])
-        if background is not None:
-            emitted -= background(features, state[1])[..., None, None]
-        return Scored(emitted), state
+        baseline = background and background(features, state[1])
+        return Scored(self.emissions(features, state[0], baseline)), state
 
     def _relative(self, emitted: Tensor, features: Tensor) -> Tensor:
         shape = self.transition_logits.shape[:2]

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from torchspot.hmm.gaussians import (
     GaussianMixture,
     Gaussians,
     exact_product,
     log_in_place,
-    relative_exp,
+    relative_densities,
 )
 
 POOLED_EXAMPLES = 6.0
@@ -38,13 +39,15 @@ class GenerativeEmissions(nn.Module):
     state-major in memory, which is the layout that the trellis reads without a copy.
     """
 
-    def forward(self, features: Tensor, weights: Weights | None = None) -> Tensor:
-        """Map `(..., features)` to log-likelihoods `(..., models, states)`.
+    def forward(
+        self, features: Tensor, weights: Weights | None = None, baseline: Tensor | None = None
+    ) -> Tensor:
+        """Map `(..., features)` to log-likelihoods `(..., models, states)`, less `baseline`.
 
         A stream keeps the result of `weights` for all its chunks.
         """
         states, shared = self.weights() if weights is None else weights
-        product = self._product(features, states.flatten(0, 1), shared)
+        product = self._product(features, states.flatten(0, 1), shared, baseline)
         return product.unflatten(-1, states.shape[:2]).mT
 
     def weights(self) -> Weights:
@@ -53,7 +56,7 @@ class GenerativeEmissions(nn.Module):
 
     def of_models(self, features: Tensor, models: Tensor) -> Tensor:
         """Score each clip of `(batch, time, features)` by one model: `(batch, time, states)`."""
-        return self._product(features, self.state_weights()[models], self._shared())
+        return self._product(features, self.state_weights()[models], self._shared(), None)
 
     def _shared(self) -> Tensor | None:
         return None
@@ -62,7 +65,9 @@ class GenerativeEmissions(nn.Module):
         """Return `(models, states, terms)`."""
         raise NotImplementedError
 
-    def _product(self, features: Tensor, weights: Tensor, shared: Tensor | None) -> Tensor:
+    def _product(
+        self, features: Tensor, weights: Tensor, shared: Tensor | None, baseline: Tensor | None
+    ) -> Tensor:
         raise NotImplementedError
 
     def prepare(self, frames: Tensor, floor: Tensor, generator: torch.Generator) -> None:
@@ -83,8 +88,14 @@ class GaussianEmissions(GenerativeEmissions):
     def state_weights(self) -> Tensor:
         return self.gaussians.coefficients()
 
-    def _product(self, features: Tensor, weights: Tensor, shared: Tensor | None) -> Tensor:
-        return exact_product(self.gaussians.powers(features), weights)
+    def _product(
+        self, features: Tensor, weights: Tensor, shared: Tensor | None, baseline: Tensor | None
+    ) -> Tensor:
+        if baseline is None:
+            return exact_product(self.gaussians.powers(features), weights)
+        # As one more term, it spares a pass over all the states' scores.
+        terms = self.gaussians.powers(features, baseline[..., None])
+        return exact_product(terms, pad(weights, (0, 1), value=-1))
 
     @torch.no_grad()
     def update(self, assignment: Assignment) -> None:
@@ -114,10 +125,13 @@ class SemiContinuousEmissions(GenerativeEmissions):
     def state_weights(self) -> Tensor:
         return self.weight_logits.softmax(-1)
 
-    def _product(self, features: Tensor, weights: Tensor, shared: Tensor | None) -> Tensor:
+    def _product(
+        self, features: Tensor, weights: Tensor, shared: Tensor | None, baseline: Tensor | None
+    ) -> Tensor:
         assert shared is not None
-        densities, peak = relative_exp(exact_product(self.codebook.powers(features), shared))
-        return log_in_place(exact_product(densities, weights)).add_(peak)
+        densities, peak = relative_densities(self.codebook.powers(features), shared)
+        offset = peak if baseline is None else peak - baseline[..., None]
+        return log_in_place(exact_product(densities, weights)).add_(offset)
 
     def _shared(self) -> Tensor:
         return self.codebook.coefficients()
@@ -130,7 +144,7 @@ class SemiContinuousEmissions(GenerativeEmissions):
     @torch.no_grad()
     def update(self, assignment: Assignment) -> None:
         powers = self.codebook.powers(assignment.frames)
-        densities, _ = relative_exp(exact_product(powers, self._shared()))
+        densities, _ = relative_densities(powers, self._shared())
         shares = densities * self.state_weights().flatten(0, 1)[assignment.cells]
         shares /= shares.sum(-1, keepdim=True)
         counts = _sums(shares, assignment.cells, self.weight_logits.shape)

@@ -23,10 +23,10 @@ class Gaussians(nn.Module):
         # Expanding the square loses all digits far from the origin, so the origin is moved here.
         self.register_buffer("centre", torch.zeros(features))
 
-    def powers(self, features: Tensor) -> Tensor:
-        """Return `(..., 2 * features + 1)`, in which every log-density is linear."""
+    def powers(self, features: Tensor, *more: Tensor) -> Tensor:
+        """Return `(..., 2 * features + 1)`, in which every log-density is linear, and `more`."""
         centred = features.to(self.centre.dtype) - self.centre
-        return torch.cat([centred, centred.square(), torch.ones_like(centred[..., :1])], -1)
+        return torch.cat([centred, centred.square(), torch.ones_like(centred[..., :1]), *more], -1)
 
     def coefficients(self) -> Tensor:
         """Return `(*shape, 2 * features + 1)`, the weights of `powers` in each log-density."""
@@ -58,7 +58,7 @@ class GaussianMixture(Gaussians):
     def forward(self, features: Tensor, weighted: Tensor | None = None) -> Tensor:
         """Return the mixture's log-density `(...)`. A stream keeps `weighted` for all chunks."""
         weighted = self.weighted() if weighted is None else weighted
-        shares, peak = relative_exp(exact_product(self.powers(features), weighted))
+        shares, peak = relative_densities(self.powers(features), weighted)
         return shares.sum(-1).log() + peak[..., 0]
 
     @torch.no_grad()
@@ -76,7 +76,7 @@ class GaussianMixture(Gaussians):
         self.weight_logits.zero_()
         powers = self.powers(frames)
         for _ in range(iterations):
-            shares, _ = relative_exp(exact_product(powers, self.weighted()))
+            shares, _ = relative_densities(powers, self.weighted())
             sums = exact_product((shares / shares.sum(-1, keepdim=True)).T, powers.T)
             counts = sums[:, -1:]
             means, squares = (sums[:, :-1] / counts.clamp_min(1e-6)).chunk(2, -1)
@@ -86,10 +86,11 @@ class GaussianMixture(Gaussians):
             self.weight_logits.copy_((counts[:, 0] + 1).log())
 
 
-def relative_exp(log_values: Tensor) -> tuple[Tensor, Tensor]:
-    """Return `exp(log_values - peak)` and the peak along the last axis, reusing the input."""
-    peak = log_values.detach().amax(-1, keepdim=True)
-    return log_values.sub_(peak).clamp_min_(LEAST_EXPONENT).mul_(math.log2(math.e)).exp2_(), peak
+def relative_densities(powers: Tensor, coefficients: Tensor) -> tuple[Tensor, Tensor]:
+    """Return each frame's densities divided by its highest, and the logarithm of that one."""
+    bits = exact_product(powers, coefficients / math.log(2))  # Powers of two are the quickest.
+    peak = bits.detach().amax(-1, keepdim=True)
+    return bits.sub_(peak).clamp_min_(LEAST_EXPONENT / math.log(2)).exp2_(), peak * math.log(2)
 
 
 def log_in_place(values: Tensor) -> Tensor:

@@ -1,7 +1,6 @@
 """Emissions from a small causal network."""
 
 import copy
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -46,9 +45,7 @@ class NeuralEmissions(ContextualEmissions):
 
     def member(self, number: int) -> "NeuralEmissions":
         """Return the emissions of one network of the ensemble."""
-        single = copy.deepcopy(self)
-        single.network = self.network.member(number)
-        return single
+        return copy.deepcopy(self, {id(self.network): self.network.member(number)})
 
     def advance(
         self, features: Tensor, state: tuple[NetworkState, int] | None = None
@@ -56,14 +53,16 @@ class NeuralEmissions(ContextualEmissions):
         layers, early = state or (None, self.look_ahead)
         inputs = features.to(self.network.inlet.weight.dtype)
         outputs, layers = self.network(inputs[:, :, None], layers)
-        outputs = outputs[:, early:].float().mean(2)
-        phases = (outputs[..., 1:-1] - outputs[..., :1]).unflatten(2, (self.models, PHASES))
-        wholes = phases.logsumexp(3, keepdim=True)
-        odds = torch.logaddexp(phases + math.log(1 - OFF_PHASE), wholes + math.log(OFF_PHASE))
+        # With time as the last axis, the sums over a few phases or models vectorise.
+        outputs = outputs[:, early:].float().mean(2).mT.contiguous()
+        phases = (outputs[:, 1:-1] - outputs[:, :1]).unflatten(1, (self.models, PHASES))
+        wholes = phases.logsumexp(2, keepdim=True)
+        odds = wholes + (OFF_PHASE + (1 - OFF_PHASE) * phases.softmax(2)).log()
         with torch.no_grad():
-            chances = pad(wholes[..., 0], (1, 0)).softmax(2)[..., 1:]
-            cues = torch.cat([chances, _decode_elapsed(outputs[..., -1:])], 2)
-        odds = odds.flatten(2).index_select(2, self.columns)
+            chances = pad(wholes[:, :, 0], (0, 0, 1, 0)).softmax(1)[:, 1:]
+            cues = torch.cat([chances, _decode_elapsed(outputs[:, -1:])], 1).mT
+        odds = odds.flatten(1, 2).mT.contiguous()
+        odds = odds.gather(2, self.columns.expand(*odds.shape[:2], -1))
         emissions = odds.unflatten(2, (len(self.columns) // self.models, self.models)).mT
         return Scored(emissions, cues), (layers, max(0, early - features.shape[1]))
 

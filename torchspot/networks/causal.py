@@ -52,7 +52,7 @@ class CausalNetwork(nn.Module):
             past = hidden[:, :1].expand(-1, reach, -1) if state is None else state[number]
             rows = torch.cat([past, hidden], 1)
             new_state.append(rows[:, -reach:].detach().clone())
-            change = relu(_convolve(layer, rows))
+            change = relu(_convolve(layer, rows), inplace=not torch.is_grad_enabled())
             if dropout is None:
                 hidden = hidden + change
             else:

@@ -35,7 +35,6 @@ def smooth(scores: Tensor, before: Frames, after: Frames) -> Tensor:
     [-inf, 1.0, 2.0, 5.5]
     """
     time = scores.shape[1]
-    finite = scores > -math.inf
     frames = torch.arange(time, device=scores.device)
     low = (frames - _column(before, scores)).clamp_min(0)
     high = (frames + _column(after, scores) + 1).clamp_max(time)
@@ -44,6 +43,9 @@ def smooth(scores: Tensor, before: Frames, after: Frames) -> Tensor:
         sums = pad(values.cumsum(1, dtype=dtype), (0, 0, 1, 0))
         return _rows(sums, high) - _rows(sums, low)
 
+    if scores.sum().isfinite():
+        return window_sums(scores, torch.float64).to(scores.dtype) / (high - low)[..., None]
+    finite = scores > -math.inf
     totals = window_sums(scores.nan_to_num(neginf=0.0), torch.float64).to(scores.dtype)
     return torch.where(finite, totals / window_sums(finite, torch.int32), -math.inf)
 
@@ -61,32 +63,27 @@ def find_peaks(
     [1, 4]
     """
     batch, time, models = scores.shape
+    back, ahead = (_column(frames, scores).expand(batch, 1) for frames in (before, after))
+    heights, winners = scores[:, 1:].max(2, keepdim=True)
+    previous = scores[:, :-1].gather(2, winners)
+    possible = (previous > -math.inf) & ((heights > previous + FLAT) | (back[..., None] == 0))
+    level = heights[:, :-1] - scores[:, 2:].gather(2, winners[:, :-1]) >= -FLAT
+    possible[:, :-1] &= level | (ahead[..., None] == 0)
     limits = scores.new_full((models,), -math.inf) if thresholds is None else thresholds
-    best = scores[:, 1:].amax(2)
-    streams, frames = (best > limits.expand(batch, models).amin(1, keepdim=True)).nonzero().T
-    heights, winners = scores[streams, frames + 1].max(1)
-    previous = scores[streams, frames, winners]
-    rising = (heights > previous + FLAT) | (
-        _column(before, scores).expand(batch, 1)[streams, 0] == 0
-    )
-    rising &= (previous > -math.inf) & (heights > limits.expand(batch, models)[streams, winners])
-    kept = rising.nonzero()[:, 0]
-    peaks = Peaks(streams[kept], frames[kept] + 1, winners[kept], heights[kept])
+    possible &= heights > limits.expand(batch, models).gather(1, winners[..., 0])[..., None]
+    streams, frames = possible[..., 0].nonzero().T
+    peaks = Peaks(streams, frames + 1, winners[streams, frames, 0], heights[streams, frames, 0])
+    if len(streams) == 0:
+        return peaks
 
-    # Few frames are left, so their windows are gathered whole: the next frame, then all the rest.
-    for offsets in ([1], range(-_longest(before), _longest(after) + 1)):
-        if len(peaks.frames) == 0:
-            break
-        shifts = torch.tensor(offsets, device=scores.device)
-        places = peaks.frames[:, None] + shifts
-        window = scores[peaks.streams[:, None], places.clamp(0, time - 1), peaks.models[:, None]]
-        rise = peaks.scores[:, None] - window
-        back, ahead = (_column(d, scores).expand(batch, 1)[peaks.streams] for d in (before, after))
-        beaten = (shifts < 0) & (shifts >= -back) & (rise <= FLAT)
-        beaten |= (shifts > 0) & (shifts <= ahead) & (rise < -FLAT)
-        kept = (~beaten.any(1)).nonzero()[:, 0]
-        peaks = Peaks._make(column[kept] for column in peaks)
-    return peaks
+    # Few frames are left, so their windows are gathered whole.
+    shifts = torch.arange(-_longest(before), _longest(after) + 1, device=scores.device)
+    places = (peaks.frames[:, None] + shifts).clamp(0, time - 1)
+    rise = peaks.scores[:, None] - scores[streams[:, None], places, peaks.models[:, None]]
+    beaten = (shifts < 0) & (shifts >= -back[streams]) & (rise <= FLAT)
+    beaten |= (shifts > 0) & (shifts <= ahead[streams]) & (rise < -FLAT)
+    kept = (~beaten.any(1)).nonzero()[:, 0]
+    return Peaks._make(column[kept] for column in peaks)
 
 
 @jit
