@@ -13,7 +13,7 @@ from hmmlearn.hmm import GaussianHMM
 from benchmarks.hmm import STATES, as_hmmlearn
 from benchmarks.measuring import Row, best_time
 from torchspot import ArrayRecording, GestureSpotter, Recording, open_recording
-from torchspot.io.video import write_video
+from torchspot.io.video import DECODERS, write_video
 from torchspot.synthetic.hands import hand_stream
 from torchspot.synthetic.match import squash_match
 from torchspot.tracking import track
@@ -27,7 +27,8 @@ def write_enlarged(path: Path, recording: Recording, size: tuple[int, int], fps:
 def decode(path: Path) -> None:
     """Decode as fast as FFmpeg can, with no colour conversion."""
     with av.open(str(path)) as container:
-        container.streams.video[0].thread_type = "AUTO"
+        stream = container.streams.video[0]
+        stream.thread_type, stream.thread_count = "AUTO", DECODERS
         for _ in container.decode(video=0):
             pass
 

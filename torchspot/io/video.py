@@ -1,9 +1,10 @@
 """Video files in and out."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 
@@ -21,8 +22,14 @@ from torchspot.io.video_index import VideoIndex, open_video, read_index
 from torchspot.recording import Chunk, Recording, Times
 
 MP4 = (".mp4", ".m4v", ".mov")
-CHUNK_FRAMES = 128
-"""Bounds how long the decoding thread takes to notice that it should stop."""
+CHUNK_PIXELS = 1 << 28
+"""Decoded for one chunk. It bounds how long the decoding thread takes to notice a stop."""
+
+DECODERS = min(2 * (os.cpu_count() or 1) + 1, 16)
+"""Frames in flight. They wait for each other, so one a core would leave cores idle."""
+
+SHARED_SCALING = 1 << 20
+"""A picture with fewer pixels is scaled in less time than it takes to wake threads."""
 
 
 class VideoRecording(Recording):
@@ -33,6 +40,7 @@ class VideoRecording(Recording):
         container, stream = open_video(self.path)
         with container:
             self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
+            self._pixels = max(1, stream.codec_context.width * stream.codec_context.height)
             self._codec = stream.codec_context.name
             self._tick, self._start = float(stream.time_base or 0), stream.start_time or 0
 
@@ -51,7 +59,8 @@ class VideoRecording(Recording):
         return len(self.times)
 
     def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
-        with closing(in_background(gather(self.frames(max_side), CHUNK_FRAMES), 2)) as batches:
+        chunks = gather(self.frames(max_side), max(1, CHUNK_PIXELS // self._pixels))
+        with closing(in_background(chunks, 2)) as batches:
             yield from chain.from_iterable(batches)
 
     @cached_property
@@ -62,7 +71,9 @@ class VideoRecording(Recording):
         self, max_side: int | None = None, wanted: np.ndarray | None = None
     ) -> Iterator[Frame]:
         """Yield the frames one by one, or only those that the mask `wanted` marks."""
-        reformatter, size, turns = VideoReformatter(), None, 0
+        threads = 0 if self._pixels > SHARED_SCALING else 1
+        convert = partial(VideoReformatter().reformat, interpolation="AREA", threads=threads)
+        size, turns = None, 0
         damage = [] if self._index.damage_s is None else [self._index.damage_s]
         expected = unshown = 0
         for slot, picture in self._pictures():
@@ -81,7 +92,7 @@ class VideoRecording(Recording):
                 turns = round(picture.rotation / 90)
             if wanted is not None and not wanted[slot - unshown]:
                 continue
-            rgb = reformatter.reformat(picture, *size, "rgb24", interpolation="AREA").to_ndarray()
+            rgb = convert(picture, *size, "rgb24").to_ndarray()
             yield Frame(slot - unshown, self.times[slot], np.rot90(rgb, turns) if turns else rgb)
         # Without true timestamps, a packet that gives no picture may be mere padding.
         if expected < len(self.times) and self._index.stamps is not None and not unshown:
@@ -108,7 +119,7 @@ class VideoRecording(Recording):
     def _decode(self, threads: str) -> Iterator[tuple[int, av.VideoFrame | None]]:
         stamps, slot = self._index.stamps, 0
         container, stream = open_video(self.path)
-        stream.codec_context.thread_type = threads
+        stream.codec_context.thread_type, stream.codec_context.thread_count = threads, DECODERS
         with container:
             for packet in _packets(container, stream):
                 try:

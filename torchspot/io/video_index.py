@@ -96,13 +96,14 @@ class _Scan(NamedTuple):
 
 def _scan(container: InputContainer, stream: av.VideoStream, kind: str) -> _Scan:
     stamps, unread, ends = [], [], {stream.index: 0.0}
+    ticks = [float(each.time_base or 0) for each in container.streams]
     start, corrupt, position, hole = None, False, 0, 0
     try:
         for packet in container.demux():
             stamp = packet.dts if kind == "avi" else packet.pts  # AVI has only the decoding order.
             corrupt |= packet.is_corrupt
-            if stamp is not None and packet.time_base:
-                end = float((stamp + (packet.duration or 0)) * packet.time_base)
+            if stamp is not None:
+                end = (stamp + (packet.duration or 0)) * ticks[packet.stream_index]
                 ends[packet.stream_index] = max(end, ends.get(packet.stream_index, 0))
             skipped = max(0, (packet.pos or 0) - position)
             hole = max(hole, skipped) if position else 0  # The header is no hole.
