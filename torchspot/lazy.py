@@ -1,9 +1,9 @@
-"""Libraries that load on first use, since `spot` should not wait for what it may never need."""
+"""Libraries that load on first use, since no command should wait for what it may never need."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["pd"]
+__all__ = ["pd", "torch"]
 
 
 class _OnFirstUse:
@@ -16,5 +16,6 @@ class _OnFirstUse:
 
 if TYPE_CHECKING:
     import pandas as pd
+    import torch
 else:
-    pd = _OnFirstUse("pandas")
+    pd, torch = _OnFirstUse("pandas"), _OnFirstUse("torch")

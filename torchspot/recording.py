@@ -1,16 +1,20 @@
 """Chunks of frames with their times and channel names."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, NDArray
-from torch import Tensor
 
 from torchspot.errors import InputError
+from torchspot.lazy import torch
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Times = NDArray[np.float64]
 
@@ -109,7 +113,7 @@ class ArrayRecording(Recording):
 
 def as_frames(frames: Tensor | ArrayLike) -> Tensor:
     """Return frames as a tensor. Arrays are copied, as they may be read-only or byte-swapped."""
-    if isinstance(frames, Tensor):
+    if isinstance(frames, torch.Tensor):
         return frames
     array = np.asarray(frames)
     if array.dtype.kind not in "buif" or array.dtype.itemsize > 8:
@@ -129,7 +133,7 @@ def as_recording(source: Recording | Tensor | np.ndarray, name: str = "recording
     """Wrap a tensor or an array; pass a recording through."""
     if isinstance(source, Recording):
         return source
-    if not isinstance(source, Tensor | np.ndarray):
+    if not isinstance(source, torch.Tensor | np.ndarray):
         raise InputError(
             f"{name} is a {type(source).__name__}, not a tensor, an array or a Recording. "
             "Open files with torchspot.open_recording."
@@ -139,7 +143,7 @@ def as_recording(source: Recording | Tensor | np.ndarray, name: str = "recording
 
 def checked_times(times: ArrayLike, frames: int, name: str) -> Times:
     """Return one finite, increasing time for each frame, or say what is wrong."""
-    seconds = np.asarray(times.cpu() if isinstance(times, Tensor) else times, dtype=np.float64)
+    seconds = np.asarray(times.cpu() if hasattr(times, "cpu") else times, dtype=np.float64)
     if seconds.shape != (frames,):
         raise InputError(f"{name}: {frames} frames need {frames} times, not {seconds.shape}.")
     wrong = ~np.isfinite(seconds)

@@ -4,9 +4,9 @@ from collections.abc import Generator, Iterable
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from torchspot.errors import InputError
+from torchspot.lazy import torch
 from torchspot.recording import CHUNK_VALUES, Chunk
 
 

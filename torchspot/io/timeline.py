@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from torchspot.events import Event
 from torchspot.io.options import ReadOptions
+from torchspot.io.recordings import timeline
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,6 @@ class Timeline:
     @classmethod
     def of(cls, path: Path, options: ReadOptions) -> "Timeline":
         """Open a recording for its timeline."""
-        from torchspot.io.recordings import timeline  # Loads torch, which scoring does without.
-
         frames, times = timeline(path, options=options)
         if times is None or frames < 2:
             return cls(frames, times, options.fps)

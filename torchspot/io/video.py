@@ -11,7 +11,6 @@ from pathlib import Path
 import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
-from torch import Tensor
 
 from torchspot.errors import DamagedRecordingError, InputError
 from torchspot.io.atomic import atomic_path
@@ -19,6 +18,7 @@ from torchspot.io.background import in_background
 from torchspot.io.frames import Frame, fitted_size, gather
 from torchspot.io.options import check_fps
 from torchspot.io.video_index import VideoIndex, open_video, read_index
+from torchspot.lazy import torch
 from torchspot.recording import Chunk, Recording, Times
 
 MP4 = (".mp4", ".m4v", ".mov")
@@ -150,12 +150,14 @@ def _packets(
     yield None
 
 
-def write_video(path: Path | str, chunks: Iterable[Tensor | np.ndarray], fps: float) -> None:
+def write_video(
+    path: Path | str, chunks: Iterable["torch.Tensor | np.ndarray"], fps: float
+) -> None:
     """Write RGB uint8 chunks `(time, height, width, 3)` as H.264, padding odd sides by a pixel."""
     check_fps(fps)
     if Path(path).suffix.lower() not in (*MP4, ".mkv", ".avi"):
         raise InputError(f"{path} is no name for an H.264 video. End it in .mp4, .mov or .mkv.")
-    arrays = (chunk.numpy(force=True) if isinstance(chunk, Tensor) else chunk for chunk in chunks)
+    arrays = (one if isinstance(one, np.ndarray) else one.numpy(force=True) for one in chunks)
     images = chain.from_iterable(arrays)
     first = next(images, None)
     if first is None:
@@ -184,7 +186,7 @@ def add_h264(
     assert isinstance(stream, av.VideoStream)
     codec = stream.codec_context
     codec.height, codec.width = (side + side % 2 for side in image.shape[:2])
-    codec.pix_fmt = "yuv420p"
+    codec.pix_fmt, codec.thread_type = "yuv420p", "FRAME"  # It encodes while the next is made.
     return stream
 
 
@@ -193,4 +195,4 @@ def even_frame(image: np.ndarray) -> av.VideoFrame:
     height, width = image.shape[:2]
     if height % 2 or width % 2:
         image = np.pad(image, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
-    return av.VideoFrame.from_ndarray(image, "rgb24")
+    return av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(image), "rgb24")
