@@ -172,9 +172,13 @@ class PoseFrontEnd(FrontEnd):
         return points.masked_fill(lost, torch.nan)
 
     def _distances(self, points: Tensor) -> Tensor:
-        ends = points.transpose(-1, -2)
-        first, second = (ends.index_select(-1, end) for end in self.pairs)
-        return (first - second).square().sum(-2).sqrt()
+        # With frames as the last axis, picking a point is one plain copy.
+        axes = points.flatten(0, -3).permute(2, 1, 0).contiguous()
+        squares = points.new_zeros(self.pairs.shape[1], axes.shape[2])
+        for axis in axes:
+            gaps = axis.index_select(0, self.pairs[0]).sub_(axis.index_select(0, self.pairs[1]))
+            squares.addcmul_(gaps, gaps)
+        return squares.sqrt_().T.unflatten(0, points.shape[:-2])
 
 
 def _check_pairs(frontend: PoseFrontEnd, _: object) -> None:

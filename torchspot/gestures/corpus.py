@@ -87,13 +87,14 @@ class Corpus:
         start = min(round(event.start_frame / self.stride), event.end_frame // self.stride)
         return slice(start, max(start + 1, round((event.end_frame + 1) / self.stride)))
 
-    def clips(self, takes: Sequence[Take]) -> tuple[list[Tensor], list[str], list[str]]:
-        """Return the features, the label and the name of each example in the takes."""
+    def clips(
+        self, takes: Sequence[Take], features: Sequence[Tensor] | None = None
+    ) -> tuple[list[Tensor], list[str], list[str]]:
+        """Return each example's features, label and name. `features` are the takes', if known."""
         clips, labels, names = [], [], []
-        for take in takes:
-            features = self.features(take)
+        for take, steps in zip(takes, features or map(self.features, takes), strict=True):
             for event in take.events:
-                clips.append(features[self.span(event)])
+                clips.append(steps[self.span(event)])
                 labels.append(event.label)
                 names.append(take.describe(event))
         return clips, labels, names

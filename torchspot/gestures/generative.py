@@ -1,6 +1,6 @@
 """Fitting Gaussian or semi-continuous models, and the background that they compete with."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
@@ -41,8 +41,9 @@ def fit_generative(corpus: Corpus, takes: Sequence[Take], emissions: str) -> HMM
 
 def train_generative(corpus: Corpus, takes: Sequence[Take], bank: HMMBank) -> None:
     """Train a bank's models on the examples in `takes`, and give it a background model."""
-    clips, labels, names = corpus.clips(takes)
-    everything = torch.cat([corpus.features(take) for take in takes])
+    features = [corpus.features(take) for take in takes]
+    clips, labels, names = corpus.clips(takes, features)
+    everything = torch.cat(features)
     variance = usable_variance(everything)
     if len(corpus.steps.mean):
         variance = torch.ones_like(variance)
@@ -51,7 +52,11 @@ def train_generative(corpus: Corpus, takes: Sequence[Take], bank: HMMBank) -> No
     floor = variance * (corpus.settings.variance_floor or usual)
     bank.background = None
     train_bank(bank, clips, labels, variance_floor=floor, names=names, seed=corpus.settings.seed)
-    bank.background = _background(corpus, takes, everything, floor)
+    pauses = _pauses(corpus, takes, features)
+    if corpus.background_share < LITTLE_BACKGROUND:
+        made = corpus.spliced(takes, corpus.settings.seed)
+        pauses = torch.cat([pauses, _pauses(corpus, made, map(corpus.features, made))])
+    bank.background = _background(pauses, everything, floor, corpus.settings.seed)
 
 
 @torch.no_grad()
@@ -66,14 +71,8 @@ def temperature(corpus: Corpus, bank: HMMBank) -> float:
 
 
 @torch.no_grad()
-def _background(
-    corpus: Corpus, takes: Sequence[Take], everything: Tensor, floor: Tensor
-) -> GaussianMixture:
+def _background(pauses: Tensor, everything: Tensor, floor: Tensor, seed: int) -> GaussianMixture:
     """Model the frames between gestures, with two broad components for all that is unknown."""
-    seed = corpus.settings.seed
-    pauses = _pauses(corpus, takes)
-    if corpus.background_share < LITTLE_BACKGROUND:
-        pauses = torch.cat([pauses, _pauses(corpus, corpus.spliced(takes, seed))])
     pauses = pauses if len(pauses) else everything
     components = min(1 + len(pauses) // STEPS_A_COMPONENT, MOST_COMPONENTS)
     with seeded(seed):
@@ -92,12 +91,11 @@ def _background(
     return whole
 
 
-def _pauses(corpus: Corpus, takes: Sequence[Take]) -> Tensor:
-    steps = []
-    for take in takes:
-        features = corpus.features(take)
-        outside = torch.ones(len(features), dtype=torch.bool)
+def _pauses(corpus: Corpus, takes: Sequence[Take], features: Iterable[Tensor]) -> Tensor:
+    pauses = []
+    for take, steps in zip(takes, features, strict=True):
+        outside = torch.ones(len(steps), dtype=torch.bool)
         for event in take.events:
             outside[corpus.span(event)] = False
-        steps.append(features[outside])
-    return torch.cat(steps)
+        pauses.append(steps[outside])
+    return torch.cat(pauses)

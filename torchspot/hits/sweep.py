@@ -7,6 +7,8 @@ moments and of both that it gets right: `hit_rate`, `other_rate` and `total_rate
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -48,14 +50,13 @@ def sweep_coarse(
     offsets = samples.places.new_tensor(range(-reach, reach + 1))
     paths = tape.around(tape.paths[:, :2], samples.places, offsets).double()
     table = _Table(settings, "Searching the coarse scale", progress)
-    for _, alike in table.settings.groupby("smoothing"):
-        smoothed = gaussian_smooth(paths, int(alike.smoothing.iloc[0])).mT.contiguous()
-        for _, rows in alike.groupby("window"):
-            window = int(rows.window.iloc[0])
-            every = smoothed.unfold(2, window, 1).permute(2, 0, 1, 3)
-            for batch in _batches(rows, 2 * window * max(len(paths), 2 * window), tape):
-                starts = offsets.new_tensor(batch.delay.tolist()) + reach - window // 2
-                table.fill(batch, _rates(path_vectors(every[starts].mT), samples, trained))
+    delays = offsets.new_tensor(settings.delay.tolist()) + reach
+    smooth = lru_cache(1)(lambda width: gaussian_smooth(paths, width).mT.contiguous())
+    for (smoothing, window), rows in table.alike("smoothing", "window"):
+        every = smooth(smoothing).unfold(2, window, 1).permute(2, 0, 1, 3)
+        for batch in _batches(rows, 2 * window * max(len(paths), 2 * window), tape):
+            windows = every.index_select(0, delays[batch] - window // 2)
+            table.fill(batch, _rates(path_vectors(windows.mT), samples, trained))
     return table.result()
 
 
@@ -71,16 +72,14 @@ def sweep_fine(
     samples, trained = _split(tape, fold)
     hits = int(samples.is_hit[:trained].sum())
     table = _Table(settings, "Searching the fine scale", progress)
-    used = sorted({at for window in _windows(settings) for at in window})
+    windows = list(map(window_offsets, settings.length, settings.delay))
+    used = sorted({at for window in windows for at in window})
     parts = tape.around(tape.images, samples.places, samples.places.new_tensor(used)).split(8)
-    for _, rows in table.settings.groupby(["crop", "size"]):
-        crop, size = rows[["crop", "size"]].iloc[0].tolist()
+    for (crop, size), rows in table.alike("crop", "size"):
         frames = torch.cat([downsample(part, crop, size) for part in parts]).transpose(0, 1)
         frames = frames.double() - frames.mean(1, keepdim=True)
         for batch in _batches(rows, len(samples.places) * hits, tape):
-            inside = frames.new_tensor(
-                [[at in window for at in used] for window in _windows(batch)]
-            )
+            inside = frames.new_tensor([[at in windows[row] for at in used] for row in batch])
             gram = frames.new_zeros(len(batch), len(samples.places) * hits)
             for block in inside.any(0).nonzero()[:, 0].split(len(batch)):
                 gram.addmm_(inside[:, block], (frames[block] @ frames[block, :hits].mT).flatten(1))
@@ -105,18 +104,22 @@ class _Table:
     """Rates that arrive batch by batch, in any order."""
 
     def __init__(self, settings: pd.DataFrame, task: str, progress: Progress) -> None:
-        self.settings, self._index = settings.reset_index(drop=True), settings.index
-        self._task, self._progress = task, progress
+        self._settings, self._task, self._progress = settings, task, progress
         self._rates, self._done = np.empty((len(settings), len(RATES))), 0
 
-    def fill(self, rows: pd.DataFrame, rates: Tensor) -> None:
-        self._rates[rows.index] = rates.cpu().numpy()
+    def alike(self, *names: str) -> Iterator[tuple[list[int], np.ndarray]]:
+        """Yield each combination of these settings' values, and the places of its rows."""
+        groups: dict[Any, Any] = self._settings.groupby(list(names)).indices
+        return (([*map(int, values)], rows) for values, rows in sorted(groups.items()))
+
+    def fill(self, rows: np.ndarray, rates: Tensor) -> None:
+        self._rates[rows] = rates.cpu().numpy()
         self._done += len(rows)
         self._progress(self._task, self._done, len(self._rates))
 
     def result(self) -> pd.DataFrame:
         rates = dict(zip(RATES, self._rates.T, strict=True))
-        return self.settings.assign(**rates).set_axis(self._index)
+        return self._settings.assign(**rates)
 
 
 def _axes(values: Settings, fps: float) -> dict[str, list[int]]:
@@ -129,19 +132,15 @@ def _axes(values: Settings, fps: float) -> dict[str, list[int]]:
     return axes
 
 
-def _windows(rows: pd.DataFrame) -> list[range]:
-    return list(map(window_offsets, rows.length, rows.delay))
-
-
 def _split(tape: Tape, fold: int) -> tuple[Samples, int]:
     """Order the samples as the hits to train on, the other moments to train on, and the fold."""
     held_out = tape.samples.folds == fold
     return tape.samples.where(held_out.byte().argsort(stable=True)), int((~held_out).sum())
 
 
-def _batches(rows: pd.DataFrame, values_each: int, tape: Tape) -> Iterator[pd.DataFrame]:
+def _batches(rows: np.ndarray, values_each: int, tape: Tape) -> Iterator[np.ndarray]:
     size = batch_size(values_each, tape.paths.device)
-    return (rows.iloc[start : start + size] for start in range(0, len(rows), size))
+    return (rows[start : start + size] for start in range(0, len(rows), size))
 
 
 def _rates(vectors: Tensor, samples: Samples, trained: int) -> Tensor:

@@ -35,7 +35,9 @@ def gaussian_smooth(tracks: Tensor, width: int) -> Tensor:
         return tracks
     kernel = (-torch.linspace(-3, 3, 2 * reach + 1, dtype=torch.float64).square() / 2).exp()
     both = pad(torch.stack([tracks.where(known, 0), known]), (0, 0, reach, reach))
-    sums, weights = both.unfold(-2, len(kernel), 1) @ kernel.to(tracks)
+    sums, weights = total = both.new_zeros(2, *tracks.shape)
+    for shift, weight in enumerate(kernel.tolist()):
+        total.add_(both[..., shift : shift + tracks.shape[-2], :], alpha=weight)
     return sums / weights
 
 
@@ -52,12 +54,15 @@ def upright(windows: Tensor) -> Tensor:
     squares = (x * x).addcmul_(y, y)
     # The angle of a point that rounding alone keeps off the centre means nothing.
     inverses = squares.rsqrt().masked_fill_(squares <= (1e-9 * size).square(), 0)
-    heading = (points * inverses[..., None, :]).mean(-1)
+    heading = (points * inverses[..., None, :]).sum(-1) / points.shape[-1]
     chord = points[..., -1] - points[..., 0]
     heading = torch.where(heading.norm(dim=-1, keepdim=True) > 1e-6, heading, chord)
     angle = heading[..., 1].atan2(heading[..., 0])
-    cos, sin = angle.cos(), angle.sin()
-    return (torch.stack([cos, sin, -sin, cos], -1).unflatten(-1, (2, 2)) @ points).mT
+    cos, sin = angle.cos()[..., None], angle.sin()[..., None]
+    turned = points * cos[..., None]
+    turned[..., 0, :].addcmul_(y, sin)
+    turned[..., 1, :].addcmul_(x, sin, value=-1)
+    return turned.mT
 
 
 def cut_windows(images: Tensor, centres: Tensor, side: int) -> Tensor:

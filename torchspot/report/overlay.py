@@ -68,7 +68,10 @@ class _Panel:
 def _annotated(
     image: np.ndarray, sight: Sight, events: Sequence[Event], font: ImageFont.FreeTypeFont
 ) -> np.ndarray:
-    canvas = Image.fromarray(sight.drawn(image))  # OpenCV's fonts know only ASCII.
+    image = sight.drawn(image)
+    if not events and not sight.points:
+        return image
+    canvas = Image.fromarray(image)  # OpenCV's fonts know only ASCII.
     draw = ImageDraw.Draw(canvas)
     for actor, (x, y) in sight.pixels(image).items():
         draw.text((x, y - 30), actor, SEEN, font, "md", stroke_width=2, stroke_fill=DARK)

@@ -29,9 +29,12 @@ class Sight(NamedTuple):
         """Return a copy of an image with the mask as a tint, and a ring around each actor."""
         size, image = image.shape[1::-1], image.copy()
         if self.mask is not None:
-            share = 0.55 * cv2.resize(self.mask.numpy(), size, interpolation=cv2.INTER_NEAREST)
-            tint = cv2.rectangle(np.empty_like(image), (0, 0), size, SEEN, cv2.FILLED)
-            image = cv2.blendLinear(image, tint, 1 - share, share)
+            share = cv2.resize(0.55 * self.mask.numpy(), size, interpolation=cv2.INTER_NEAREST)
+            x, y, width, height = cv2.boundingRect((share > 0).view(np.uint8))
+            share, part = (whole[y : y + height, x : x + width] for whole in (share, image))
+            if part.size:
+                tint = cv2.rectangle(np.empty_like(part), (0, 0), size, SEEN, cv2.FILLED)
+                part[:] = cv2.blendLinear(part, tint, 1 - share, share)
         for centre in self.pixels(image).values():
             cv2.circle(image, centre, max(size) // 24, SEEN, 1 + max(size) // 400, cv2.LINE_AA)
         return image
