@@ -198,3 +198,11 @@ def test_the_checkpoint_finds_hits_in_unseen_squash(data, request):
         for file in torchspot.read_labels(data / "squash_trajectories/test.csv")
     ]
     assert torchspot.score(parts).total.f1 >= 0.84
+
+
+def test_a_batch_may_be_an_array_with_a_list_of_lengths_and_is_checked(detector):
+    batch = POSITIONS[None, :90]
+    assert detector(batch.numpy(), [60]).equal(detector(batch, torch.tensor([60])))
+    for wrong in (POSITIONS[:, 0], None), (batch, [60, 60]):
+        with pytest.raises(InputError, match="a length for each entry"):
+            detector(*wrong)

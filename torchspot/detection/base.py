@@ -11,13 +11,15 @@ import torch
 from torch import Tensor, nn
 
 from torchspot.detection.probe import Probe
+from torchspot.detection.settings import Settings
 from torchspot.detection.sources import Conformed, named_errors
 from torchspot.detection.stream import Run, Stream, Streams
+from torchspot.detection.summary import TrainingSummary
 from torchspot.detection.uploads import uploaded_ahead
 from torchspot.errors import DamagedRecordingError, InputError
 from torchspot.events import Event
 from torchspot.progress import Progress, silent
-from torchspot.recording import Recording, Times, as_recording
+from torchspot.recording import Recording, Times, as_frames, as_recording
 
 Source = Recording | Tensor | np.ndarray
 
@@ -31,11 +33,15 @@ class Detector(nn.Module):
     kind: ClassVar[str]
     """The name in checkpoints."""
 
+    settings_type: ClassVar[type[Settings]]
+
     _anchor: Tensor
 
-    def __init__(self, fps: float | None) -> None:
+    def __init__(self, fps: float | None, settings: dict[str, Any]) -> None:
         super().__init__()
-        self.fps = checked_rate(fps)
+        self.fps = self._given_fps = checked_rate(fps)  # A rate that `fit` found binds no refit.
+        self.settings: Any = self.settings_type.checked(settings)
+        self.summary = TrainingSummary()
         self.labels: tuple[str, ...] = ()
         self.channels: tuple[str, ...] | None = None
         self.threshold = 0.5
@@ -61,7 +67,10 @@ class Detector(nn.Module):
         subjects: Sequence[str | None] | None = None,
         progress: Progress = silent,
     ) -> Self:
-        """Learn from recordings and the events in each. `subjects` says who is in each."""
+        """Learn from recordings and the events in each. `subjects` says who is in each.
+
+        Afterwards `summary` says what was chosen and which F1 to expect.
+        """
         raise NotImplementedError
 
     def measure(self, frames: Tensor, times: Times, state: Any) -> tuple[Tensor, Any]:
@@ -76,22 +85,37 @@ class Detector(nn.Module):
         """Return a window on the model's work in new streams, for reports and overlays."""
         return Probe()
 
+    def _fitted_config(self) -> dict[str, Any]:
+        """Return a fitted model's own entries in `config`."""
+        raise NotImplementedError
+
+    def _details(self) -> dict[str, Any]:
+        """Return its own entries in `describe`."""
+        raise NotImplementedError
+
+    # What all kinds offer.
+
     def config(self) -> dict[str, Any]:
         """Return, as JSON values, all that is not in a parameter or a buffer."""
-        shared = {"fps": self.fps, "labels": self.labels, "channels": self.channels}
-        return json.loads(json.dumps(shared | {"threshold": self.threshold}))
+        config = self._basics() | {"settings": self.settings.model_dump(mode="json")}
+        if not self.labels:
+            return config
+        return config | self._fitted_config() | {"summary": self.summary.model_dump(mode="json")}
 
     def configure(self, config: dict[str, Any]) -> None:
         """Take the structure that `config` describes, with tensors yet to be loaded."""
         self.fps, self.labels = checked_rate(config["fps"]), tuple(map(str, config["labels"]))
         self.channels = config["channels"] and tuple(map(str, config["channels"]))
         self.threshold = checked_threshold(config["threshold"])
+        self.settings = self.settings_type.checked(config["settings"])
+        if self.labels:
+            self.summary = TrainingSummary(**config["summary"])
+            self._given_fps = self._given_fps or self.fps
 
     def describe(self) -> dict[str, Any]:
         """Return what a user wants to know of the model, as JSON values."""
-        return {"kind": self.kind} | Detector.config(self)
-
-    # What all kinds offer.
+        head = {"kind": self.kind, **self._basics(), "preset": self.settings.preset}
+        return head | self._details() | {"training": self.summary.sentences()}
 
     @property
     def device(self) -> torch.device:
@@ -214,6 +238,25 @@ class Detector(nn.Module):
         if config != self.config():
             self.configure(config)
             self.to(self.device).eval()
+
+    def _basics(self) -> dict[str, Any]:
+        return {
+            "fps": self.fps,
+            "labels": list(self.labels),
+            "channels": None if self.channels is None else list(self.channels),
+            "threshold": self.threshold,
+        }
+
+
+def checked_batch(batch: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    """Return a batch `(batch, time, ...)` and its lengths as tensors, if they agree."""
+    batch, lengths = as_frames(batch), None if lengths is None else torch.as_tensor(lengths)
+    if batch.ndim < 3 or (lengths is not None and lengths.shape != batch.shape[:1]):
+        raise InputError(
+            f"Give a batch (batch, time, ...) and a length for each entry. This batch is "
+            f"{tuple(batch.shape)}; a single recording needs recording[None]."
+        )
+    return batch, lengths
 
 
 def checked_rate(fps: float | None) -> float | None:

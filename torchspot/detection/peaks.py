@@ -4,19 +4,18 @@ import math
 
 import numpy as np
 import torch
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 from torch import Tensor
 
+from torchspot.detection.settings import Settings
 from torchspot.ops.peaks import far_enough, find_peaks, smooth
 
 LONGEST = 100_000
 NEVER = -(2**40)
 
 
-class PeakRules(BaseModel):
+class PeakRules(Settings):
     """Morguet and Lang's tau_sb, tau_se, tau_pb, tau_pe and t_dist, in frames."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     smoothing_before: int = Field(default=30, ge=0, le=LONGEST)
     smoothing_after: int = Field(default=1, ge=0, le=LONGEST)

@@ -1,6 +1,7 @@
 """Live use. A batch run is the same stream with larger chunks."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
@@ -9,7 +10,14 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from torchspot.detection.history import History
-from torchspot.detection.timebase import Resampler, Ticks
+from torchspot.detection.timebase import (
+    FRAME,
+    READY_FRAME,
+    READY_SECONDS,
+    SECONDS,
+    Resampler,
+    Ticks,
+)
 from torchspot.errors import InputError
 from torchspot.events import Event
 from torchspot.recording import Times, as_frames, checked_times
@@ -44,6 +52,31 @@ class Run(Protocol):
     def flush(self) -> list[Detections]: ...
 
 
+class FrameCounter:
+    """Numbers and times a stream's frames, which must go forward until it is flushed."""
+
+    def __init__(self, fps: float) -> None:
+        self.fps = fps
+        self.next_frame, self.latest_s, self.flushed = 0, -np.inf, False
+
+    def stamp(self, count: int, times: ArrayLike | None, first: int | None) -> tuple[int, Times]:
+        """Return the next chunk's first number and its seconds. It counts only after `advance`."""
+        if self.flushed:
+            raise InputError("This stream was flushed. Start a new one.")
+        first = self.next_frame if first is None else first
+        seconds = frame_times(times, first, count, self.fps) if count else np.empty(0)
+        if count and (seconds[0] <= self.latest_s or first < self.next_frame):
+            raise InputError(
+                f"A stream must go forward, but frame {first} at {seconds[0]} s follows frame "
+                f"{self.next_frame - 1} at {self.latest_s} s."
+            )
+        return first, seconds
+
+    def advance(self, first: int, seconds: Times) -> None:
+        """Move past a chunk that was not refused."""
+        self.next_frame, self.latest_s = first + len(seconds), seconds[-1]
+
+
 class Streams:
     """Streams that advance together, by the same frames and times, as one batch.
 
@@ -58,14 +91,11 @@ class Streams:
         threshold: float,
         max_delay: float | None,
     ) -> None:
-        self._detector, self._actors, self._fps = detector, actors, fps
+        self._detector, self._actors, self._counter = detector, actors, FrameCounter(fps)
         self._run = detector.start_run(len(actors), threshold, max_delay)
         self._resampler = Resampler(detector.rate)
         self._clock = History(self._run.memory)
         self._state: Any = None
-        self._next_frame = 0
-        self._latest_s = -np.inf
-        self._open = True
         self.ticks: Ticks | None = None  # The latest chunk, as measured at the model's rate.
 
     @torch.no_grad()
@@ -81,21 +111,18 @@ class Streams:
         `times` are in seconds. `first_frame` numbers the chunk where frames were dropped.
         """
         frames = as_frames(frames)
-        if not self._open:
-            raise InputError("This stream was flushed. Start a new one.")
         if frames.ndim < 2 or len(frames) != len(self._actors):
             raise InputError(
                 f"{len(self._actors)} streams take ({len(self._actors)}, time, ...), "
                 f"not {tuple(frames.shape)}."
             )
-        if frames.shape[1] == 0:
+        first, seconds = self._counter.stamp(frames.shape[1], times, first_frame)
+        if len(seconds) == 0:
             return self._events([])
-        first = self._next_frame if first_frame is None else first_frame
-        seconds = self._seconds(times, first, frames.shape[1])
         frames = frames[..., None] if frames.ndim == 2 else frames
         with self._detector.evaluating():
             values, self._state = self._detector.measure(frames, seconds, self._state)
-            self._next_frame, self._latest_s = first + len(seconds), seconds[-1]
+            self._counter.advance(first, seconds)
             self.ticks = self._resampler.push(values, seconds, first)
             return self._advance(self.ticks)
 
@@ -103,14 +130,14 @@ class Streams:
     def follow(self, leader: "Streams") -> list[list[Event]]:
         """Take the chunk that `leader` has just taken, without measuring it again."""
         assert leader.ticks is not None
-        self._next_frame, self._latest_s = leader._next_frame, leader._latest_s
+        self._counter = copy(leader._counter)
         with self._detector.evaluating():
             return self._advance(leader.ticks)
 
     @torch.no_grad()
     def flush(self) -> list[list[Event]]:
         """End the streams and return the events that were still open."""
-        was_open, self._open = self._open, False
+        was_open, self._counter.flushed = not self._counter.flushed, True
         with self._detector.evaluating():
             return self._events(self._run.flush() if was_open and self._clock.count else [])
 
@@ -118,28 +145,21 @@ class Streams:
         self._clock.append(ticks.clock)
         return self._events(self._run.push(ticks) if len(ticks.clock) else [])
 
-    def _seconds(self, times: ArrayLike | None, first: int, count: int) -> Times:
-        seconds = frame_times(times, first, count, self._fps)
-        if seconds[0] <= self._latest_s or first < self._next_frame:
-            raise InputError(
-                f"A stream must go forward, but frame {first} at {seconds[0]} s follows frame "
-                f"{self._next_frame - 1} at {self._latest_s} s."
-            )
-        return seconds
-
     def _events(self, found: list[Detections]) -> list[list[Event]]:
         events: list[list[Event]] = [[] for _ in self._actors]
         labels = self._detector.labels
         for streams, models, starts, ends, decided, confidences in found:
             if len(streams) == 0:
                 continue
-            first, last = self._clock.at(starts)[:, :2], self._clock.at(ends)[:, :2]
-            emitted = self._clock.at(decided)[:, 2:]
-            if not self._open:
-                emitted[:] = self._next_frame - 1, self._latest_s
-            frames = np.stack([first[:, 0], last[:, 0], emitted[:, 0]]).astype(int).tolist()
-            seconds = np.stack([first[:, 1], last[:, 1], emitted[:, 1]]).tolist()
-            columns = (streams.tolist(), models.tolist(), confidences.tolist(), *frames, *seconds)
+            first, last, emitted = map(self._clock.at, (starts, ends, decided))
+            if self._counter.flushed:
+                emitted[:, READY_FRAME] = self._counter.next_frame - 1
+                emitted[:, READY_SECONDS] = self._counter.latest_s
+            frames = np.array([first[:, FRAME], last[:, FRAME], emitted[:, READY_FRAME]], int)
+            seconds = np.array([first[:, SECONDS], last[:, SECONDS], emitted[:, READY_SECONDS]])
+            columns = (
+                column.tolist() for column in (streams, models, confidences, *frames, *seconds)
+            )
             for stream, model, confidence, start, end, at, start_s, end_s, at_s in zip(
                 *columns, strict=True
             ):

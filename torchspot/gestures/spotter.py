@@ -9,9 +9,8 @@ import torch
 from pydantic import TypeAdapter
 from torch import Tensor, nn
 
-from torchspot.detection.base import Detector, Source
+from torchspot.detection.base import Detector, Source, checked_batch
 from torchspot.detection.confidence import USUAL_THRESHOLD
-from torchspot.detection.summary import TrainingSummary
 from torchspot.errors import InputError
 from torchspot.events import Event
 from torchspot.frontends.base import FrontEnd, checked_finite
@@ -29,7 +28,7 @@ from torchspot.hmm.bank import HMMBank
 from torchspot.hmm.contextual import check_framewise
 from torchspot.ops.ragged import hold_last_frame, within
 from torchspot.progress import Progress, silent
-from torchspot.recording import Times, as_frames
+from torchspot.recording import Times
 
 
 class GestureSpotter(Detector):
@@ -53,7 +52,9 @@ class GestureSpotter(Detector):
     """
 
     kind = "gestures"
+    settings_type = GestureSettings
 
+    settings: GestureSettings
     frontend: FrontEnd
     steps: StepFeatures
     bank: HMMBank
@@ -67,11 +68,8 @@ class GestureSpotter(Detector):
         bank: HMMBank | None = None,
         **settings: Any,
     ) -> None:
-        super().__init__(fps)
-        self.settings = GestureSettings.checked(settings)
-        self.summary = TrainingSummary()
+        super().__init__(fps, settings)
         self.max_delay = self.settings.max_delay or 2.0
-        self._given_fps = self.fps
         self._own_bank = bank is not None
         self._own_frontend = frontend is not None or self._own_bank
         if self._own_frontend and self.settings.features:
@@ -98,10 +96,6 @@ class GestureSpotter(Detector):
         subjects: Sequence[str | None] | None = None,
         progress: Progress = silent,
     ) -> Self:
-        """Learn from recordings and the events in each. `subjects` says who is in each.
-
-        Afterwards `summary` says what was chosen and which F1 to expect.
-        """
         return self.learn(Examples.checked(recordings, labels, subjects), progress)
 
     def learn(self, examples: Examples, progress: Progress = silent) -> Self:
@@ -138,12 +132,7 @@ class GestureSpotter(Detector):
 
         Frames are at the model's rate. The result is `(batch, time, models)`, `-inf` in padding.
         """
-        batch, lengths = as_frames(batch), None if lengths is None else torch.as_tensor(lengths)
-        if batch.ndim < 3 or (lengths is not None and lengths.shape != batch.shape[:1]):
-            raise InputError(
-                f"Give a batch (batch, time, ...) and a length for each entry. This batch is "
-                f"{tuple(batch.shape)}; a single recording needs recording[None]."
-            )
+        batch, lengths = checked_batch(batch, lengths)
         times = np.arange(batch.shape[1]) / self.rate
         if 0 in batch.shape[:2]:
             return torch.empty(*batch.shape[:2], len(self.labels), device=self.device)
@@ -183,17 +172,13 @@ class GestureSpotter(Detector):
     def probe(self, streams: int) -> GestureProbe:
         return GestureProbe(self._model(), streams)
 
-    def config(self) -> dict[str, Any]:
-        config = super().config() | {"settings": self.settings.model_dump(mode="json")}
-        if not self.labels:
-            return config
-        return config | {
+    def _fitted_config(self) -> dict[str, Any]:
+        return {
             "frontend": {"kind": self.frontend.kind, **self.frontend.config()},
             "steps": self.steps.config(),
             "bank": self.bank.config(),
             "decoder": self.decoder.model_dump(mode="json"),
             "max_delay": self.max_delay,
-            "summary": self.summary.model_dump(mode="json"),
         }
 
     def configure(
@@ -204,14 +189,11 @@ class GestureSpotter(Detector):
     ) -> None:
         """Take the structure in `config`, around the user's `frontend` and `emissions` if any."""
         super().configure(config)
-        self.settings = GestureSettings.checked(config["settings"])
         if not self.labels:
             return
         self.steps = StepFeatures(**config["steps"])
         self.decoder = TypeAdapter(Decoder).validate_python(config["decoder"])
         self.max_delay = float(config["max_delay"])
-        self.summary = TrainingSummary(**config["summary"])
-        self._given_fps = self._given_fps or self.fps
 
         kind = config["frontend"]["kind"]
         if frontend is not None or kind == "identity":
@@ -229,17 +211,15 @@ class GestureSpotter(Detector):
         if self.labels != self.bank.labels or not self._model().is_consistent():
             raise ValueError("The parts of the model do not belong together.")
 
-    def describe(self) -> dict[str, Any]:
+    def _details(self) -> dict[str, Any]:
         model = self._model()
-        return super().describe() | {
-            "preset": self.settings.preset,
+        return {
             "features": self.frontend.kind,
             "emissions": self.bank.config()["emissions"],
             "states": list(self.bank.states),
             "stride": self.steps.stride,
             "least_delay_s": round(model.least_delay, 3),
             "max_delay_s": round(self.max_delay, 3),
-            "training": self.summary.sentences(),
         }
 
     def _model(self) -> Model:

@@ -8,8 +8,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from torchspot.detection.base import Detector, Source, too_little_delay
-from torchspot.detection.summary import TrainingSummary
+from torchspot.detection.base import Detector, Source, checked_batch, too_little_delay
 from torchspot.errors import InputError
 from torchspot.events import Event
 from torchspot.hits.decisions import Decisions, HitProbe, HitRun, Moments, calibrate
@@ -49,17 +48,16 @@ class HitDetector(Detector):
     """
 
     kind = "hits"
+    settings_type = HitSettings
 
+    settings: HitSettings
     scorer: Scorer
     decisions: Decisions
 
     def __init__(self, fps: float | None = None, **settings: Any) -> None:
-        super().__init__(fps)
-        self.settings = HitSettings.checked(settings)
-        self.summary = TrainingSummary()
+        super().__init__(fps, settings)
         self.view: View | None = None
         self.reach = LEAST_REACH  # How far from the origin the positions of training usually were.
-        self._given_fps = self.fps
 
     def fit(
         self,
@@ -69,10 +67,6 @@ class HitDetector(Detector):
         subjects: Sequence[str | None] | None = None,
         progress: Progress = silent,
     ) -> Self:
-        """Learn from recordings and the hits in each. `subjects` says who is in each.
-
-        Afterwards `summary` says what was chosen and which F1 to expect.
-        """
         given: Any = {"fps": self._given_fps, "subjects": subjects, "device": self.device}
         material = read_material(recordings, labels, self.settings, progress=progress, **given)
         return self.learn(material, progress)
@@ -104,7 +98,7 @@ class HitDetector(Detector):
         Frames are at the model's rate. The result is `(batch, time, [actors,] labels)`, as a log of
         odds, and `-inf` in padding and at rest. For video, a position is followed by its window.
         """
-        rate = self.rate
+        (batch, lengths), rate = checked_batch(batch, lengths), self.rate
         moments = Moments(self.scorer, self.decisions.gap, rate)
         if 0 in batch.shape[:2]:
             return torch.empty(*batch.shape[:-1], len(self.labels), device=self.device)
@@ -171,40 +165,31 @@ class HitDetector(Detector):
             raise too_little_delay(max_delay, self.least_delay)
         return HitRun(self.scorer, self.decisions, self.rate, streams, threshold)
 
-    def config(self) -> dict[str, Any]:
-        config = super().config() | {"settings": self.settings.model_dump(mode="json")}
-        if not self.labels:
-            return config
-        return config | {
+    def _fitted_config(self) -> dict[str, Any]:
+        return {
             "view": self.view and self.view.model_dump(mode="json"),
             "scorer": self.scorer.config(),
             "decisions": self.decisions.model_dump(mode="json"),
             "reach": self.reach,
-            "summary": self.summary.model_dump(mode="json"),
         }
 
     def configure(self, config: dict[str, Any]) -> None:
         super().configure(config)
-        self.settings = HitSettings.checked(config["settings"])
         if self.labels:
             self.view = config["view"] and View(**config["view"])
             scorer = PaperScorer if self.settings.preset else NetworkScorer
             self.scorer = scorer(len(self.labels), **config["scorer"])
             self.decisions, self.reach = Decisions(**config["decisions"]), float(config["reach"])
-            self.summary = TrainingSummary(**config["summary"])
-            self._given_fps = self._given_fps or self.fps
 
-    def describe(self) -> dict[str, Any]:
+    def _details(self) -> dict[str, Any]:
         reads = "tracks"
         if self.view:
             tracked = f"video (players: {self.view.players}, unless tracks are given)"
             reads = "video with tracks in metres" if self.view.calibrated else tracked
-        return super().describe() | {
-            "preset": self.settings.preset,
+        return {
             "reads": reads,
             "scales": self.scorer.describe(),
             "least_delay_s": round(self.least_delay, 3),
-            "training": self.summary.sentences(),
         }
 
     def _encoded(self, frames: Tensor) -> Tensor:

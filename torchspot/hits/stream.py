@@ -7,8 +7,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from torchspot.detection.stream import Stream, Streams, frame_times, merged
-from torchspot.errors import InputError, warn
+from torchspot.detection.stream import FrameCounter, Stream, Streams, merged
+from torchspot.errors import warn
 from torchspot.events import Event
 from torchspot.hits.intake import Intake
 from torchspot.hits.observer import Observed
@@ -31,9 +31,8 @@ class HitStream(Stream):
         fps: float,
         ground: tuple[Tensor, Tensor] | None,
     ) -> None:
-        self.intake, self._start, self._fps = intake, start, fps
+        self.intake, self._start, self._counter = intake, start, FrameCounter(fps)
         self._actors: Streams | None = None
-        self._next_frame, self._open = 0, True
         self._ground = ground
         self._places: Tensor | int = 0  # (2, actors): the frames on that ground, and those off it.
 
@@ -51,20 +50,17 @@ class HitStream(Stream):
         Images may come with their `tracks`, as in `Footage`. Without, the players are tracked.
         """
         frames = as_frames(frames)
-        if not self._open:
-            raise InputError("This stream was flushed. Start a new one.")
-        if len(frames) == 0:
+        first, seconds = self._counter.stamp(len(frames), times, first_frame)
+        if len(seconds) == 0:
             return []
-        first = self._next_frame if first_frame is None else first_frame
-        seconds = frame_times(times, first, len(frames), self._fps)
         tracks = None if tracks is None else as_frames(tracks)
         events = self._events(self.intake.push(frames, seconds, first, tracks))
-        self._next_frame = first + len(frames)
+        self._counter.advance(first, seconds)
         return events
 
     @torch.no_grad()
     def flush(self) -> list[Event]:
-        self._open = False
+        self._counter.flushed = True
         events = self._events(self.intake.flush())
         self._doubt_places()
         return events + (merged(self._actors.flush()) if self._actors else [])
@@ -85,7 +81,7 @@ class HitStream(Stream):
     def _doubt_places(self) -> None:
         if self._ground and isinstance(self._places, Tensor):
             (on, off), (x, y) = self._places, self._ground[0].tolist()
-            if (off >= on).all() and off.max() >= LEAST_S * self._fps:
+            if (off >= on).all() and off.max() >= LEAST_S * self._counter.fps:
                 warn(
                     f"{self.intake.name}: everyone is mostly far from x {x:.3g}, y {y:.3g}, around "
                     "which the players of training were, so hits will be missed. Give x and y in "
