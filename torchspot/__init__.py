@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from torchspot.cli.outputs import write_overlay, write_report
     from torchspot.detection.inspection import inspect
     from torchspot.errors import DamagedRecordingError, InputError, InputWarning
     from torchspot.evaluation.cross_validation import cross_validate
@@ -22,13 +21,14 @@ if TYPE_CHECKING:
     from torchspot.io.recordings import open_recording
     from torchspot.ops.projections import LDA, PCA, Fusion
     from torchspot.recording import ArrayRecording, Recording
+    from torchspot.report.overlay import write_overlay
+    from torchspot.report.page import write_report
     from torchspot.sweeping import sweep
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that commands which need no torch start at once.
 _MODULES = {
-    "cli.outputs": ["write_overlay", "write_report"],
     "detection.inspection": ["inspect"],
     "errors": ["DamagedRecordingError", "InputError", "InputWarning"],
     "evaluation.cross_validation": ["cross_validate"],
@@ -46,6 +46,8 @@ _MODULES = {
     "io.recordings": ["open_recording"],
     "ops.projections": ["LDA", "PCA", "Fusion"],
     "recording": ["ArrayRecording", "Recording"],
+    "report.overlay": ["write_overlay"],
+    "report.page": ["write_report"],
     "sweeping": ["sweep"],
 }
 __all__ = [name for names in _MODULES.values() for name in names]

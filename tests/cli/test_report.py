@@ -5,7 +5,6 @@ import shutil
 import pytest
 
 import torchspot
-from torchspot.cli import outputs
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
 
@@ -93,7 +92,7 @@ def test_clicks_seek_the_video_and_bad_files_cost_no_other(cli, page, videos, tm
 
 
 def test_no_truth_and_too_much_video(cli, page, videos, tmp_path, monkeypatch):
-    monkeypatch.setattr(outputs, "VIDEO_BYTES", 1000)
+    monkeypatch.setattr("torchspot.report.page.VIDEO_BYTES", 1000)
     cli("report", videos / "model.safetensors", videos / "clip.mp4", "--out", tmp_path / "a.html")
     page.goto((tmp_path / "a.html").as_uri())
     assert "too long" in page.inner_text("#notes") and page.is_hidden("video")

@@ -33,7 +33,6 @@ def report(
     options: ReadOptions,
 ) -> None:
     """Show the recordings, scores, events and errors in one HTML file that works offline."""
-    from torchspot.cli.outputs import write_report
     from torchspot.detection.inspection import inspect
     from torchspot.io.atomic import check_output
     from torchspot.io.checkpoint import load
@@ -41,6 +40,7 @@ def report(
     from torchspot.io.recordings import open_recording
     from torchspot.io.sources import doubt_rate, listed_inputs, with_tracks
     from torchspot.io.truth import read_truths, with_true_tracks
+    from torchspot.report.page import write_report
 
     check_rule(iou, tolerance)
     detector = load(model, chosen_device(device))

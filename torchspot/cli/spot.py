@@ -67,8 +67,8 @@ def spot(
     protected = [model, *listed.files, Path(inputs[0].removeprefix("camera:"))]
     targets = event_outputs([Path(name) for name in names], out, form, protected)
     if overlay:
-        from torchspot.cli.outputs import check_overlay, write_overlay
         from torchspot.detection.inspection import inspect
+        from torchspot.report.overlay import check_overlay, write_overlay
 
         if live or len(names) != 1:
             raise InputError("--overlay draws on one recorded video. Give only that as input.")

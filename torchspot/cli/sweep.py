@@ -1,9 +1,7 @@
 """`torchspot sweep`."""
 
-import json
-from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from rich.console import Console
@@ -14,11 +12,6 @@ from torchspot.cli.tables import print_score
 from torchspot.distributed import rank
 from torchspot.errors import InputError
 from torchspot.io.options import ReadOptions
-
-if TYPE_CHECKING:
-    from torchspot.sweeping import Sweep
-
-OUTPUTS = ("table.csv", "best.toml", "best.safetensors", "parameters.png", "detection.png")
 
 
 @reading.read_options()
@@ -44,6 +37,7 @@ def sweep(
     from torchspot.io.atomic import check_output
     from torchspot.io.labels import label_files, read_labels
     from torchspot.io.paths import canonical
+    from torchspot.report.sweeps import FILES, write_sweep
 
     values, files = learning.read_toml(grid), read_labels(labels, options=options)
     events, unseen = [f.events for f in files], read_labels(test, options=options) if test else []
@@ -55,7 +49,7 @@ def sweep(
         messages().print(f"{min(both)} is in both tables. Unless their spans differ, it flatters.")
     inputs = [grid, *label_files(labels), *label_files(test or labels)]
     inputs += [path for file in (*files, *unseen) for path in (file.path, file.tracks) if path]
-    for name in OUTPUTS if rank() == 0 else ():
+    for name in FILES if rank() == 0 else ():
         check_output(out / name, inputs)
     tested = learning.open_all(unseen, options)
     with progress_bars() as progress:
@@ -71,14 +65,14 @@ def sweep(
         )
     if rank() > 0:
         return
-    _write(result, out)
+    write_sweep(out, result)
     for cause in result.skipped:
         messages().print(f"Skipped. {cause}")
     typer.echo(f"The best of {len(result.table):,} settings, on held-out data:")
     for row in result.best.round(4).to_dict("records"):
         typer.echo("\n".join(f"  {name}: {x}" for name, x in row.items() if x is not None))
     messages().print(f"The best of many is optimistic. {COVERAGE[result.validation]}")
-    messages().print(f"Saved {', '.join(OUTPUTS)} in {out}")
+    messages().print(f"Saved {', '.join(FILES)} in {out}")
     if test:
         model = result.model
         parts = [
@@ -87,22 +81,3 @@ def sweep(
         ]
         typer.echo(f"On {test}:")
         print_score(score(parts), Console())
-
-
-def _write(result: "Sweep", folder: Path) -> None:
-    from torchspot.io.atomic import atomic_path
-    from torchspot.io.checkpoint import save
-    from torchspot.report.sweeps import detection_figure, parameters_figure
-
-    with ExitStack() as stack:  # No file is replaced until all are written.
-        table, config, model, parameters, detection = (
-            stack.enter_context(atomic_path(folder / name)) for name in OUTPUTS
-        )
-        result.table.to_csv(table, index=False)
-        lines = (f"{name} = {json.dumps(value)}\n" for name, value in result.settings.items())
-        config.write_text("".join(lines), "utf-8")
-        save(result.model, model)
-        parameters_figure(result.table, result.best, result.swept, result.figure).savefig(
-            parameters
-        )
-        detection_figure(result.table, result.best).savefig(detection)

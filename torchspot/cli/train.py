@@ -25,10 +25,10 @@ def train(
     options: ReadOptions,
 ) -> None:
     """Train a model, and say what was chosen and which F1 to expect."""
-    from torchspot.cli.outputs import write_contact_sheet
     from torchspot.io.atomic import check_output, is_device
     from torchspot.io.checkpoint import save
     from torchspot.io.labels import label_files, read_labels
+    from torchspot.report.contact_sheet import write_contact_sheet
 
     settings = learning.read_settings(
         config, features=features, preset=preset, seed=seed, max_delay=max_delay

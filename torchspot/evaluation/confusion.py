@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from torchspot.evaluation.matching import Comparison
-from torchspot.evaluation.metrics import score
+from torchspot.evaluation.metrics import tolerance_for
 from torchspot.events import Event
 
 
@@ -49,13 +49,12 @@ def confusion(
     >>> confusion([Comparison(truth, [Event("b", 0, 9), Event("a", 40, 49)])]).counts.tolist()
     [[0, 1, 0], [0, 0, 1], [1, 0, 0]]
     """
-    parts = list(comparisons)
-    result = score(parts, iou=iou, tolerance_s=tolerance_s)
-    places = {label: place for place, label in enumerate(result.classes)}
-    counts = np.zeros((len(places) + 1, len(places) + 1), int)
+    parts = [comparison.counted() for comparison in comparisons]
+    tolerance_s = tolerance_for(parts, tolerance_s)
+    labels = sorted({event.label for part in parts for event in (*part.truth, *part.found)})
+    counts = np.zeros((len(labels) + 1, len(labels) + 1), int)
     for part in parts:
-        for pair in pairs(part, iou=iou, tolerance_s=result.tolerance_s):
-            counts[
-                tuple(places[event.label] if event else -1 for event in (pair.true, pair.found))
-            ] += 1
-    return Confusion(list(places), counts)
+        for pair in pairs(part, iou=iou, tolerance_s=tolerance_s):
+            true, found = (labels.index(e.label) if e else -1 for e in (pair.true, pair.found))
+            counts[true, found] += 1
+    return Confusion(labels, counts)

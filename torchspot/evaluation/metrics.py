@@ -114,8 +114,7 @@ def score(
     (0.5, 0.5, 0.1)
     """
     parts = [comparison.counted() for comparison in comparisons]
-    if tolerance_s is None and has_instants(parts):
-        tolerance_s = INSTANT_TOLERANCE_S
+    tolerance_s = tolerance_for(parts, tolerance_s)
     pairs = [
         (part.truth[index], event, part.fps)
         for part in parts
@@ -147,6 +146,11 @@ def score(
 def has_instants(comparisons: Iterable[Comparison]) -> bool:
     """Return whether the truth is made of instants."""
     return {e.length for part in comparisons for e in part.truth if not e.is_marker} == {1}
+
+
+def tolerance_for(comparisons: Iterable[Comparison], given_s: float | None = None) -> float | None:
+    """Return the seconds within which events match, or None where they match by IoU."""
+    return INSTANT_TOLERANCE_S if given_s is None and has_instants(comparisons) else given_s
 
 
 def total_hours(comparisons: Sequence[Comparison]) -> float | None:

@@ -1,19 +1,34 @@
 """A picture by which to check what a front end sees."""
 
+import warnings
 from collections.abc import Sequence
 from itertools import takewhile
+from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from torchspot.detection.base import Detector, Source
 from torchspot.events import Event
+from torchspot.io.atomic import atomic_path
 from torchspot.recording import Recording, as_recording
-from torchspot.report.images import pictures, shows_images, spread
+from torchspot.report.images import frames_through, pictures, shows_images
 from torchspot.report.sights import sights
+from torchspot.report.style import verbatim
 
 COLUMNS, SIDE = 8, 160
 MOST_LABELS = 40
+
+
+def write_contact_sheet(
+    path: Path, model: Detector, recordings: Sequence[Source], labels: Sequence[Sequence[Event]]
+) -> bool:
+    """Write a picture of what the model sees, and return whether it looks at images at all."""
+    if (figure := contact_sheet_figure(model, recordings, labels)) is not None:
+        with atomic_path(path) as temporary, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")  # The boxes in the picture say it.
+            figure.savefig(temporary)
+    return figure is not None
 
 
 def contact_sheet_figure(
@@ -45,14 +60,16 @@ def contact_sheet_figure(
         number, event = examples[label]
         name = as_recording(recordings[number], f"recording {number}").name
         title = f"{label}: frames {event.start_frame} to {event.end_frame} of {name}"
-        axes.set_title(title, loc="left", fontsize=9, parse_math=False)
+        axes.set_title(title, loc="left", fontsize=9, **verbatim(title))
         axes.imshow(strip)
         axes.set_axis_off()
     return figure
 
 
 def _strips(model: Detector, recording: Recording, events: list[Event]) -> dict[str, np.ndarray]:
-    wanted = {e.label: spread(e.start_frame, e.end_frame, COLUMNS, model.rate) for e in events}
+    wanted = {
+        e.label: frames_through(e.start_frame, e.end_frame, COLUMNS, model.rate) for e in events
+    }
     numbers = set().union(*wanted.values())
     frames = takewhile(lambda p: p.number <= max(numbers), pictures(recording, model.rate, SIDE))
     seen = {

@@ -8,14 +8,7 @@ from matplotlib.figure import Figure
 from torchspot.detection.inspection import Inspection
 from torchspot.evaluation.confusion import Confusion
 from torchspot.events import Event
-from torchspot.report.timeline import COLOURS
-
-BLUE = COLOURS["detected, right"]
-
-
-def curve_name(label: str, actor: str | None) -> str:
-    """Name a label's curve or event for the reader."""
-    return label if actor is None else f"{label} ({actor})"
+from torchspot.report.style import BLUE, COLOURS, curve_name, verbatim
 
 
 def scores_figure(inspection: Inspection, truth: Sequence[Event] = ()) -> Figure:
@@ -33,13 +26,12 @@ def scores_figure(inspection: Inspection, truth: Sequence[Event] = ()) -> Figure
         axes.plot([e.end_s for e in detected], [e.confidence for e in detected], ".", color=BLUE)
         for event in true:
             axes.axvspan(*inspection.span_s(event), color=COLOURS["true, found"], alpha=0.35)
-        axes.set_ylabel(
-            curve_name(label, actor), rotation=0, ha="right", va="center", parse_math=False
-        )
+        name = curve_name(label, actor)
+        axes.set_ylabel(name, rotation=0, ha="right", va="center", **verbatim(name))
         axes.set(ylim=(-0.05, 1.1), yticks=[0, 1], xmargin=0)
         axes.spines[["right", "top"]].set_visible(False)
     title = f"{inspection.recording.name}: scores, with the threshold {inspection.threshold:g}"
-    rows[0].set_title(title, loc="left", parse_math=False)
+    rows[0].set_title(title, loc="left", **verbatim(title))
     rows[-1].set_xlabel("Time (s)")
     return figure
 
@@ -54,7 +46,7 @@ def confusion_figure(matrix: Confusion) -> Figure:
     axes.imshow(signs * np.sqrt(counts / most), cmap="RdBu", vmin=-2, vmax=2)
     for row, column in np.argwhere(counts):
         axes.text(column, row, counts[row, column], ha="center", va="center")
-    axes.set_xticks(range(len(names)), names, rotation=45, ha="right", parse_math=False)
-    axes.set_yticks(range(len(names)), names, parse_math=False)
+    axes.set_xticks(range(len(names)), names, rotation=45, ha="right", **verbatim(*names))
+    axes.set_yticks(range(len(names)), names, **verbatim(*names))
     axes.set(xlabel="Found", ylabel="True")
     return figure

@@ -54,7 +54,7 @@ def pictures(recording: Recording, fps: float, side: int) -> Iterator[Picture]:
             yield Picture(number, time, cv2.resize(rgb, size, interpolation=way))
 
 
-def spread(first: int, last: int, count: int, fps: float) -> np.ndarray:
+def frames_through(first: int, last: int, count: int, fps: float) -> np.ndarray:
     """Return `count` frame numbers through a span. An instant gets half a second around it."""
     margin = 0.25 * fps * (first == last)
     return np.linspace(first - margin, last + margin, count).round().astype(int)

@@ -1,18 +1,24 @@
 """Video with a model's sight, scores and events drawn on it."""
 
 from collections.abc import Iterator, Sequence
+from itertools import starmap
+from pathlib import Path
+from string import digits
 
 import cv2
 import numpy as np
-from matplotlib.font_manager import findfont
 from PIL import Image, ImageDraw, ImageFont
 
 from torchspot.detection.base import Detector
 from torchspot.detection.inspection import Inspection
+from torchspot.errors import InputError
 from torchspot.events import Event
-from torchspot.report.figures import curve_name
-from torchspot.report.images import pictures
+from torchspot.io.atomic import check_output
+from torchspot.io.timed_video import check_mp4, write_timed_video
+from torchspot.recording import Recording
+from torchspot.report.images import pictures, shows_images
 from torchspot.report.sights import SEEN, Sight, sights
+from torchspot.report.style import curve_name, font_for
 
 SIDE, PANEL, ROW = 640, 260, 36
 WINDOW_S = 4.0
@@ -22,11 +28,27 @@ SHOWN_S = 0.5
 DARK, GREY, CURVE, EVENT = (24, 28, 33), (95, 104, 115), (86, 180, 233), (255, 200, 40)
 
 
+def check_overlay(path: Path, recording: Recording, others: Sequence[Path]) -> None:
+    """Refuse an overlay that cannot be made or would replace one of `others`, before long work."""
+    check_mp4(path)
+    check_output(path, others)
+    if path.resolve() in (other.resolve() for other in others):
+        raise InputError(f"{path} is given twice. Choose another --overlay.")
+    if not shows_images(recording):
+        raise InputError(f"{recording.name} has no images to draw on. Use torchspot report.")
+
+
+def write_overlay(path: Path | str, model: Detector, inspection: Inspection) -> None:
+    """Write the inspected video as an MP4, with the model's sight, scores and events on it."""
+    write_timed_video(path, overlay_frames(model, inspection))
+
+
 def overlay_frames(model: Detector, inspection: Inspection) -> Iterator[tuple[float, np.ndarray]]:
     """Yield each frame's seconds and image, with the last seconds' scores in a panel beside it."""
     recording, events = inspection.recording, inspection.events[inspection.threshold]
     starts, stops = np.array([*map(inspection.span_s, events)]).reshape(-1, 2).T
-    font, panel = ImageFont.truetype(findfont("DejaVu Sans"), 20), None
+    names = [digits, *starmap(curve_name, inspection.curves), *(recording.actors or ())]
+    font, panel = ImageFont.truetype(font_for(names).fname, 20), None
     frames = zip(pictures(recording, model.rate, SIDE), sights(model, recording), strict=True)
     for (_, time, image), sight in frames:
         panel = panel or _Panel(inspection, len(image), font.font_variant(size=12))

@@ -1,56 +1,57 @@
-"""The report as one HTML page. Every figure is computed here, and the page only shows it."""
+"""The report as one HTML page that needs no other file."""
 
 import json
-from base64 import b64encode
 from collections.abc import Sequence
 from importlib.resources import files
+from pathlib import Path
 from string import Template
-from typing import Any, NamedTuple
-
-import numpy as np
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from torchspot.detection.inspection import Inspection
-from torchspot.evaluation.confusion import Pair, confusion, pairs
-from torchspot.evaluation.metrics import score
 from torchspot.events import Event
-from torchspot.report.figures import curve_name
-from torchspot.report.images import shows_images
-from torchspot.report.thumbnails import SignalSample, image_thumbnails
+from torchspot.io.atomic import atomic_path
+from torchspot.io.timed_video import write_timed_video
+from torchspot.report.images import pictures, shows_images
+from torchspot.report.page_data import Entry, page_data
 
-WORST = 8
-MOST_POINTS = 20_000
+VIDEO_BYTES = 48_000_000
+"""About the most that all videos in a report take, before base 64 adds a third."""
 
-
-class Entry(NamedTuple):
-    """A recording in a report: its inspection, and where there are any its truth and an MP4."""
-
-    inspection: Inspection
-    truth: Sequence[Event] | None = None
-    video: bytes | None = None
+VIDEO_SIDE = 320
+LEAST_BIT_RATE, MOST_BIT_RATE = 30_000, 300_000
 
 
-def report_html(
-    entries: Sequence[Entry],
+def write_report(
+    path: Path | str,
+    inspections: Sequence[Inspection],
+    truths: Sequence[Sequence[Event] | None] | None = None,
     *,
     title: str = "torchspot report",
     notes: Sequence[str] = (),
     iou: float = 0.5,
     tolerance_s: float | None = None,
-) -> str:
-    """Return a page that needs no other file. `iou` and `tolerance_s` are those of `score`."""
-    first = entries[0].inspection
-    levels = [_level(entries, threshold, iou, tolerance_s) for threshold in first.events]
-    worst = [error for level in levels for error in level["misses"] + level["false"]]
-    data = {
-        "title": title,
-        "notes": list(notes),
-        "start": list(first.events).index(first.threshold),
-        "levels": levels,
-        "recordings": [
-            _recording(entry, {error["frames"] for error in worst if error["recording"] == number})
-            for number, entry in enumerate(entries)
-        ],
-    }
+) -> None:
+    """Write one HTML file. `truths` has each recording's true events, or None where unknown.
+
+    `iou` and `tolerance_s` are those of `score`.
+    """
+    videos = {n: one for n, one in enumerate(inspections) if shows_images(one.recording)}
+    seconds = sum(one.times[-1] - one.times[0] for one in videos.values())
+    bit_rate = int(min(8 * VIDEO_BYTES / max(seconds, 1), MOST_BIT_RATE))
+    if bit_rate < LEAST_BIT_RATE:
+        videos, notes = {}, [*notes, "The videos are too long to embed. Report on fewer at once."]
+    previews = {number: _preview(one, bit_rate) for number, one in videos.items()}
+    entries = [
+        Entry(one, truths[number] if truths else None, previews.get(number))
+        for number, one in enumerate(inspections)
+    ]
+    page = _html({"title": title, "notes": list(notes)} | page_data(entries, iou, tolerance_s))
+    with atomic_path(path) as temporary:
+        temporary.write_text(page, "utf-8")
+
+
+def _html(data: dict[str, Any]) -> str:
     page, style, script = (
         files("torchspot.report").joinpath(f"assets/page.{kind}").read_text("utf-8")
         for kind in ("html", "css", "js")
@@ -60,94 +61,9 @@ def report_html(
     return Template(page).substitute(style=style, script=script, data=text)
 
 
-def _level(
-    entries: Sequence[Entry], threshold: float, iou: float, tolerance_s: float | None
-) -> dict[str, Any]:
-    """Return all that depends on the threshold."""
-    parts = {
-        number: inspection.compared(truth, threshold)
-        for number, (inspection, truth, _) in enumerate(entries)
-        if truth is not None
-    }
-    result = score(parts.values(), iou=iou, tolerance_s=tolerance_s)
-    labels, counts = confusion(parts.values(), iou=iou, tolerance_s=tolerance_s)
-    bars, misses, false = [], [], []
-    for number, (inspection, _, _) in enumerate(entries):
-        paired = []
-        if number in parts:
-            paired = pairs(parts[number], iou=iou, tolerance_s=result.tolerance_s)
-        judged = {id(pair.found) for pair in paired}
-        marks = [(e, "unjudged") for e in inspection.events[threshold] if id(e) not in judged]
-        marks += [(p.true, "true" if p.right else "missed") for p in paired if p.true]
-        marks += [(p.found, "right" if p.right else "false") for p in paired if p.found]
-        bars.append([_bar(inspection, event) | {"kind": kind} for event, kind in marks])
-        for pair in (pair for pair in paired if not pair.right):
-            misses += [_error(number, inspection, pair, pair.true)] if pair.true else []
-            false += [_error(number, inspection, pair, pair.found)] if pair.found else []
-    return {
-        "threshold": threshold,
-        "score": result.as_dict() if parts else None,
-        "labels": labels,
-        "confusion": counts.tolist(),
-        "bars": bars,
-        "misses": sorted(misses, key=lambda error: error["score"])[:WORST],
-        "false": sorted(false, key=lambda error: -error["score"])[:WORST],
-    }
-
-
-def _bar(inspection: Inspection, event: Event) -> dict[str, Any]:
-    start, stop = (round(time, 4) for time in inspection.span_s(event))
-    shown = {"label": event.label, "actor": event.actor, "start": start, "stop": stop}
-    return shown | {"score": event.confidence and round(event.confidence, 3)}
-
-
-def _error(number: int, inspection: Inspection, pair: Pair, event: Event) -> dict[str, Any]:
-    """Describe one side of a wrong pair. A miss scores what its label reached around it."""
-    error, other = _bar(inspection, event), pair.true
-    if event is pair.true:
-        near = slice(*inspection.score_times.searchsorted([error["start"], error["stop"] + 0.2]))
-        reached = (
-            curve[near].max(initial=0)
-            for (label, actor), curve in inspection.curves.items()
-            if label == event.label and (not actor or event.actor in (None, actor))
-        )
-        error["score"], other = round(float(max(reached, default=0)), 3), pair.found
-    frames = event.start_frame, event.end_frame
-    return error | {"recording": number, "frames": frames, "other": other and other.label}
-
-
-def _recording(entry: Entry, spans: set[tuple[int, int]]) -> dict[str, Any]:
-    inspection, truth, video = entry
-    if shows_images(inspection.recording):
-        thumbnails, signals = image_thumbnails(inspection, spans), {}
-    else:
-        sample = SignalSample(inspection, spans)
-        thumbnails, signals = sample.thumbnails(), sample.curves()
-    unknown = {e.label for e in truth or () if not e.is_marker} - {k[0] for k in inspection.curves}
-    curves = inspection.curves | {(label, None): np.empty(0) for label in sorted(unknown)}
-    return {
-        "name": inspection.recording.name,
-        "start": inspection.times[0],
-        "stop": inspection.times[-1] + 1 / inspection.fps,
-        "video": video and b64encode(video).decode(),
-        "signals": [{"name": name, "points": _points(*curve)} for name, curve in signals.items()],
-        "rows": [
-            {"name": curve_name(label, actor), "label": label, "actor": actor}
-            | {"points": _points(inspection.score_times, curve)}
-            for (label, actor), curve in curves.items()
-        ],
-        "thumbnails": {f"{start},{end}": image for (start, end), image in thumbnails.items()},
-    }
-
-
-def _points(times: np.ndarray, values: np.ndarray) -> str:
-    """Return an SVG polyline in seconds and percent. A long curve is thinned, keeping its peaks."""
-    if len(values) == 0:
-        return ""
-    starts = np.arange(0, len(values), -(-len(values) // MOST_POINTS))
-    percent = np.rint(100 * np.maximum.reduceat(values, starts)).astype(int)
-    steps = np.diff(percent, prepend=-1, append=-1) != 0
-    bends = steps[:-1] | steps[1:]
-    return " ".join(
-        f"{t:.3f},{y}" for t, y in zip(times[starts][bends], percent[bends], strict=True)
-    )
+def _preview(inspection: Inspection, bit_rate: int) -> bytes:
+    frames = pictures(inspection.recording, inspection.fps, VIDEO_SIDE)
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "preview.mp4")
+        write_timed_video(path, ((time, image) for _, time, image in frames), bit_rate=bit_rate)
+        return path.read_bytes()

@@ -1,14 +1,36 @@
-"""A sweep's table as matplotlib figures."""
+"""A sweep's results as figures and files."""
 
+import json
 import math
 from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from torchspot.report.figures import BLUE
+from torchspot.io.atomic import atomic_path
+from torchspot.io.checkpoint import save
+from torchspot.report.style import BLUE
+from torchspot.sweeping import Sweep
 
+FILES = ("table.csv", "best.toml", "best.safetensors", "parameters.png", "detection.png")
 COLUMNS = 4
+
+
+def write_sweep(folder: Path, result: Sweep) -> None:
+    """Write `FILES`. None is replaced until all are written."""
+    with ExitStack() as stack:
+        table, config, model, parameters, detection = (
+            stack.enter_context(atomic_path(folder / name)) for name in FILES
+        )
+        result.table.to_csv(table, index=False)
+        lines = (f"{name} = {json.dumps(value)}\n" for name, value in result.settings.items())
+        config.write_text("".join(lines), "utf-8")
+        save(result.model, model)
+        curves = parameters_figure(result.table, result.best, result.swept, result.figure)
+        curves.savefig(parameters)
+        detection_figure(result.table, result.best).savefig(detection)
 
 
 def parameters_figure(

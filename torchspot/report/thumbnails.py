@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from torchspot.detection.inspection import Inspection
-from torchspot.report.images import pictures, readable, spread
+from torchspot.report.images import frames_through, pictures, readable
+from torchspot.report.style import curve_name
 
 Span = tuple[int, int]
 
@@ -18,22 +19,24 @@ LINES = [(0, 114, 178), (230, 159, 0), (0, 158, 115), (204, 121, 167), (86, 180,
 
 
 def image_thumbnails(inspection: Inspection, spans: Collection[Span]) -> dict[Span, str]:
-    """Return an early, the middle and a late frame of each span, as a data address."""
-    wanted = {span: _spread(inspection, span, STRIP + 2)[1:-1] for span in spans}
+    """Return an early, the middle and a late frame of each span, as a data URL."""
+    wanted = {span: _readable_through(inspection, span, STRIP + 2)[1:-1] for span in spans}
     numbers = {number for row in wanted.values() for number in row}
     frames = pictures(inspection.recording, inspection.fps, SIDE)
     last = max(numbers, default=-1)
     read = takewhile(lambda picture: picture.number <= last, frames)
     images = {number: image for number, _, image in read if number in numbers}
-    return {span: _address(np.hstack([images[n] for n in row])) for span, row in wanted.items()}
+    return {span: _data_url(np.hstack([images[n] for n in row])) for span, row in wanted.items()}
 
 
 class SignalSample:
     """The most varied channels, from 0 to 1: evenly over a recording, and closely in `spans`."""
 
     def __init__(self, inspection: Inspection, spans: Collection[Span]) -> None:
-        self._spans = {span: _spread(inspection, span, SPAN_POINTS) for span in spans}
-        self._even = np.unique(_spread(inspection, (0, inspection.frames[-1]), MOST_POINTS))
+        self._spans = {span: _readable_through(inspection, span, SPAN_POINTS) for span in spans}
+        self._even = np.unique(
+            _readable_through(inspection, (0, inspection.frames[-1]), MOST_POINTS)
+        )
         self._numbers = np.unique(np.concatenate([self._even, *self._spans.values()]))
         self._times = np.interp(self._even, inspection.frames, inspection.times)
         recording = inspection.recording
@@ -48,8 +51,8 @@ class SignalSample:
         known = known[:, chosen]
         self._values = ((known - known.min(0)) / known.ptp(0).clip(1e-30)).filled(0)
         names = [
-            f"{name}{f' ({actor})' if actor else ''}"
-            for actor in recording.actors or [""]
+            curve_name(name, actor)
+            for actor in recording.actors or [None]
             for name in recording.channels or ()
         ]
         named = len(names) == values.shape[1]
@@ -61,16 +64,16 @@ class SignalSample:
         return {name: (self._times, values) for name, values in columns}
 
     def thumbnails(self) -> dict[Span, str]:
-        """Return a plot of each span, as a data address."""
-        return {span: _address(_plot(self._at(row))) for span, row in self._spans.items()}
+        """Return a plot of each span, as a data URL."""
+        return {span: _data_url(_plot(self._at(row))) for span, row in self._spans.items()}
 
     def _at(self, numbers: np.ndarray) -> np.ndarray:
         return self._values[self._numbers.searchsorted(numbers)]
 
 
-def _spread(inspection: Inspection, span: Span, count: int) -> np.ndarray:
+def _readable_through(inspection: Inspection, span: Span, count: int) -> np.ndarray:
     """Return `count` readable frames through a span."""
-    places = spread(*span, count, inspection.fps)
+    places = frames_through(*span, count, inspection.fps)
     return inspection.frames.take(inspection.frames.searchsorted(places), mode="clip")
 
 
@@ -83,6 +86,6 @@ def _plot(values: np.ndarray) -> np.ndarray:
     return image
 
 
-def _address(image: np.ndarray) -> str:
+def _data_url(image: np.ndarray) -> str:
     _, data = cv2.imencode(".jpg", image[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 80])
     return "data:image/jpeg;base64," + b64encode(data.tobytes()).decode()

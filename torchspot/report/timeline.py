@@ -6,16 +6,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from torchspot.evaluation.matching import Comparison
-from torchspot.evaluation.metrics import INSTANT_TOLERANCE_S, has_instants
+from torchspot.evaluation.metrics import tolerance_for
 from torchspot.events import Event
+from torchspot.report.style import COLOURS, verbatim
 
-# Errors take the warm colours, so that they stand out.
-COLOURS = {
-    "true, found": "#9aa5b1",
-    "true, missed": "#e69f00",
-    "detected, right": "#0072b2",
-    "detected, false": "#d5281b",
-}
 BAR = 0.34
 
 
@@ -31,7 +25,7 @@ def timeline_figure(
     'Time (s)'
     """
     part = Comparison(truth, found, fps=fps).counted()
-    matches = part.match(iou=iou, tolerance_s=INSTANT_TOLERANCE_S if has_instants([part]) else None)
+    matches = part.match(iou=iou, tolerance_s=tolerance_for([part]))
     matched = set(matches)
     kinds: dict[str, list[Event]] = {kind: [] for kind in COLOURS}
     for index, event in enumerate(part.truth):
@@ -49,8 +43,8 @@ def timeline_figure(
             top = row - BAR - 0.02 if kind.startswith("true") else row + 0.02
             # The edge keeps an instant visible on a long recording.
             axes.broken_barh(spans, (top, BAR), color=COLOURS[kind], linewidth=1, label=kind)
-    axes.set_yticks(range(len(labels)), labels, parse_math=False)
-    axes.set_title(title, loc="left", parse_math=False)
+    axes.set_yticks(range(len(labels)), labels, **verbatim(*labels))
+    axes.set_title(title, loc="left", **verbatim(title))
     axes.set(xlabel="Time (s)", xlim=(0, None), ylim=(max(len(labels), 1) - 0.5, -0.5))
     axes.tick_params(left=False)
     axes.spines[["left", "right", "top"]].set_visible(False)

@@ -1,4 +1,4 @@
-// Shows what page.py computed. Users' text enters the page as text nodes only.
+// Shows what page_data.py computed. Users' text enters the page as text nodes only.
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
