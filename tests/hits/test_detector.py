@@ -104,8 +104,11 @@ def test_a_ragged_batch_equals_single_runs(detector):
 
 
 def test_an_inspection_shows_the_events_and_their_scores(detector):
-    seen, (hit, *_) = inspect(detector, POSITIONS, thresholds=()), detector.spot(POSITIONS)
-    assert seen.curves[hit.label, hit.actor][hit.start_frame] > detector.threshold
+    positions = POSITIONS[: HITS[-1].start_frame + 8]
+    seen, (first, *_, last) = inspect(detector, positions, thresholds=()), detector.spot(positions)
+    assert last.start_frame > len(positions) - detector.least_delay * FPS
+    for hit in first, last:
+        assert seen.curves[hit.label, hit.actor][hit.start_frame] > detector.threshold
 
 
 def test_checkpoints_and_state_dicts_give_the_same_events(detector, tmp_path):

@@ -70,7 +70,7 @@ def inspect(
     # A weak event can displace a strong one, so filtering one run would not equal `spot`.
     events: dict[float, list[Event]] = {level: [] for level in sorted({threshold, *thresholds})}
     runs = [model.streams(source.actors or 1, threshold=t, max_delay=max_delay) for t in events]
-    leader, probe = runs[0], model.probe(len(source.actors or "1"))
+    leader, probe = runs[0], model.probe(len(source.actors or [None]))
     numbers, times, score_times, scores, damage = [], [], [], [], None
 
     def keep(results: Sequence[list[list[Event]]]) -> None:
@@ -94,6 +94,8 @@ def inspect(
         if not times:
             raise damage or InputError("It has no frames. Leave it out.")
         keep([run.flush() for run in runs])
+        if (scored := probe.last_scores()) is not None:
+            scores.append(scored.cpu())
 
     clock, actors = np.concatenate(score_times), source.actors or (None,)
     values = np.zeros((len(actors), len(clock), len(model.labels)), np.float32)

@@ -22,3 +22,7 @@ class Probe:
         A model that looks ahead returns fewer ticks than it took, and the rest later.
         """
         return None
+
+    def last_scores(self) -> Tensor | None:
+        """Return the scores that still wait when the streams end."""
+        return None

@@ -129,7 +129,13 @@ class HitProbe(Probe):
         self._moments, self._weights = Moments(scorer, decisions.gap, fps), decisions.weights
 
     def scores(self, ticks: Ticks) -> Tensor | None:
-        if (scores := self._moments.push(unknown_in_gaps(ticks))) is None:
+        return self._confidences(self._moments.push(unknown_in_gaps(ticks)))
+
+    def last_scores(self) -> Tensor | None:
+        return self._confidences(self._moments.flush())
+
+    def _confidences(self, scores: Tensor | None) -> Tensor | None:
+        if scores is None:
             return None
         bias, height, sureness = self._weights
         odds = bias + height * scores[..., :1] + sureness * scores[..., 1:].log_softmax(-1)
