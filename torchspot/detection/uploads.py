@@ -17,7 +17,8 @@ def uploaded_ahead(chunks: Iterator[Chunk], device: torch.device) -> Iterator[Ch
         if chunk is None or side is None or not chunk.frames.is_cpu:
             return chunk
         with torch.cuda.stream(side):
-            frames = chunk.frames.pin_memory().to(device, non_blocking=True)
+            # An expanded tensor cannot be pinned.
+            frames = chunk.frames.contiguous().pin_memory().to(device, non_blocking=True)
         side.synchronize()
         return chunk._replace(frames=frames)
 

@@ -122,7 +122,8 @@ class Lessons:
     def _uniform(self, *shape: int) -> Tensor:
         """Draw `(rows, members, pieces, *shape)`."""
         shape = ROWS, len(self._members), PIECES, *shape
-        return torch.rand(shape, generator=self._generator).to(self._values.device, torch.float64)
+        draws = torch.rand(shape, generator=self._generator).double()
+        return draws.to(self._values.device, non_blocking=True)
 
     def _places(self) -> tuple[Tensor, Tensor, Tensor]:
         """Return each tick's place on the tape, whether it has one, and the number of its piece."""
@@ -137,7 +138,8 @@ class Lessons:
         spans = lengths + (max(ahead, VIEW - ahead) + 1) * stride
         stops = spans.cumsum(-1) + stride + 1
 
-        ticks = torch.arange(STEPS * stride + 1).to(stops).expand(*stops.shape[:2], -1)
+        ticks = torch.arange(STEPS * stride + 1, dtype=stops.dtype, device=stops.device)
+        ticks = ticks.expand(*stops.shape[:2], -1)
         pieces = torch.searchsorted(stops, ticks.contiguous()).clamp_max(PIECES - 1)
         starts, origins, lengths, speeds = (
             values.gather(-1, pieces)
