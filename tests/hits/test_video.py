@@ -49,6 +49,20 @@ def test_a_stream_of_video_and_tracks_equals_a_batch(paper, match, device):
     assert keys(found + stream.flush()) == keys(expected) != []
 
 
+def test_a_refused_chunk_leaves_the_stream_as_it_was(paper, match):
+    video, tracks = match[0].frames[:300], match[1].frames[:300]
+    stream = paper.stream(threshold=0)
+    found = stream.push(video[:100], tracks=tracks[:100])
+    with pytest.raises(InputError, match="same view"):
+        stream.push(video[100:130, :, :50], tracks=tracks[100:130])
+    with pytest.raises(InputError, match="must go forward"):
+        stream.push(video[70:100], first_frame=70, tracks=tracks[70:100])
+    found += stream.push(video[100:], tracks=tracks[100:]) + stream.flush()
+    assert keys(found) == keys(paper.spot(Footage(video, tracks), threshold=0)) != []
+    with pytest.raises(InputError, match="was flushed"):
+        stream.push(video, tracks=tracks)
+
+
 def test_tracks_that_do_not_fit_the_video_are_refused(paper, tracking, match):
     video, tracks, _ = match
     metres = ArrayRecording(tracks.frames[..., :2] / 2, name="metres.csv")

@@ -26,7 +26,8 @@ def test_background_is_the_median(count, device):
 
 def test_changed_pixels_agree_with_thresholding_then_filtering_in_opencv(device):
     frames, empty = noise(3, 21, 17, 3), noise(21, 17, 3)
-    found = background.changed_pixels(frames.to(device), empty.to(device), 130).cpu().numpy()
+    differences = background.difference(frames.to(device), empty.to(device))
+    found = background.changed_pixels(frames.to(device), differences, 130).cpu().numpy()
     masks = [cv2.absdiff(frame, empty.numpy()).max(-1) > 130 for frame in frames.numpy()]
     filtered = [cv2.medianBlur(np.pad(mask, 1).view(np.uint8), 3)[1:-1, 1:-1] for mask in masks]
     assert len(found) > 100

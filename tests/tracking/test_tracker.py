@@ -170,6 +170,16 @@ def test_time_must_be_known_and_run_forward():
         Tracker()(EMPTY[None], [1.0], state)
 
 
+def test_a_refused_chunk_can_be_given_again_and_as_an_array(walkers):
+    frames, tracker = walkers(APART).frames, Tracker(players=2)
+    state = tracker.start((64, 128), EMPTY)
+    with pytest.raises(InputError, match="no image"):
+        tracker(frames.float(), TIMES, state)
+    tracks, _ = tracker(frames.numpy(), TIMES, state)
+    assert tracks.frames.tolist() == [*range(100)]
+    np.testing.assert_allclose(tracks.positions(), APART.round(), atol=0.01)
+
+
 def test_pets(data):
     boxes = open_recording(data / "pets2009_s2l1/tracks.csv").frames
     found = track(open_recording(data / "pets2009_s2l1/video.avi")).positions()

@@ -13,15 +13,16 @@ from torchspot.hits.settings import WINDOW
 from torchspot.ops.windows import aligned_windows, downsample, gaussian_smooth
 from torchspot.recording import Times
 from torchspot.tracking import Tracker
-from torchspot.tracking.background import difference
-from torchspot.tracking.scene import WARMUP_FRAMES, Batch
+from torchspot.tracking.scene import Batch
 
 SMOOTHING = 25
 """The frames of the kernel that steadies the windows, as in the paper."""
 
 REACH = SMOOTHING // 2
 MAX_SIDE = Tracker.max_side
-BLOCK = 64
+
+CPU_BLOCK, GPU_BLOCK = 64, 512
+"""The most frames given out at once. Each block makes the host wait for a GPU."""
 
 
 class View(Settings):
@@ -71,16 +72,17 @@ class Observer:
         self._clock = np.empty((0, 2))
         self._given = False
         self._past = 0  # The points held of frames already given out.
-        self._warm: np.ndarray | None = None
 
     def push(
         self, frames: Tensor, times: Times, first_frame: int, points: Tensor | None
     ) -> Iterator[Observed]:
         """Take images, and their points `(time, actors, 2 or 4)` unless they are to be tracked."""
+        # First, so that refused frames leave no points behind.
+        batches = list(self._state.scene.push(frames, times, first_frame))
         if points is not None:
             self._given = True
             self._points.append(points.to(frames.device, torch.float32, copy=True))
-        return self._observe(list(self._state.scene.push(frames, times, first_frame)), REACH)
+        return self._observe(batches, REACH)
 
     def flush(self) -> Iterator[Observed]:
         """Give out the frames that still wait."""
@@ -90,16 +92,14 @@ class Observer:
         if batches and not self._given:
             tracked = self._state.follow(batches).positions(self._view.actors)
             self._points.append(tracked.to(batches[0].images.device))
-        for images, times, numbers, background in batches:
-            self._differences += difference(images, background)
-            self._clock = np.vstack([self._clock, np.column_stack([numbers, times])])
+        for batch in batches:
+            self._differences += batch.differences
+            self._clock = np.vstack([self._clock, np.column_stack([batch.numbers, batch.times])])
         clock, count = self._clock, len(self._clock) - held
-        if self._warm is None and len(clock):
-            last = (clock[:, 1] - clock[0, 1]).searchsorted(self._view.warmup_s)
-            self._warm = clock[min(last, WARMUP_FRAMES - 1, len(clock) - 1)]
-        if count <= 0 or self._warm is None:
+        if count <= 0:
             return
-        ready = np.maximum(clock[(np.arange(count) + REACH).clip(max=len(clock) - 1)], self._warm)
+        awaited = clock[(np.arange(count) + REACH).clip(max=len(clock) - 1)]
+        ready = np.maximum(awaited, self._state.scene.warmup_end)
         points, differences, past = torch.cat(self._points), self._differences, self._past
         self._past = min(past + count, REACH)
         self._points = [points[past + count - self._past :]]
@@ -109,7 +109,8 @@ class Observer:
         positions = (points[..., :2] if self._view.calibrated else pixels)[past:]
         centres = gaussian_smooth(pixels.transpose(0, 1).double(), SMOOTHING).transpose(0, 1)[past:]
         skips = np.flatnonzero(np.diff(clock[:count, 0]) > 1) + 1
-        starts = np.union1d(skips, range(0, count, BLOCK)).astype(int).tolist()
+        block = CPU_BLOCK if points.is_cpu else GPU_BLOCK
+        starts = np.union1d(skips, range(0, count, block)).astype(int).tolist()
         for part in map(slice, starts, [*starts[1:], count]):
             values = positions[part]
             if self._view.side:

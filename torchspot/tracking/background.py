@@ -59,12 +59,12 @@ def median_filter(images: Tensor) -> Tensor:
     )
 
 
-def changed_pixels(frames: Tensor, background: Tensor, least: int) -> Tensor:
-    """List the pixels of `(time, height, width, 3)` whose filtered difference exceeds `least`.
+def changed_pixels(frames: Tensor, differences: Tensor, least: int) -> Tensor:
+    """List the pixels of `(time, height, width, 3)` whose filtered `differences` exceed `least`.
 
     Returns `(pixels, 5)` in reading order: frame, y, x, difference and colour.
     """
-    change = median_filter(difference(frames, background))
+    change = median_filter(differences)
     # People fill few rows, and finding those first spares most of the search.
     time, y = (change.amax(-1) > least).nonzero(as_tuple=True)
     row, x = (change[time, y] > least).nonzero(as_tuple=True)

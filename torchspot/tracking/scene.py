@@ -1,4 +1,4 @@
-"""A stream of frames at the working size, each paired with the background of its moment."""
+"""A stream of frames at the working size, each compared with the background of its moment."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from torchspot.errors import InputError
 from torchspot.ops.images import shrink
 from torchspot.recording import Times, checked_times
-from torchspot.tracking.background import estimate_background, nudged
+from torchspot.tracking.background import difference, estimate_background, nudged
 
 WARMUP_FRAMES = 750
 """The warm-up ends after this many frames at any rate, which bounds its memory."""
@@ -22,18 +22,19 @@ CPU_BATCH, GPU_BATCH = 4, 256
 
 
 class Batch(NamedTuple):
-    """RGB bytes `(time, height, width, 3)`, their seconds and numbers, and their background."""
+    """RGB bytes `(time, height, width, 3)`, their seconds and numbers, and their `difference`."""
 
     images: Tensor
     times: Times
     numbers: NDArray[np.int64]
-    background: Tensor
+    differences: Tensor
 
 
 class Scene:
     """Holds frames back until the `background` is known, then keeps it up with the light.
 
     `background` is the empty scene at the working size, as given or as first estimated.
+    `warmup_end` is the number and the time of the last frame that an estimate waited for.
     """
 
     def __init__(
@@ -51,6 +52,7 @@ class Scene:
         self.background = None
         if background is not None:
             self.background = self._working(background[None], "the background")[0].clone()
+        self.warmup_end = 0, -np.inf
         self._current = self.background
         self._held: list[tuple[Tensor, Times, NDArray[np.int64]]] = []
         self._next_frame, self._last_time, self._nudge_time = 0, -np.inf, -np.inf
@@ -63,8 +65,8 @@ class Scene:
             return
         if seconds[0] <= self._last_time or first < self._next_frame:
             raise InputError(f"{self.name}: frame {first} is no later than the one before it.")
-        self._next_frame, self._last_time = first + len(frames), seconds[-1]
         images = self._working(frames, f"frame {first}")
+        self._next_frame, self._last_time = first + len(frames), seconds[-1]
         # A live source may use its buffer again.
         kept = images if self.background is not None else images.clone()
         self._held.append((kept, seconds.copy(), np.arange(first, self._next_frame)))
@@ -78,23 +80,31 @@ class Scene:
         """Yield the frames held, estimating the background from them if need be."""
         held, self._held = self._held, []
         if held and self.background is None:
-            times = np.concatenate([part[1] for part in held])[:WARMUP_FRAMES]
-            count = int(np.searchsorted(times - times[0], self.warmup_s)) + 1
-            frames = [image for part in held for image in part[0]][: min(count, len(times))]
+            parts, *clock = zip(*held, strict=True)
+            times, numbers = (np.concatenate(column)[:WARMUP_FRAMES] for column in clock)
+            last = min(int(np.searchsorted(times - times[0], self.warmup_s)), len(times) - 1)
+            frames = [image for part in parts for image in part][: last + 1]
             self.background = self._current = estimate_background(frames)
+            self.warmup_end = int(numbers[last]), float(times[last])
         for images, times, numbers in held:
-            assert self._current is not None
-            self._current = self._current.to(images.device)
-            start, most = 0, CPU_BATCH if images.is_cpu else GPU_BATCH
-            while start < len(images):
-                due = int(times.searchsorted(self._nudge_time)) if self.drift else len(images)
-                stop = min(start + most, due + 1)
-                part = slice(start, stop)
-                yield Batch(images[part], times[part], numbers[part], self._current)
-                if stop == due + 1 <= len(images):
-                    self._current = nudged(self._current, images[due])
-                    self._nudge_time = np.nextafter(times[due] + 1 / self.drift, np.inf)
-                start = stop
+            most = CPU_BATCH if images.is_cpu else GPU_BATCH
+            for start in range(0, len(images), most):
+                part = slice(start, start + most)
+                differences = self._differences(images[part], times[part])
+                yield Batch(images[part], times[part], numbers[part], differences)
+
+    def _differences(self, images: Tensor, times: Times) -> Tensor:
+        """Compare images with the background, which takes a step toward each one that is due."""
+        assert self._current is not None
+        self._current, parts, start = self._current.to(images.device), [], 0
+        while start < len(images):
+            due = int(times.searchsorted(self._nudge_time)) if self.drift else len(images)
+            parts.append(difference(images[start : due + 1], self._current))
+            if due < len(images):
+                self._current = nudged(self._current, images[due])
+                self._nudge_time = np.nextafter(times[due] + 1 / self.drift, np.inf)
+            start = due + 1
+        return parts[0] if len(parts) == 1 else torch.cat(parts)
 
     def _working(self, frames: Tensor, what: str) -> Tensor:
         height, width = image_shape(frames, f"{self.name}: {what}")

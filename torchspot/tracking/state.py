@@ -94,12 +94,12 @@ class TrackerState:
         """Yield each frame's number, its time, and the pixels that any threshold could keep."""
         found: list[Tensor] = []
         moments: list[tuple[int, float]] = []
-        for images, times, numbers, background in batches:
+        for images, times, numbers, differences in batches:
             # The level falls by one a frame at most, and only toward a target.
             least = self.threshold.level
             if self.threshold.target or self.people.count:
                 least = max(least - len(moments) - len(images), self.threshold.lowest)
-            found.append(changed_pixels(images, background, least))
+            found.append(changed_pixels(images, differences, least))
             found[-1][:, 0] += len(moments)
             moments += zip(numbers.tolist(), times.tolist(), strict=True)
             if sum(map(len, found)) > TRANSFER_PIXELS:

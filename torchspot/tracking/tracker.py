@@ -105,7 +105,7 @@ class Tracker:
 
     def __call__(
         self,
-        frames: Tensor,
+        frames: Tensor | np.ndarray,
         times: ArrayLike,
         state: TrackerState | None = None,
         first_frame: int | None = None,
@@ -115,6 +115,7 @@ class Tracker:
         Returns the frames now tracked: none in the warm-up, then all so far. `first_frame` is the
         chunk's number where frames were skipped.
         """
+        frames = as_frames(frames)
         state = state or self.start(image_shape(frames, "video"))
         return state.follow(state.scene.push(frames, times, first_frame)), state
 
