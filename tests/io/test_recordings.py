@@ -78,6 +78,7 @@ def test_no_frames_is_no_error(table, text):
         ("time_s,x\n0,1\n0,2", "row 3: '0' in column time_s is no later"),
         ("a,b\n\n1,2\n3,oops", "row 4: 'oops' in column b is no number"),
         ("a,b\n1,oops\n3,4", "row 2: 'oops' in column b is no number"),
+        ("a,b\n1,2\n3,4\x00\x009", "row 3: holds zero bytes"),
         ("1,2\n3,4,5", "row 2: has 3 cells"),
         ("Dear reader,\nthis is prose.", "no rows of numbers"),
         ("frame,actor,x,y\n0,a,1,2\n0,a,1,2", "row 3: has the frame and actor of row 2"),

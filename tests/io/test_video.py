@@ -10,7 +10,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from torchspot.errors import DamagedRecordingError, InputError
-from torchspot.io.recordings import open_recording, timeline
+from torchspot.io.options import ReadOptions
+from torchspot.io.recordings import open_recording
+from torchspot.io.timeline import Timeline
 from torchspot.io.video import write_video
 
 
@@ -97,7 +99,7 @@ def test_grey_video_is_rgb(tmp_path):
 def test_each_frame_has_its_own_time(tmp_path):
     path = encode(tmp_path / "a.mp4", pictures(4), [5000, 5033, 5100, 5133])
     assert_allclose(read(path)[1], [0, 0.033, 0.1, 0.133])
-    assert_allclose(timeline(path, fps=1)[1], [0, 0.033, 0.1, 0.133])
+    assert_allclose(Timeline.of(path, ReadOptions(fps=1)).times, [0, 0.033, 0.1, 0.133])
 
 
 def test_repeated_timestamps_still_increase(tmp_path):
@@ -202,4 +204,4 @@ def test_times_agree_with_published_timestamps(data):
         for row in csv.DictReader(file):
             expected.setdefault(row["file"], []).append(float(row["time_s"]))
     for name, times in expected.items():
-        assert_allclose(timeline(folder / name)[1], times, atol=1e-4)
+        assert_allclose(Timeline.of(folder / name, ReadOptions()).times, times, atol=1e-4)

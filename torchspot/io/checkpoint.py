@@ -16,7 +16,7 @@ from torchspot.detection.base import Detector
 from torchspot.detection.sources import named_errors
 from torchspot.errors import InputError
 from torchspot.io.atomic import atomic_path
-from torchspot.io.paths import unreadable
+from torchspot.io.paths import open_binary, unreadable
 
 FORMAT_VERSION = 1
 KEY = "torchspot"
@@ -90,8 +90,8 @@ def describe(path: Path | str) -> dict[str, Any]:
 
 
 def _read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    open_binary(path).close()  # Its error names the cause, and that of safetensors does not.
     try:
-        path.open("rb").close()
         with safetensors.safe_open(path, "pt") as file:
             header = json.loads(
                 (file.metadata() or {})[KEY], parse_float=_finite, parse_constant=_finite

@@ -9,7 +9,8 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 
-from torchspot.io.table import MISSING, Row, Table, unescaped
+from torchspot.io.cells import MISSING, unescaped
+from torchspot.io.table import Row, Table
 from torchspot.lazy import pd
 
 BLANKS = [*MISSING, *map(str.upper, MISSING), "NaN", "None"]
@@ -34,6 +35,9 @@ class Columns:
         self.row_numbers, lines = table.filled_lines(keep_blank=keep_blank)
         # A first row of full width makes pandas refuse longer rows, and not take an index.
         self._text = "\n".join([table.delimiter.join("0" * table.width), *lines, ""]).encode()
+        if b"\0" in self._text:  # pandas would drop the rest of the cell in silence.
+            row = Row(self.row_numbers[["\0" in line for line in lines]][0], [])
+            raise table.error(row, "holds zero bytes, as an interrupted write leaves. Remove it.")
         try:
             self._cells = self._parse(texts)
         except ValueError:
@@ -52,6 +56,14 @@ class Columns:
     def row(self, index: int, column: int = 0) -> Row:
         """Return a row as far as is needed to quote its cell in this column."""
         return _row(self.row_numbers[index], column, self._raw(column).iloc[index])
+
+    def refuse(self, wrong: np.ndarray, problem: str, column: int | None = None) -> None:
+        """Raise an error for the first row that is `wrong`, and quote its cell in `column`."""
+        if wrong.any():
+            row = self.row(int(wrong.argmax()), column or 0)
+            if column is None:
+                raise self.table.error(row, problem)
+            raise self.table.bad_cell(row, column, problem)
 
     def text(self, column: int) -> np.ndarray:
         """Return a column as strings."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from torchspot.errors import InputError
 from torchspot.evaluation.matching import Comparison
 from torchspot.events import Event, spelling_notes
-from torchspot.io.labels import read_labels
+from torchspot.io.labels import LabelledFile, read_labels
 from torchspot.io.options import ReadOptions, with_fps
 from torchspot.io.paths import bare
 from torchspot.io.timeline import Timeline, implied_fps
@@ -26,7 +26,7 @@ def read_comparisons(
     The recordings may be absent. They, or else `fps`, or else the events give the frame rate.
     """
     options = with_fps(options, fps)
-    files = read_labels(truth, check_recordings=False, options=options)
+    files = read_labels(truth, check_recordings="readable", options=options)
     detections = read_labels(events, overlaps=True, check_recordings=False, options=options)
     paths = [file.path.resolve() for file in files]
     found = {_counterpart(file.path.resolve(), paths): file.events for file in detections}
@@ -41,17 +41,12 @@ def read_comparisons(
         note(f"{truth} has no row for {_some(unknown)}. The events found there are left out.")
     for doubt in spelling_notes(e.label for file in (*files, *detections) for e in file.events):
         note(doubt)
-    theirs, ours = (
-        {e.actor for file in side for e in file.events if not e.is_marker}
-        for side in (files, detections)
-    )
-    if ours and None not in theirs and theirs and theirs.isdisjoint(ours):
-        names = [", ".join(sorted(name or "nobody" for name in side)) for side in (theirs, ours)]
+    true_actors, found_actors = _actors(files), _actors(detections)
+    if true_actors and found_actors and true_actors.isdisjoint(found_actors | {None}):
         note(
-            f"{truth} names {names[0]}, but {events} names {names[1]}. Actors must agree to match."
+            f"{truth} names {_listed(true_actors)}, but {events} names {_listed(found_actors)}. "
+            "Actors must agree to match."
         )
-    if all(path.exists() for path in paths):
-        files = read_labels(truth, options=options)  # Checks the labels against their recordings.
 
     parts = [
         _comparison(path, file.events, found.get(path, []), options)
@@ -77,6 +72,14 @@ def _comparison(
     if fps and fps != options.fps:
         fps = float(f"{fps:.5g}")  # Without the noise of seconds that a table has rounded.
     return Comparison(truth, found, timeline.frames, fps)
+
+
+def _actors(files: Sequence[LabelledFile]) -> set[str | None]:
+    return {event.actor for file in files for event in file.events if not event.is_marker}
+
+
+def _listed(actors: set[str | None]) -> str:
+    return ", ".join(sorted(actor or "nobody" for actor in actors))
 
 
 def _some(paths: Sequence[Path]) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from torchspot.events import Event
 from torchspot.io.export import EVENT_COLUMNS, OPTIONAL_COLUMNS
-from torchspot.io.label_checks import LabelledFile
+from torchspot.io.label_types import LabelledFile
 
 TYPES = dict.fromkeys(("start_s", "end_s", "confidence", "emitted_s"), "float64")
 TYPES |= {"start_frame": "Int64", "end_frame": "Int64", "emitted_frame": "Int64"}

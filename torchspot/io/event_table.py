@@ -12,7 +12,7 @@ from torchspot.events import Event
 from torchspot.io.atomic import atomic_path, check_output, is_device
 from torchspot.io.export import Export, record
 from torchspot.io.formats import output_format
-from torchspot.io.label_checks import LabelledFile
+from torchspot.io.label_types import LabelledFile
 from torchspot.io.options import ReadOptions
 from torchspot.io.paths import bare, canonical
 

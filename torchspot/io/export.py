@@ -8,7 +8,7 @@ from pathlib import Path
 
 from torchspot.errors import InputError
 from torchspot.events import Event
-from torchspot.io.label_checks import LabelledFile
+from torchspot.io.label_types import LabelledFile
 from torchspot.io.options import ReadOptions
 from torchspot.io.paths import canonical, exists
 from torchspot.io.timeline import Timeline, implied_fps

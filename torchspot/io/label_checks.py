@@ -1,15 +1,14 @@
 """The one way from the labels of any format to checked events."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from math import nan
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from torchspot.events import IGNORE, LABELLED, Event
 from torchspot.io.label_source import LabelSource, place_name
+from torchspot.io.label_types import LabelledFile, Labels
 from torchspot.io.paths import canonical, exists
 from torchspot.io.timeline import Timeline
 from torchspot.lazy import pd
@@ -21,56 +20,11 @@ OVERHANG_S = 0.05
 """How far a span may run past the end, as a labelling tool's last frame can."""
 
 
-@dataclass(frozen=True)
-class LabelledFile:
-    """A recording, its events in order of time, who is in it, and a video's table of tracks."""
-
-    path: Path
-    events: list[Event]
-    subject: str | None = None
-    tracks: Path | None = None
-
-
-class Label(NamedTuple):
-    """A label as its file gives it. With no text and no position, it only lists a recording.
-
-    `end_s` is the time of the last frame, and `stop_s` the time at which that frame is over.
-    """
-
-    place: int | str
-    file: str
-    label: str = ""
-    actor: str = ""
-    subject: str = ""
-    start_frame: float = nan
-    end_frame: float = nan
-    start_s: float = nan
-    end_s: float = nan
-    stop_s: float = nan
-    confidence: float = nan
-    emitted_frame: float = nan
-    emitted_s: float = nan
-    tracks: str = ""
-
-
-Labels = dict[str, np.ndarray]
-"""An array for each field of `Label`."""
-
-
-def stacked(labels: Iterable[Label]) -> Labels:
-    """Return labels field by field."""
-    rows = np.array(list(labels), object).reshape(-1, len(Label._fields))
-    return {
-        field: values.astype(float) if Label.__annotations__[field] is float else values
-        for field, values in zip(Label._fields, rows.T, strict=True)
-    }
-
-
 def checked_files(source: LabelSource, labels: Labels, overlaps: bool) -> list[LabelledFile]:
     """Place labels on their recordings' frames, or name the first that is wrong."""
     codes, texts = pd.factorize(labels["label"])
     texts = np.array([MARKERS.get(text.casefold(), text) for text in texts], object)
-    everything = _Labels(source, labels | {"label": texts[codes]})
+    everything = _Checker(source, labels | {"label": texts[codes]})
     files = []
     for path, rows in pd.Series(labels["file"]).groupby(labels["file"], sort=False).indices.items():
         part = everything.take(rows)
@@ -79,7 +33,7 @@ def checked_files(source: LabelSource, labels: Labels, overlaps: bool) -> list[L
     return [file for _, file in sorted(files)]
 
 
-class _Labels:
+class _Checker:
     """Labels with the checks on those of one recording."""
 
     def __init__(self, source: LabelSource, fields: Labels) -> None:
@@ -88,8 +42,8 @@ class _Labels:
     def __getitem__(self, field: str) -> np.ndarray:
         return self.fields[field]
 
-    def take(self, rows: Any) -> "_Labels":
-        return _Labels(self.source, {field: values[rows] for field, values in self.fields.items()})
+    def take(self, rows: Any) -> "_Checker":
+        return _Checker(self.source, {field: values[rows] for field, values in self.fields.items()})
 
     def refuse(self, wrong: np.ndarray, problem: str | Callable[[int], str]) -> None:
         if wrong.any():
@@ -105,7 +59,7 @@ class _Labels:
         if (name := self._shared("tracks", "other tracks", "Give a file one table.")) is None:
             return None
         path = canonical(self.source.path.parent / name.replace("\\", "/"))
-        if self.source.check and not exists(path):
+        if self.source.check is True and not exists(path):
             self.refuse(self["tracks"] != "", f"the tracks {path} do not exist. Correct the name.")
         return path
 
@@ -135,10 +89,12 @@ class _Labels:
             (self["confidence"] < 0) | (self["confidence"] > 1),
             lambda row: f"has a confidence of {self['confidence'][row]:g}. Give one from 0 to 1.",
         )
-        timeline, file = Timeline(), self["file"][0]
+        file, place = self["file"][0], self["place"][0]
         in_seconds = named & ~(known["start_frame"] & known["end_frame"])
-        if self.source.check or in_seconds.any():
-            timeline = self.source.timeline(file, self["place"][0])
+        if in_seconds.any():
+            timeline = self.source.timeline(file, place)
+        else:
+            timeline = self.source.timeline_to_check(file, place)
         if not timeline.timed:
             cause = "cannot be found" if timeline.frames is None else "carries no time"
             self.refuse(in_seconds, f"gives seconds, but {file} {cause}. Give --fps.")

@@ -9,8 +9,9 @@ from pathlib import Path
 from torchspot.errors import InputError
 from torchspot.events import Event
 from torchspot.io.atomic import atomic_path, check_output
+from torchspot.io.cells import escaped
 from torchspot.io.export import LABEL_COLUMNS, record
-from torchspot.io.table import escaped, open_table
+from torchspot.io.table import open_table
 
 
 class LabelLog:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import Literal
 
 from torchspot.errors import InputError
 from torchspot.io.options import ReadOptions
@@ -20,22 +21,26 @@ from torchspot.io.paths import (
     exists,
     read_bytes,
     read_start,
+    text_lines,
 )
-from torchspot.io.table import IsHeader, Table, text_lines
+from torchspot.io.table import Table
+from torchspot.io.table_head import IsHeader
 from torchspot.io.timeline import Timeline
 
 LABEL_HEADER = re.compile(rb"(?im)^(?=.*\b(label|behavior)\b).*\b(file\b|start)")
+
+Check = bool | Literal["readable"]
 
 
 class LabelSource:
     """What every reader needs: the file's content, the options, and the way to the recordings.
 
-    With `check`, a recording has to exist. Without it, `options.fps` stands in for an absent one.
+    `check` is `read_labels`'s `check_recordings`.
     """
 
     overlap_remedy = "give them different actors"
 
-    def __init__(self, path: Path, options: ReadOptions, check: bool) -> None:
+    def __init__(self, path: Path, options: ReadOptions, check: Check) -> None:
         self.path, self.options, self.check = path, options, check
         self._timelines: dict[str, Timeline] = {}
         self._listings: dict[Path, dict[str, list[Path]]] = {}
@@ -48,8 +53,7 @@ class LabelSource:
 
     def lines(self) -> Iterator[str]:
         """Yield the content's lines."""
-        file = io.TextIOWrapper(io.BytesIO(self.content), "utf-8-sig", newline="")
-        return text_lines(file, str(self.path))
+        return text_lines(io.BytesIO(self.content), str(self.path))
 
     def table(self, is_header: IsHeader) -> Table:
         """Return the content as a table."""
@@ -101,7 +105,7 @@ class LabelSource:
     def timeline(self, file: str, place: int | str) -> Timeline:
         """Return a recording's timeline. A failure names the place that refers to it."""
         if file not in self._timelines:
-            if not (self.check or exists(file)):
+            if not (self.check is True or exists(file)):
                 return Timeline(fps=self.options.fps)
             try:
                 self._timelines[file] = Timeline.of(Path(file), self.options)
@@ -109,6 +113,17 @@ class LabelSource:
                 hint = "" if exists(file) else " If it lies elsewhere, give --recording."
                 raise self.error(place, f"{error}{hint}") from error
         return self._timelines[file]
+
+    def timeline_to_check(self, file: str, place: int | str) -> Timeline:
+        """Return the timeline that labels in frames are checked against. It may be unknown."""
+        if not (self.check is True or (self.check and exists(file))):
+            return Timeline()
+        try:
+            return self.timeline(file, place)
+        except InputError:
+            if self.check is True:
+                raise
+            return Timeline()
 
     def _named(self, folder: Path, stem: str) -> list[Path]:
         if folder not in self._listings:

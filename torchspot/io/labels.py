@@ -5,8 +5,9 @@ from pathlib import Path
 from torchspot.errors import InputError
 from torchspot.events import Event
 from torchspot.io.formats import FORMATS, format_named, recognise
-from torchspot.io.label_checks import LabelledFile, checked_files
-from torchspot.io.label_source import LabelSource
+from torchspot.io.label_checks import checked_files
+from torchspot.io.label_source import Check, LabelSource
+from torchspot.io.label_types import LabelledFile
 from torchspot.io.options import ReadOptions, with_fps
 from torchspot.io.paths import (
     MAX_DOCUMENT_BYTES,
@@ -32,7 +33,7 @@ def read_labels(
     fps: float | None = None,
     *,
     overlaps: bool = False,
-    check_recordings: bool = True,
+    check_recordings: Check = True,
     format: str | None = None,
     options: ReadOptions | None = None,
 ) -> list[LabelledFile]:
@@ -40,7 +41,8 @@ def read_labels(
 
     Paths come back absolute. Events have seconds where the file or an opened recording gives
     them. Without `check_recordings`, a recording is opened only to turn seconds into frames, and
-    `fps` stands in for one that is absent. The content tells the format, unless `format` does.
+    `fps` stands in for one that is absent. With `"readable"`, those that can be opened are checked
+    too. The content tells the format, unless `format` does.
     """
     path, options = Path(path), with_fps(options, fps)
     paths = label_files(path, format)

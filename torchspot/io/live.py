@@ -12,6 +12,7 @@ from torchspot.errors import DamagedRecordingError, InputError
 from torchspot.io.background import in_background
 from torchspot.io.frames import Frame, fitted_size, gather
 from torchspot.io.options import ReadOptions, with_fps
+from torchspot.io.paths import text_lines
 from torchspot.io.recordings import open_recording
 from torchspot.io.signals import Signal, is_header, is_tracks
 from torchspot.io.table import Table
@@ -87,8 +88,8 @@ def open_source(
     """Open `camera:NUMBER`, `camera:FILE`, `-` for standard input, or a path."""
     if name == "-":
         # Python aborts at exit if a thread is blocked on sys.stdin itself.
-        rows = open(sys.stdin.fileno(), encoding="utf-8-sig", newline="", closefd=False)  # noqa: SIM115
-        return RowRecording(rows, fps, options=options)
+        file = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
+        return RowRecording(text_lines(file, RowRecording.name), fps, options=options)
     if name.startswith(CAMERA):
         source = name.removeprefix(CAMERA) or "0"
         camera = int(source) if re.fullmatch(r"\d{1,4}", source) else source

@@ -1,8 +1,11 @@
 """Finding, ordering and reading input files."""
 
+import io
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from torchspot.errors import InputError
 
@@ -58,13 +61,27 @@ def check_size(path: Path, limit: int, size: int = 0) -> None:
         raise InputError(f"{path} holds more than the limit of {limit >> 20} MiB. Split it.")
 
 
-def read_start(path: Path, size: int = 4096) -> bytes:
-    """Return a file's first bytes."""
+def open_binary(path: Path) -> BinaryIO:
+    """Open a file to read, or say why the system refuses."""
     try:
-        with path.open("rb") as file:
-            return file.read(size)
+        return path.open("rb")
     except OSError as error:
         raise unreadable(path, error) from error
+
+
+def text_lines(file: BinaryIO, name: str) -> Iterator[str]:
+    """Yield the lines of a UTF-8 file as they arrive."""
+    try:
+        with io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
+            yield from text
+    except UnicodeError as error:
+        raise InputError(f"{name} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def read_start(path: Path, size: int = 4096) -> bytes:
+    """Return a file's first bytes."""
+    with open_binary(path) as file:
+        return file.read(size)
 
 
 def read_bytes(path: Path, limit: int) -> bytes:

@@ -8,20 +8,21 @@ from itertools import chain, islice
 import numpy as np
 
 from torchspot.errors import InputError
+from torchspot.io.cells import MISSING, column_key
 from torchspot.io.columns import Columns
 from torchspot.io.frames import Frame
 from torchspot.io.options import TIME_UNITS, ReadOptions
-from torchspot.io.table import MISSING, Row, Table, column_key
+from torchspot.io.table import Row, Table
 from torchspot.lazy import pd
 from torchspot.recording import ArrayRecording
 
-UNITS = {
-    1.0: "s|secs?|seconds?",
-    1e-3: "ms|msec|millis|milliseconds?",
-    1e-6: "us|[\u00b5\u03bc]s|usec|micros|microseconds?",
-    1e-9: "ns|nanos|nanoseconds?",
+UNIT_NAMES = {
+    "s": "s|secs?|seconds?",
+    "ms": "ms|msec|millis|milliseconds?",
+    "us": "us|[\u00b5\u03bc]s|usec|micros|microseconds?",
+    "ns": "ns|nanos|nanoseconds?",
 }
-_UNIT = "|".join(UNITS.values())
+_UNIT = "|".join(UNIT_NAMES.values())
 _TIME = "t|ts|time|time_?stamps?|date_?time|epoch|(elapsed|host|device|unix|sample)_time|elapsed"
 TIME = re.compile(rf"({_TIME})(_(in_)?({_UNIT}))?|(?!s$)({_UNIT})(_elapsed)?")
 COUNTER = re.compile(
@@ -33,11 +34,14 @@ LABEL = re.compile(
     r"(s|_id|_name)?|(note|comment|remark)s?|date|device"
 )
 DATE = re.compile(r"\d{4}-\d\d-")
+TOO_EARLY = "is no later than the row before. Sort the rows, or remove the column and give --fps"
 
 
 def is_header(keys: list[str]) -> bool:
     """Return whether a line names a time, counter or label column beside others."""
-    return len(keys) > 1 and any(key == "label" or (key and _places(key)) for key in keys)
+    return len(keys) > 1 and any(
+        key == "label" or (key and _is_time_or_counter(key)) for key in keys
+    )
 
 
 class Signal:
@@ -68,7 +72,7 @@ class Signal:
             if self.time_column is not None:
                 stamp = self._stamp(row, self.time_column)
                 if stamp <= previous:
-                    raise self._too_early(row, self.time_column)
+                    raise self.table.bad_cell(row, self.time_column, TOO_EARLY)
                 origin, previous = origin if number else stamp, stamp
                 time = (stamp - origin) * self._unit
             values = [self.table.number(row, column) for column in self.columns]
@@ -77,13 +81,8 @@ class Signal:
     def recording(self, columns: Columns) -> ArrayRecording:
         """Return all rows as frames, the first at 0 s."""
         times = self.all_times(columns)
-        if (
-            times is not None
-            and self.time_column is not None
-            and (early := np.diff(times) <= 0).any()
-        ):
-            row = columns.row(int(early.argmax()) + 1, self.time_column)
-            raise self._too_early(row, self.time_column)
+        if times is not None:
+            columns.refuse(np.diff(times, prepend=-1) <= 0, TOO_EARLY, self.time_column)
         return ArrayRecording(
             self.all_values(columns),
             fps=self.fps,
@@ -110,14 +109,8 @@ class Signal:
             stamps = (dates - dates[0]).total_seconds().to_numpy()
         else:
             stamps = columns.seconds(column)
-        if (unknown := np.isnan(stamps)).any():
-            row = columns.row(int(unknown.argmax()), column)
-            raise self.table.bad_cell(row, column, "is no time. Write it like the other rows")
+        columns.refuse(np.isnan(stamps), "is no time. Write it like the other rows", column)
         return (stamps - stamps[:1]) * self._unit
-
-    def _too_early(self, row: Row, column: int) -> InputError:
-        remedy = "Sort the rows, or remove the column and give --fps"
-        return self.table.bad_cell(row, column, f"is no later than the row before. {remedy}")
 
     def _named(self, name: str, option: str) -> int:
         """Return the column with this name, or at this position from 1."""
@@ -153,7 +146,7 @@ class Signal:
             return False
         if self.table.keys:
             key = self.table.keys[column]
-            if _places(key) or LABEL.fullmatch(key):
+            if _is_time_or_counter(key) or LABEL.fullmatch(key):
                 return False
         # Text in the first row alone is a mistake to report. Look further only then, as the
         # second row of a live stream may be slow to come.
@@ -177,9 +170,9 @@ class Signal:
             self.time_column, self._unit = columns[0], 1 if clock else TIME_UNITS[options.time_unit]
             return
         for column in columns:
-            for unit, names in UNITS.items():
+            for unit, names in UNIT_NAMES.items():
                 if re.search(rf"(^|_)({names})(_|$)", keys[column]):
-                    self.time_column, self._unit = column, unit
+                    self.time_column, self._unit = column, TIME_UNITS[unit]
                     return
         for column in columns:
             rows = self._peek(100 if "actor" in keys else 2)
@@ -206,10 +199,10 @@ def is_tracks(table: Table) -> bool:
 
 def is_unplaced(table: Table, options: ReadOptions) -> bool:
     """Return whether only their order places the rows, so a blank one has to keep its frame."""
-    return not (options.time_column or any(map(_places, table.keys)))
+    return not (options.time_column or any(map(_is_time_or_counter, table.keys)))
 
 
-def _places(key: str) -> bool:
+def _is_time_or_counter(key: str) -> bool:
     return bool(TIME.fullmatch(key) or COUNTER.fullmatch(key))
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from torchspot.events import Event
 from torchspot.io.options import ReadOptions
-from torchspot.io.recordings import timeline
+from torchspot.io.recordings import open_recording
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,11 @@ class Timeline:
 
     @classmethod
     def of(cls, path: Path, options: ReadOptions) -> "Timeline":
-        """Open a recording for its timeline."""
-        frames, times = timeline(path, options=options)
+        """Open a recording for its timeline, without decoding images."""
+        recording = open_recording(path, options=options)
+        frames, times = recording.frame_count() or 0, getattr(recording, "times", None)
+        if times is None and options.fps:
+            times = np.arange(frames) / options.fps
         if times is None or frames < 2:
             return cls(frames, times, options.fps)
         return cls(frames, times, (frames - 1) / times[-1])

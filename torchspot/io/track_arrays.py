@@ -18,9 +18,10 @@ def is_lone_track(table: Table, columns: Columns) -> bool:
     if not {"frame", "x", "y"} <= set(table.keys) or {"actor", "z"} & set(table.keys):
         return False
     numbers = frame_numbers(columns, table.keys.index("frame"))
-    if (repeated := pd.Index(numbers).duplicated()).any():
-        problem = "repeats a frame. For several people, say who is who in a column named 'actor'."
-        raise table.error(columns.row(int(repeated.argmax())), problem)
+    columns.refuse(
+        pd.Index(numbers).duplicated(),
+        "repeats a frame. For several people, say who is who in a column named 'actor'.",
+    )
     return bool((numbers[:1] > 1).any() or (np.diff(numbers) != 1).any())
 
 
@@ -29,8 +30,7 @@ def read_tracks(signal: Signal, columns: Columns) -> ArrayRecording:
     table = signal.table
     numbers, lone = frame_numbers(columns, table.keys.index("frame")), "actor" not in table.keys
     names = np.full(len(numbers), "1") if lone else columns.text(table.keys.index("actor"))
-    if (nameless := names == "").any():
-        raise table.error(columns.row(int(nameless.argmax())), "names no actor. Fill it in.")
+    columns.refuse(names == "", "names no actor. Fill it in.")
     frames, actors = track_frames(
         table, columns.row_numbers, numbers, names, signal.all_values(columns)
     )
@@ -75,8 +75,7 @@ def track_frames(
 def frame_numbers(columns: Columns, column: int) -> np.ndarray:
     """Return a column that has to give a frame on every row."""
     numbers = columns.frames(column)
-    if (blank := np.isnan(numbers)).any():
-        raise columns.table.error(columns.row(int(blank.argmax())), "has no frame. Fill it in.")
+    columns.refuse(np.isnan(numbers), "has no frame. Fill it in.")
     return numbers.astype(int)
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from torchspot.errors import InputError
 from torchspot.io.atomic import atomic_path
-from torchspot.io.table import Row, Table, column_key, escaped, open_table, unescaped
+from torchspot.io.cells import column_key, escaped, unescaped
+from torchspot.io.table import Row, Table, open_table
 from torchspot.tracking import Calibration, Correction, Tracks
 from torchspot.tracking.courts import COURTS
 

@@ -4,10 +4,9 @@ from pathlib import Path
 
 from torchspot.errors import InputError
 from torchspot.events import Event
-from torchspot.io.labels import LabelledFile, read_labels
+from torchspot.io.labels import read_labels
 from torchspot.io.options import ReadOptions
 from torchspot.io.paths import canonical
-from torchspot.io.recordings import timeline
 from torchspot.io.sources import Inputs
 
 
@@ -16,7 +15,11 @@ def read_truths(
 ) -> list[list[Event] | None]:
     """Return each recording's events, or None, from `truth` or else the labels among `inputs`."""
     tables = [truth] if truth else inputs.listings
-    files = {canonical(file.path): file.events for path in tables for file in _read(path, options)}
+    files = {
+        canonical(file.path): file.events
+        for path in tables
+        for file in read_labels(path, check_recordings="readable", options=options)
+    }
     truths = [files.get(canonical(Path(name))) for name in inputs.names]
     if truth and all(events is None for events in truths):
         raise InputError(
@@ -31,14 +34,3 @@ def with_true_tracks(inputs: Inputs, truth: Path, options: ReadOptions) -> Input
     files = read_labels(truth, check_recordings=False, options=options)
     named = {canonical(file.path): file.tracks for file in files if file.tracks}
     return inputs._replace(tracks=named | inputs.tracks)
-
-
-def _read(path: Path, options: ReadOptions) -> list[LabelledFile]:
-    """Check labels against their recordings, unless one that is unreadable would cost them all."""
-    files = read_labels(path, check_recordings=False, options=options)
-    try:
-        for file in files:
-            timeline(file.path, options=options)
-    except InputError:
-        return files
-    return read_labels(path, options=options)

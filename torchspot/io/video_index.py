@@ -9,7 +9,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from torchspot.errors import InputError
-from torchspot.io.table import clock_seconds
+from torchspot.io.cells import clock_seconds
 from torchspot.recording import Times
 
 MATROSKA, MATROSKA_SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"

@@ -18,8 +18,8 @@ from torchspot.io.formats import (
     label_studio,
     webvtt,
 )
-from torchspot.io.label_checks import LabelledFile, Labels
 from torchspot.io.label_source import LabelSource
+from torchspot.io.label_types import LabelledFile, Labels
 from torchspot.io.paths import ARRAYS, VIDEOS
 
 

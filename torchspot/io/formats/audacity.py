@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from torchspot.errors import InputError
 from torchspot.io.export import Export
-from torchspot.io.label_checks import Label, Labels, stacked
 from torchspot.io.label_source import LabelSource
+from torchspot.io.label_types import Label, Labels, stacked
 
 NUMBER = r" *(-?\d+(?:[.,]\d*)?(?:[eE][-+]?\d\d?)?) *"
 LINE = re.compile(rf"{NUMBER}\t{NUMBER}(?:\t([^\t]*))?")

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from functools import cache
 
 from torchspot.errors import InputError
-from torchspot.io.label_checks import Label, Labels, stacked
+from torchspot.io.cells import MISSING
 from torchspot.io.label_source import LabelSource
-from torchspot.io.table import MISSING, Row, Table
+from torchspot.io.label_types import Label, Labels, stacked
+from torchspot.io.table import Row, Table
 
 MEDIA = ("source", "media_file", "media_file_path", "media_file_name")
 

@@ -3,9 +3,10 @@
 import numpy as np
 
 from torchspot.errors import InputError
+from torchspot.io.cells import column_key
 from torchspot.io.columns import Columns
 from torchspot.io.options import ReadOptions
-from torchspot.io.table import Table, column_key
+from torchspot.io.table import Table
 from torchspot.io.track_arrays import empty_frames, frame_numbers
 from torchspot.recording import ArrayRecording
 
@@ -33,9 +34,8 @@ def read_poses(table: Table, options: ReadOptions) -> PoseRecording:
             columns.row(0), "is a labelled image, not a frame. Give the CSV of an analysed video."
         )
     rows = frame_numbers(columns, 0)
-    if (repeated := np.diff(rows) <= 0).any():
-        row = columns.row(int(repeated.argmax()) + 1)
-        raise table.bad_cell(row, 0, "is no later than the row before. Sort the rows by frame")
+    problem = "is no later than the row before. Sort the rows by frame"
+    columns.refuse(np.diff(rows, prepend=-1) <= 0, problem, 0)
     actors = list(dict.fromkeys(actor for actor, _, axis in names if axis == "x"))
     parts = list(dict.fromkeys(part for _, part, axis in names if axis == "x"))
     if missing := [part for part in options.column_names if part not in parts]:

@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from torchspot.errors import InputError
+from torchspot.io.cells import escaped
 from torchspot.io.columns import Columns
 from torchspot.io.export import EVENT_COLUMNS, LABEL_COLUMNS, OPTIONAL_COLUMNS, Export, records
-from torchspot.io.label_checks import Labels
 from torchspot.io.label_source import LabelSource
+from torchspot.io.label_types import Labels
 from torchspot.io.paths import exists
-from torchspot.io.table import escaped
 from torchspot.lazy import pd
 
 TEXTS = ("file", "label", "actor", "subject", "tracks")
@@ -75,9 +75,7 @@ def write(exports: Sequence[Export], delimiter: str = ",") -> str:
 
 def _recordings(source: LabelSource, names: np.ndarray, columns: Columns) -> np.ndarray:
     listed = "file" in columns.table.keys
-    if listed and (blank := names == "").any():
-        row = columns.row_numbers[blank.argmax()]
-        raise source.error(row, "names no file. Fill it in on every row.")
+    columns.refuse(listed & (names == ""), "names no file. Fill it in on every row.")
     codes, distinct = pd.factorize(names)
     paths = np.array([source.recording(name, search=not listed) for name in distinct], object)
     if not listed and len(paths) and not (source.options.recording or exists(paths[0])):

@@ -7,8 +7,8 @@ from pathlib import Path
 from torchspot.errors import InputError
 from torchspot.io.export import Export
 from torchspot.io.formats.json_fields import Node, dumped, present, roots
-from torchspot.io.label_checks import Label, Labels, stacked
 from torchspot.io.label_source import LabelSource
+from torchspot.io.label_types import Label, Labels, stacked
 from torchspot.io.paths import bare
 
 

@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from torchspot.errors import InputError
-from torchspot.io.label_checks import Label, Labels, stacked
 from torchspot.io.label_source import LabelSource
+from torchspot.io.label_types import Label, Labels, stacked
 
 UNIT_S = {
     "milliseconds": 1e-3,

@@ -36,12 +36,8 @@ def read_boxes(path: Path, columns: Columns, options: ReadOptions) -> ArrayRecor
     """Return tracks of the boxes' centres and sizes, in pixels from 0."""
     table = columns.table
     frame, identity, left, top, width, height = map(columns.numbers, range(6))
-    for wrong, problem in (
-        (frame < 1, "has frame 0, but MOT counts from 1. Add one to every frame."),
-        (identity < 0, "is a detection with no identity. Give a tracker's output."),
-    ):
-        if wrong.any():
-            raise table.error(columns.row(int(wrong.argmax())), problem)
+    columns.refuse(frame < 1, "has frame 0, but MOT counts from 1. Add one to every frame.")
+    columns.refuse(identity < 0, "is a detection with no identity. Give a tracker's output.")
     kept = ~np.isnan(frame)
     flags = columns.numbers(6) if table.width > 6 else np.ones(len(frame))
     if set(np.unique(flags[kept])) == {0, 1}:  # Ground truth, where 0 marks a box to ignore.
