@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-from torchspot.cli import app, learning
+from torchspot import training
+from torchspot.cli import app
 
 ROOT = Path(__file__).parents[2]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -85,8 +86,8 @@ def test_commands_run(page, cli, videos, example_files, tmp_path, monkeypatch):
     shutil.copy(videos / "model.safetensors", ".")
     cli("convert", "events.csv", "anna.eaf")
     cli("convert", "takes/labels.csv", "export.json")
-    quick, read = {"emissions": "gaussian", "folds": 2}, learning.read_settings
-    monkeypatch.setattr(learning, "read_settings", lambda *a, **given: read(*a, **given) | quick)
+    quick, read = {"emissions": "gaussian", "folds": 2}, training.read_settings
+    monkeypatch.setattr(training, "read_settings", lambda *a, **given: read(*a, **given) | quick)
     commands = [arguments for arguments in shown(page) if NOT_RUN.isdisjoint(arguments)]
     assert commands
     for arguments in commands:

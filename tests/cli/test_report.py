@@ -121,6 +121,7 @@ def test_one_frame_blank_channels_and_long_gaps(cli, signals, tmp_path, rows):
     ("arguments", "cause"),
     [
         ("absent.csv", "absent.csv"),
+        ("-", "live source"),
         ("faint.csv --truth labels.csv", "no row"),
         ("faint.csv --threshold -1", "threshold"),
         ("labels.csv --out ann.csv", "also an input"),

@@ -14,6 +14,7 @@ from torchspot.cli.demo import demo
 from torchspot.cli.evaluate import evaluate
 from torchspot.cli.highlights import highlights
 from torchspot.cli.info import info
+from torchspot.cli.printing import note
 from torchspot.cli.record import record
 from torchspot.cli.report import report
 from torchspot.cli.score import score
@@ -67,7 +68,7 @@ def _show_input_warnings_plainly() -> None:
             usual(message, category, *place, **more)
         elif str(message) not in shown:
             shown.add(str(message))
-            typer.echo(f"Warning: {message}", err=True)
+            note(f"Warning: {message}")
 
     warnings.showwarning = show
 
@@ -83,5 +84,5 @@ def main(arguments: list[str] | None = None) -> None:
             _show_input_warnings_plainly()
             app(arguments, prog_name="torchspot")
     except InputError as error:
-        typer.echo(f"Error: {error}", err=True)
+        note(f"Error: {error}")
         sys.exit(2)

@@ -5,15 +5,21 @@ from typing import Annotated
 
 import typer
 
-from torchspot.cli import reading
+from torchspot.cli.options import (
+    EventFormat,
+)
+from torchspot.cli.printing import (
+    note,
+)
+from torchspot.cli.reading import read_options
 from torchspot.io.options import ReadOptions
 
 
-@reading.read_options()
+@read_options()
 def convert(
     source: Annotated[Path, typer.Argument(help="Labels or events: a file or a folder.")],
     out: Annotated[Path, typer.Argument(help="The file or folder to write, or - to print.")],
-    format: reading.EventFormat = None,
+    form: EventFormat = None,
     source_format: Annotated[
         str | None, typer.Option("--from", help="The source's format, if its content misleads.")
     ] = None,
@@ -26,7 +32,7 @@ def convert(
     from torchspot.io.labels import label_files, read_labels
 
     target = None if str(out) == "-" else out
-    form = output_format(target, format)
+    written = output_format(target, form)
     files = read_labels(
         source, overlaps=True, check_recordings=False, format=source_format, options=options
     )
@@ -34,11 +40,11 @@ def convert(
     if not absent:
         files = read_labels(source, overlaps=True, format=source_format, options=options)
     inputs = label_files(source, source_format)
-    write_events(files, target, format=format, options=options, inputs=inputs)
+    write_events(files, target, format=form, options=options, inputs=inputs)
 
     events = sum(len(file.events) for file in files)
-    typer.echo(f"Wrote {form.title}. Recordings: {len(files)}, events: {events}.", err=True)
-    if lost := form.losses(files):
-        typer.echo(f"{form.title} does not keep their {' or '.join(lost)}.", err=True)
+    note(f"Wrote {written.title}. Recordings: {len(files)}, events: {events}.")
+    if lost := written.losses(files):
+        note(f"{written.title} does not keep their {' or '.join(lost)}.")
     if absent:
-        typer.echo(f"{absent[0]} is absent, so the labels were not checked against it.", err=True)
+        note(f"{absent[0]} is absent, so the labels were not checked against it.")

@@ -1,27 +1,21 @@
 """`torchspot demo`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
-from rich.console import Console
 
-from torchspot.cli.common import Device, chosen_device, messages, progress_bars
-from torchspot.cli.info import print_description
-from torchspot.cli.tables import print_score
+from torchspot.cli.options import Device, chosen_device
+from torchspot.cli.printing import note, print_description, print_score, progress_bars
 
-TRAINING_REPEATS, TEST_REPEATS = 6, 2
+REPEATS_A_TAKE, TEST_REPEATS = 3, 2
 TRAINING_FRAMES, TEST_FRAMES = 10_000, 2500
 
 
-class Subject(StrEnum):
-    GESTURES = "gestures"
-    HITS = "hits"
-
-
 def demo(
-    subject: Annotated[Subject, typer.Argument(help="What to render.")] = Subject.GESTURES,
+    subject: Annotated[
+        Literal["gestures", "hits"], typer.Argument(help="What to render.")
+    ] = "gestures",
     out: Annotated[Path, typer.Option(help="The folder for the results.")] = Path("demo"),
     device: Device = None,
 ) -> None:
@@ -56,17 +50,17 @@ def demo(
         figure.savefig(temporary, dpi=110)
     print_description(model.describe())
     typer.echo("\nOn rendered video that the model had not seen:")
-    print_score(score([Comparison(test.events, events, test.frame_count(), test.fps)]), Console())
-    messages().print(f"Wrote {', '.join(names)} to {out}")
+    print_score(score([Comparison(test.events, events, test.frame_count(), test.fps)]))
+    note(f"Wrote {', '.join(names)} to {out}")
 
 
-def _rendered(subject: Subject) -> tuple[Any, list[Any], Any]:
+def _rendered(subject: str) -> tuple[Any, list[Any], Any]:
     """Return an unfitted model, the videos to train it on, and the one to test it on."""
     from torchspot import GestureSpotter, HitDetector
     from torchspot.synthetic.hands import hand_stream
     from torchspot.synthetic.match import squash_match
 
-    if subject == Subject.HITS:
+    if subject == "hits":
         return HitDetector(), [squash_match(TRAINING_FRAMES, 1)], squash_match(TEST_FRAMES, 3)
-    takes = [hand_stream(TRAINING_REPEATS // 2, seed) for seed in (1, 2)]
+    takes = [hand_stream(REPEATS_A_TAKE, seed) for seed in (1, 2)]
     return GestureSpotter(features="hand"), takes, hand_stream(TEST_REPEATS, seed=3)

@@ -1,29 +1,34 @@
 """`torchspot evaluate`."""
 
-import json
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
-from rich.console import Console
 
-from torchspot.cli import learning, reading
-from torchspot.cli.common import AsJson, Device, chosen_device, progress_bars
-from torchspot.cli.matching import Iou, Tolerance, check_rule
-from torchspot.cli.tables import print_parts, print_score
+from torchspot.cli.options import (
+    AsJson,
+    Config,
+    Device,
+    Features,
+    Iou,
+    Labels,
+    MaxDelay,
+    Preset,
+    Seed,
+    Tolerance,
+    chosen_device,
+)
+from torchspot.cli.printing import print_json, print_parts, print_score, progress_bars
+from torchspot.cli.reading import read_options
 from torchspot.errors import InputError
 from torchspot.io.options import ReadOptions
 
 
-class By(StrEnum):
-    RECORDING = "recording"
-    SUBJECT = "subject"
-
-
-@reading.read_options()
+@read_options()
 def evaluate(
-    labels: learning.Labels,
-    by: Annotated[By, typer.Option(help="What is held out whole.")] = By.RECORDING,
+    labels: Labels,
+    by: Annotated[
+        Literal["recording", "subject"], typer.Option(help="What is held out whole.")
+    ] = "recording",
     folds: Annotated[
         int | None,
         typer.Option(help="How many models to train.", show_default="5, or one a person"),
@@ -31,11 +36,11 @@ def evaluate(
     iou: Iou = 0.5,
     tolerance: Tolerance = None,
     as_json: AsJson = False,
-    features: learning.Features = None,
-    preset: learning.Preset = None,
-    config: learning.Config = None,
-    seed: learning.Seed = None,
-    max_delay: learning.MaxDelay = None,
+    features: Features = None,
+    preset: Preset = None,
+    config: Config = None,
+    seed: Seed = None,
+    max_delay: MaxDelay = None,
     device: Device = None,
     *,
     options: ReadOptions,
@@ -43,9 +48,9 @@ def evaluate(
     """Cross-validate: train without each fold or person, and score on what was held out."""
     from torchspot.evaluation.cross_validation import cross_validate
     from torchspot.io.labels import read_labels
+    from torchspot.training import new_model, open_all, read_settings
 
-    check_rule(iou, tolerance)
-    settings = learning.read_settings(
+    settings = read_settings(
         config, features=features, preset=preset, seed=seed, max_delay=max_delay
     )
     if "hand_box" in settings:
@@ -55,11 +60,11 @@ def evaluate(
     files, chosen = read_labels(labels, options=options), chosen_device(device)
     with progress_bars() as progress:
         parts, pooled = cross_validate(
-            lambda: learning.new_model(files, options.fps, settings).to(chosen),
-            learning.open_all(files, options),
+            lambda: new_model(files, options.fps, settings).to(chosen),
+            open_all(files, options),
             [file.events for file in files],
             subjects=[file.subject for file in files],
-            by=by.value,
+            by=by,
             folds=folds,
             iou=iou,
             tolerance_s=tolerance,
@@ -67,7 +72,7 @@ def evaluate(
         )
     if as_json:
         figures = {name: part.as_dict() for name, part in parts.items()}
-        typer.echo(json.dumps({"by": by, "parts": figures, "pooled": pooled.as_dict()}, indent=2))
+        print_json({"by": by, "parts": figures, "pooled": pooled.as_dict()})
     else:
-        print_parts(parts, Console())
-        print_score(pooled, Console())
+        print_parts(parts)
+        print_score(pooled)

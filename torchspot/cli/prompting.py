@@ -10,6 +10,9 @@ from threading import Event
 import numpy as np
 import typer
 
+from torchspot.cli.printing import (
+    note,
+)
 from torchspot.errors import DamagedRecordingError, InputError
 from torchspot.gestures.prompts import Movement, Prompt
 from torchspot.recording import Recording
@@ -66,5 +69,5 @@ class Session:
             text = "rest"
         line = f"{number + 1}/{len(self.prompts)}  {text}{bell}"
         if line != self._shown:
-            typer.echo(line, err=True)
+            note(line)
             self._shown = line

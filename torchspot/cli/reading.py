@@ -1,4 +1,4 @@
-"""Options that commands share: those of `ReadOptions`, and `--format`."""
+"""The options that say how to read files, which reach a command as one `ReadOptions`."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -21,15 +21,6 @@ OPTIONS: dict[str, tuple[type, str]] = {
     "recording": (Path, "The recording that the labels are about, or the folder with them."),
     "tiers": (str, "The ELAN tiers to read, joined by commas."),
 }
-
-EventFormat = Annotated[
-    str | None,
-    typer.Option(
-        "--format",
-        help="csv, tsv, elan, audacity, label-studio, e2e-spot or webvtt. "
-        "By default the output's ending decides.",
-    ),
-]
 
 
 def read_options(*names: str) -> Callable[[Command], Command]:

@@ -6,7 +6,9 @@ from typing import Annotated
 
 import typer
 
-from torchspot.cli.common import messages
+from torchspot.cli.printing import (
+    note,
+)
 from torchspot.errors import InputError
 
 
@@ -39,7 +41,6 @@ def record(
     table, source = LabelLog(out / "labels.csv", subject), open_source(CAMERA + camera)
     video = table.unused_name("take-{:03}.mp4")
     session = Session(shuffled_prompts(labels, repeats, seconds, countdown, seed))
-    note = messages().print
     note(
         f"This takes {session.prompts[-1].over_s / 60:.1f} minutes. Keep still through each "
         "countdown, and make the gesture once at the bell. Ctrl-C stops, and loses nothing."

@@ -1,18 +1,14 @@
 """`torchspot score`."""
 
-import json
 from dataclasses import asdict
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
-from rich.console import Console
 
-from torchspot.cli import reading
-from torchspot.cli.common import AsJson
-from torchspot.cli.matching import Iou, Tolerance, check_rule
-from torchspot.cli.tables import print_figures, print_score
+from torchspot.cli.options import AsJson, Iou, Tolerance
+from torchspot.cli.printing import note, print_figures, print_json, print_score
+from torchspot.cli.reading import read_options
 from torchspot.errors import InputError
 from torchspot.io.options import ReadOptions
 
@@ -20,21 +16,17 @@ if TYPE_CHECKING:
     from torchspot.evaluation.matching import Comparison
 
 
-class Protocol(StrEnum):
-    IOU = "iou"
-    MORGUET_LANG = "morguet-lang"
-    SHREC21 = "shrec21"
-
-
 def _paper_option(text: str) -> Any:
     return typer.Option(min=0, help=text, rich_help_panel="For --protocol morguet-lang, in frames")
 
 
-@reading.read_options()
+@read_options()
 def score(
     truth: Annotated[Path, typer.Argument(help="The true labels, in any format.")],
     events: Annotated[Path, typer.Argument(help="The events to judge.")],
-    protocol: Annotated[Protocol, typer.Option(help="The rules to score by.")] = Protocol.IOU,
+    protocol: Annotated[
+        Literal["iou", "morguet-lang", "shrec21"], typer.Option(help="The rules to score by.")
+    ] = "iou",
     iou: Iou = 0.5,
     tolerance: Tolerance = None,
     as_json: AsJson = False,
@@ -48,29 +40,28 @@ def score(
     from torchspot.evaluation.protocols import morguet_lang, shrec21
     from torchspot.io.comparisons import read_comparisons
 
-    check_rule(iou, tolerance)
-    if tolerance is not None and protocol is Protocol.SHREC21:
+    if tolerance is not None and protocol == "shrec21":
         raise InputError("The protocol shrec21 has no tolerance. Leave out --tolerance.")
-    comparisons = read_comparisons(truth, events, options.fps, _note, options=options)
+    comparisons = read_comparisons(truth, events, options.fps, note, options=options)
     parts = [part.counted() for part in comparisons]
 
-    if protocol is Protocol.IOU:
+    if protocol == "iou":
         _score_by_class(parts, iou, tolerance, as_json)
         return
-    if protocol is Protocol.SHREC21:
+    if protocol == "shrec21":
         contest = shrec21(parts)
         for label, count in contest.left_out.items():
-            _note(f"The truth has no {label}. Its detections ({count}) are left out.")
+            note(f"The truth has no {label}. Its detections ({count}) are left out.")
         figures = asdict(contest)
     else:
         frames = tolerance_frames if tolerance is None else tolerance * _one_rate(parts)
         figures = asdict(morguet_lang(parts, tolerance=frames, tau_se=tau_se, tau_pe=tau_pe))
         _note_unknowns(parts)
     if as_json:
-        _print_json(protocol, figures)
+        print_json({"protocol": protocol} | figures)
     else:
         figures.pop("left_out", None)
-        print_figures({name.replace("_", " "): x for name, x in figures.items()}, Console())
+        print_figures({name.replace("_", " "): x for name, x in figures.items()})
 
 
 def _score_by_class(
@@ -86,9 +77,9 @@ def _score_by_class(
     }
     _note_unknowns(parts, also="" if timed else ", delays and mAP over tolerances")
     if as_json:
-        _print_json(Protocol.IOU, result.as_dict() | precisions)
+        print_json({"protocol": "iou"} | result.as_dict() | precisions)
     else:
-        print_score(result, Console(), **precisions)
+        print_score(result, **precisions)
 
 
 def _one_rate(parts: list["Comparison"]) -> float:
@@ -100,17 +91,9 @@ def _one_rate(parts: list["Comparison"]) -> float:
 
 def _note_unknowns(parts: list["Comparison"], also: str = "") -> None:
     if not all(part.fps for part in parts):
-        _note(f"A frame rate is unknown. Pass --fps for figures per hour{also}.")
+        note(f"A frame rate is unknown. Pass --fps for figures per hour{also}.")
     if any(part.frames is None for part in parts):
-        _note(
+        note(
             "A recording is absent, so figures per hour are left out. Put it where the truth "
             "names it, or give its span in a row labelled _labelled."
         )
-
-
-def _note(message: str) -> None:
-    typer.echo(message, err=True)
-
-
-def _print_json(protocol: Protocol, figures: dict[str, Any]) -> None:
-    typer.echo(json.dumps({"protocol": protocol, **figures}, indent=2))

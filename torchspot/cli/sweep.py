@@ -4,19 +4,26 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
 
-from torchspot.cli import learning, reading
-from torchspot.cli.common import Device, chosen_device, messages, progress_bars
-from torchspot.cli.tables import print_score
+from torchspot.cli.options import (
+    Device,
+    Labels,
+    chosen_device,
+)
+from torchspot.cli.printing import (
+    note,
+    print_score,
+    progress_bars,
+)
+from torchspot.cli.reading import read_options
 from torchspot.distributed import rank
 from torchspot.errors import InputError
 from torchspot.io.options import ReadOptions
 
 
-@reading.read_options()
+@read_options()
 def sweep(
-    labels: learning.Labels,
+    labels: Labels,
     grid: Annotated[Path, typer.Option(help="A TOML file of settings, with lists or ranges.")],
     out: Annotated[Path, typer.Option(help="The folder for the table, the plots and the model.")],
     split: Annotated[
@@ -38,24 +45,24 @@ def sweep(
     from torchspot.io.labels import label_files, read_labels
     from torchspot.io.paths import canonical
     from torchspot.report.sweeps import FILES, write_sweep
+    from torchspot.training import open_all, paths_of, read_settings
 
-    values, files = learning.read_toml(grid), read_labels(labels, options=options)
+    values, files = read_settings(grid), read_labels(labels, options=options)
     events, unseen = [f.events for f in files], read_labels(test, options=options) if test else []
     try:
         sweeping.plan(values, events, split)
     except InputError as error:
         raise InputError(f"{grid}: {error}") from None
     if both := {canonical(f.path) for f in files} & {canonical(f.path) for f in unseen}:
-        messages().print(f"{min(both)} is in both tables. Unless their spans differ, it flatters.")
-    inputs = [grid, *label_files(labels), *label_files(test or labels)]
-    inputs += [path for file in (*files, *unseen) for path in (file.path, file.tracks) if path]
+        note(f"{min(both)} is in both tables. Unless their spans differ, it flatters.")
+    inputs = [grid, *label_files(labels), *label_files(test or labels), *paths_of(files + unseen)]
     for name in FILES if rank() == 0 else ():
         check_output(out / name, inputs)
-    tested = learning.open_all(unseen, options)
+    tested = open_all(unseen, options)
     with progress_bars() as progress:
         result = sweeping.sweep(
             values,
-            learning.open_all(files, options),
+            open_all(files, options),
             events,
             fps=options.fps,
             subjects=[file.subject for file in files],
@@ -67,12 +74,12 @@ def sweep(
         return
     write_sweep(out, result)
     for cause in result.skipped:
-        messages().print(f"Skipped. {cause}")
+        note(f"Skipped. {cause}")
     typer.echo(f"The best of {len(result.table):,} settings, on held-out data:")
     for row in result.best.round(4).to_dict("records"):
         typer.echo("\n".join(f"  {name}: {x}" for name, x in row.items() if x is not None))
-    messages().print(f"The best of many is optimistic. {COVERAGE[result.validation]}")
-    messages().print(f"Saved {', '.join(FILES)} in {out}")
+    note(f"The best of many is optimistic. {COVERAGE[result.validation]}")
+    note(f"Saved {', '.join(FILES)} in {out}")
     if test:
         model = result.model
         parts = [
@@ -80,4 +87,4 @@ def sweep(
             for file, recording in zip(unseen, tested, strict=True)
         ]
         typer.echo(f"On {test}:")
-        print_score(score(parts), Console())
+        print_score(score(parts))

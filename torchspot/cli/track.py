@@ -1,22 +1,23 @@
 """`torchspot track`."""
 
 from collections import Counter
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from torchspot.cli.common import Device, chosen_device, messages, progress_bars
+from torchspot.cli.options import (
+    Device,
+    chosen_device,
+)
+from torchspot.cli.printing import (
+    note,
+    progress_bars,
+)
 from torchspot.errors import DamagedRecordingError, InputError
 
 if TYPE_CHECKING:
     from torchspot.tracking import Tracks
-
-
-class Court(StrEnum):
-    SQUASH = "squash"
-    BADMINTON = "badminton"
 
 
 def track(
@@ -28,7 +29,10 @@ def track(
     background: Annotated[
         Path | None, typer.Option(help="An image of the empty court. Without it, one is estimated.")
     ] = None,
-    court: Annotated[Court | None, typer.Option(help="Give metres on it. Needs --marks.")] = None,
+    court: Annotated[
+        Literal["squash", "badminton"] | None,
+        typer.Option(help="Give metres on it. Needs --marks."),
+    ] = None,
     marks: Annotated[
         Path | None, typer.Option(help="A table mark,x,y of four or more court marks, in pixels.")
     ] = None,
@@ -50,8 +54,8 @@ def track(
         raise InputError("--court and --marks work together. Give both or neither.")
     inputs = [path for path in (video, background, marks, corrections) if path]
     check_output(out, inputs)
-    chosen, note = chosen_device(device), messages().print
-    view = read_marks(marks, court.value) if marks and court else None
+    chosen = chosen_device(device)
+    view = read_marks(marks, court) if marks and court else None
     placed = read_corrections(corrections, court) if corrections else []
     recording = open_recording(video, fps)
     image, frames = first_image(recording), recording.frame_count()

@@ -5,21 +5,34 @@ from typing import Annotated
 
 import typer
 
-from torchspot.cli import learning, reading
-from torchspot.cli.common import Device, chosen_device, messages, progress_bars
-from torchspot.cli.info import print_description
+from torchspot.cli.options import (
+    Config,
+    Device,
+    Features,
+    Labels,
+    MaxDelay,
+    Preset,
+    Seed,
+    chosen_device,
+)
+from torchspot.cli.printing import (
+    note,
+    print_description,
+    progress_bars,
+)
+from torchspot.cli.reading import read_options
 from torchspot.io.options import ReadOptions
 
 
-@reading.read_options()
+@read_options()
 def train(
-    labels: learning.Labels,
+    labels: Labels,
     out: Annotated[Path, typer.Option(help="The checkpoint to write.")],
-    features: learning.Features = None,
-    preset: learning.Preset = None,
-    config: learning.Config = None,
-    seed: learning.Seed = None,
-    max_delay: learning.MaxDelay = None,
+    features: Features = None,
+    preset: Preset = None,
+    config: Config = None,
+    seed: Seed = None,
+    max_delay: MaxDelay = None,
     device: Device = None,
     *,
     options: ReadOptions,
@@ -29,22 +42,22 @@ def train(
     from torchspot.io.checkpoint import save
     from torchspot.io.labels import label_files, read_labels
     from torchspot.report.contact_sheet import write_contact_sheet
+    from torchspot.training import new_model, open_all, paths_of, read_settings
 
-    settings = learning.read_settings(
+    settings = read_settings(
         config, features=features, preset=preset, seed=seed, max_delay=max_delay
     )
     files = read_labels(labels, options=options)
     sheet = out.parent / f"{out.stem}.sheet.png"
-    inputs = [*label_files(labels), *(file.path for file in files), config or labels]
-    inputs += [file.tracks for file in files if file.tracks]
+    inputs = [*label_files(labels), *paths_of(files), config or labels]
     for path in [out] if is_device(out) else [out, sheet]:
         check_output(path, inputs)
-    recordings, events = learning.open_all(files, options), [file.events for file in files]
-    model = learning.new_model(files, options.fps, settings).to(chosen_device(device))
+    recordings, events = open_all(files, options), [file.events for file in files]
+    model = new_model(files, options.fps, settings).to(chosen_device(device))
     with progress_bars() as progress:
         model.fit(recordings, events, subjects=[file.subject for file in files], progress=progress)
     save(model, out)
     print_description(model.describe())
-    messages().print(f"Saved {out}")
+    note(f"Saved {out}")
     if not is_device(out) and write_contact_sheet(sheet, model, recordings, events):
-        messages().print(f"Check what the model sees in {sheet}")
+        note(f"Check what the model sees in {sheet}")

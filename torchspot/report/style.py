@@ -34,7 +34,8 @@ def font_for(texts: Iterable[str]) -> FontEntry:
     codes = {ord(character) for text in texts for character in text}
 
     def lacking(font: FontEntry) -> int:
-        return len(codes.difference(filter(get_font(font.fname).get_char_index, codes)))
+        glyphs = get_font(font.fname)
+        return sum(not glyphs.get_char_index(code) for code in codes)
 
     usual = FontEntry(findfont(USUAL_FONT), name=USUAL_FONT)
     installed = (
