@@ -32,3 +32,9 @@ def material(match):
 @pytest.fixture(scope="session")
 def paper(material):
     return HitDetector(preset="pers", fine=FINE, coarse={"window": 15}, **VIEW).learn(material)
+
+
+@pytest.fixture(scope="session")
+def tracking(match):
+    video, _, hits = match
+    return HitDetector(training_steps=150, **VIEW).fit([video], [hits])

@@ -59,7 +59,7 @@ def test_a_stream_equals_a_batch_in_constant_memory(detector, size):
         events = stream.push(chunk)
         assert all(event.emitted_frame // size == number for event in events)
         found += events
-    held = stream._actors._run._moments._held
+    held = stream._players._run._scores._held
     assert len(pickle.dumps(held)) < 5000
     found, expected = found + stream.flush(), detector.spot(positions, threshold=0.05)
     assert keys(found) == keys(expected) != []

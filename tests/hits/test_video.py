@@ -5,18 +5,12 @@ import pytest
 import torch
 
 import torchspot
-from tests.hits.scenes import FPS, VIEW, fitted_on_tracks, keys, named, rally
+from tests.hits.scenes import FINE, FPS, VIEW, fitted_on_tracks, keys, named, rally
 from torchspot import ArrayRecording, Footage, HitDetector, InputError
 from torchspot.errors import InputWarning
 from torchspot.hits.reading import read_material
 from torchspot.hits.settings import HitSettings
 from torchspot.report.sights import sights
-
-
-@pytest.fixture(scope="module")
-def tracking(match):
-    video, _, hits = match
-    return HitDetector(training_steps=150, **VIEW).fit([video], [hits])
 
 
 def test_windows_follow_each_player(material):
@@ -33,6 +27,18 @@ def test_video_alone_is_tracked_first(tracking, match, device, tmp_path):
     late = [event.emitted_s - event.end_s for event in found if event.end_s > VIEW["warmup_s"]]
     assert max(late) == pytest.approx(tracking.least_delay)
     assert min(event.emitted_s for event in found) == VIEW["warmup_s"]
+
+
+@pytest.mark.parametrize("preset", [None, "pers"])
+def test_training_on_video_stays_on_the_device(match, preset, device):
+    video, tracks, hits = match
+    source = Footage(video.frames[:300], tracks.frames[:300]) if preset else video.frames[:300]
+    hits = [hit for hit in hits if hit.start_frame < 300]
+    hits = [replace(hit, actor=str(int(hit.actor) - 1)) for hit in hits] if preset else hits
+    small = {"training_steps": 2, "fine": FINE, "coarse": {"window": 15}, **VIEW}
+    detector = HitDetector(25, preset=preset, **small).to(device).fit([source], [hits])
+    assert {t.device.type for t in (*detector.parameters(), *detector.buffers())} == {device.type}
+    assert {event.actor for event in detector.spot(source, threshold=0)} == {h.actor for h in hits}
 
 
 def test_an_empty_court_has_no_hits(tracking):

@@ -202,7 +202,7 @@ class Detector(nn.Module):
 
     def streams(
         self,
-        count: int | Sequence[str],
+        count: int | Sequence[str | None],
         *,
         fps: float | None = None,
         threshold: float | None = None,

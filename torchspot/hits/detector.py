@@ -11,23 +11,27 @@ from torch import Tensor
 from torchspot.detection.base import Detector, Source, checked_batch, too_little_delay
 from torchspot.errors import InputError
 from torchspot.events import Event
-from torchspot.hits.decisions import Decisions, HitProbe, HitRun, Moments, calibrate
+from torchspot.hits.calibration import calibrate
+from torchspot.hits.decisions import Decisions, HitProbe, HitRun
 from torchspot.hits.footage import FLOOR
-from torchspot.hits.intake import Intake, Observations
-from torchspot.hits.lessons import fit_network
-from torchspot.hits.moments import Scorer
 from torchspot.hits.network import NetworkScorer
-from torchspot.hits.observer import MAX_SIDE, REACH, View
+from torchspot.hits.observations import Observations, Observer
 from torchspot.hits.preset import PaperScorer, best_parameters, search
 from torchspot.hits.reading import Material, read_material
+from torchspot.hits.scorer import Scorer, ScoreStream
 from torchspot.hits.settings import HitSettings
 from torchspot.hits.stream import HitStream
+from torchspot.hits.training import fit_network
+from torchspot.hits.video import MAX_SIDE, REACH, View
 from torchspot.ops.ragged import within
 from torchspot.progress import Progress, silent
 from torchspot.recording import Recording, Times
 
-UNIT_FACTOR, LEAST_REACH, UNIT_FRAMES = 12, 5.0, 25
-"""Input is in other units if its first frames all lie this many times nearer or farther out."""
+UNIT_FRAMES, UNIT_FACTOR = 25, 12
+"""Input is in other units if so many first frames lie this many times nearer or farther out."""
+
+LEAST_REACH = 5.0
+"""Nearer to the origin than this, a distance says nothing of units."""
 
 
 class HitDetector(Detector):
@@ -67,8 +71,15 @@ class HitDetector(Detector):
         subjects: Sequence[str | None] | None = None,
         progress: Progress = silent,
     ) -> Self:
-        given: Any = {"fps": self._given_fps, "subjects": subjects, "device": self.device}
-        material = read_material(recordings, labels, self.settings, progress=progress, **given)
+        material = read_material(
+            recordings,
+            labels,
+            self.settings,
+            fps=self._given_fps,
+            subjects=subjects,
+            device=self.device,
+            progress=progress,
+        )
         return self.learn(material, progress)
 
     @torch.no_grad()
@@ -77,7 +88,7 @@ class HitDetector(Detector):
         (tape, view, budget), settings = material, self.settings
         held_out: Sequence[Scorer]
         if settings.preset:
-            tables = search(tape, settings, budget.ahead if settings.max_delay else None, progress)
+            tables = search(tape, settings, budget.ahead, progress)
             chosen = {name: best_parameters(table) for name, table in tables.items()}
             paper = PaperScorer(len(tape.labels), chosen).to(self.device)
             self.scorer, held_out = paper, paper.fit(tape)
@@ -99,14 +110,14 @@ class HitDetector(Detector):
         odds, and `-inf` in padding and at rest. For video, a position is followed by its window.
         """
         (batch, lengths), rate = checked_batch(batch, lengths), self.rate
-        moments = Moments(self.scorer, self.decisions.gap, rate)
+        stream = ScoreStream(self.scorer, self.decisions.gap, rate)
         if 0 in batch.shape[:2]:
             return torch.empty(*batch.shape[:-1], len(self.labels), device=self.device)
         frames = batch.to(self.device).reshape(*batch.shape[:2], -1, batch.shape[-1])
         lengths = torch.tensor([batch.shape[1]]) if lengths is None else lengths
         padding = ~within(lengths.to(self.device), batch.shape[1])[..., None, None]
         values = self._encoded(frames).masked_fill(padding, math.nan).transpose(1, 2)
-        parts = [part for part in (moments.push(values), moments.flush()) if part is not None]
+        parts = [part for part in (stream.push(values), stream.flush()) if part is not None]
         scores = torch.cat(parts, 2).transpose(1, 2)
         scores = scores[..., :1] + scores[..., 1:].log_softmax(-1)
         return scores.masked_fill(padding, -math.inf).reshape(*batch.shape[:-1], -1)
@@ -129,11 +140,10 @@ class HitDetector(Detector):
         threshold: float | None = None,
         max_delay: float | None = None,
     ) -> HitStream:
-        limits: Any = {"fps": fps, "threshold": threshold, "max_delay": max_delay}
-        start: Any = partial(self.streams, **limits)
+        start = partial(self.streams, fps=fps, threshold=threshold, max_delay=max_delay)
         start(1)  # Refuses bad limits before any frame comes.
-        intake, ground = Intake(self.view, self.device, actors), self.scorer.ground()
-        return HitStream(intake, start, fps or self.rate, ground)
+        observer = Observer(self.view, self.device, actors)
+        return HitStream(observer, start, fps or self.rate, self.scorer.usual_places())
 
     def conformed(self, recording: Recording) -> Recording:
         return Observations(recording, self.view, self.device, self.rate)
@@ -143,7 +153,7 @@ class HitDetector(Detector):
 
     def open(self, recording: Recording, **limits: Any) -> tuple[Recording, HitStream]:
         stream = self.stream(**limits)
-        return stream.intake.open(recording), stream
+        return stream.observer.open(recording), stream
 
     def measure(self, frames: Tensor, times: Times, state: Any) -> tuple[Tensor, Any]:
         """The streams are one scene's actors. `state` counts frames in other units, or is -1."""

@@ -16,6 +16,7 @@ from torchspot.tracking.tracker import first_image
 FLOOR, IMAGE = ("x", "y"), ("image_x", "image_y")
 
 LARGEST_COURT_M = 20
+"""Positions that all lie below this are metres, not pixels."""
 
 DRIFT_S, DRIFT = 0.2, 0.02
 """Two clocks differ if they part by more than both these seconds and this share."""
@@ -24,6 +25,7 @@ UNTRACKED_S = 10
 """Players may walk out of view this long before the video ends."""
 
 CLOCK_FRAMES = 25
+"""About how many frames are decoded to learn a video's rate."""
 
 
 class Footage(Recording):

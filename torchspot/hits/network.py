@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torchspot.hits.moments import Scorer
+from torchspot.hits.scorer import Scorer
 from torchspot.networks.causal import CausalNetwork
 
 SIDE = 24
@@ -15,7 +15,7 @@ RINGS = 8
 LAYERS = 5
 STEPS_A_SECOND = 15
 
-VIEW = 2 ** (LAYERS + 1) - 2
+RECEPTIVE_FIELD = 2 ** (LAYERS + 1) - 2
 """The steps before its latest input that a network sees."""
 
 
@@ -35,7 +35,7 @@ class NetworkScorer(Scorer):
         super().__init__()
         self.stride, self.ahead = stride, ahead
         self.coarse, self.fine = coarse, fine
-        self.before, self.after = (VIEW + 1 - ahead) * stride, ahead * stride
+        self.before, self.after = (RECEPTIVE_FIELD + 1 - ahead) * stride, ahead * stride
         inputs = 2 + coarse * (5 + 4 * stride) + fine * 8 * RINGS + 1
         self.network = CausalNetwork(inputs, 1 + labels, members, layers=LAYERS)
         self.register_buffer("centre", torch.zeros(2 + fine * 5 * RINGS))
@@ -49,7 +49,7 @@ class NetworkScorer(Scorer):
     def describe(self) -> list[str]:
         return ["coarse"] * self.coarse + ["fine"] * self.fine
 
-    def ground(self) -> tuple[Tensor, Tensor] | None:
+    def usual_places(self) -> tuple[Tensor, Tensor] | None:
         return (self.centre[:2], self.spread[:2]) if self.coarse else None
 
     def encode(self, images: Tensor) -> Tensor:
@@ -97,4 +97,4 @@ class NetworkScorer(Scorer):
         phases = features.unflatten(1, (-1, self.stride)).transpose(1, 2).flatten(0, 1)
         outputs = self.network(phases[:, :, None])[0].mean(2)
         ticks = outputs.unflatten(0, (-1, self.stride)).transpose(1, 2).flatten(1, 2)
-        return ticks[:, VIEW * self.stride : count]
+        return ticks[:, RECEPTIVE_FIELD * self.stride : count]

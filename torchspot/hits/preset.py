@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from torchspot.errors import InputError
-from torchspot.hits.moments import Scorer
 from torchspot.hits.scales import SCALES, FineScale
+from torchspot.hits.scorer import Scorer
 from torchspot.hits.settings import HitSettings
 from torchspot.hits.sweep import RATES, settings_table, sweep_coarse, sweep_fine
 from torchspot.hits.tape import Tape
@@ -83,7 +83,7 @@ class PaperScorer(Scorer):
 def search(
     tape: Tape, settings: HitSettings, ahead: int | None = None, progress: Progress = silent
 ) -> dict[str, pd.DataFrame]:
-    """Sweep each scale, over the settings that look no more than `ahead` ticks past a hit."""
+    """Sweep each scale. With a `max_delay`, no setting looks over `ahead` ticks past a hit."""
     tables = candidates(tape, settings, ahead)
     return {name: SWEEPS[name](tape, rows, progress=progress) for name, rows in tables.items()}
 
@@ -93,7 +93,7 @@ def candidates(tape: Tape, settings: HitSettings, ahead: int | None) -> dict[str
     tables = {}
     for name in dict.fromkeys(settings.scales or list(SCALES)[: 1 + (tape.images.shape[1] > 0)]):
         rows = settings_table(getattr(settings, name), tape.fps)
-        if ahead is not None:
+        if ahead is not None and settings.max_delay:
             with torch.device("meta"):
                 ends = [SCALES[name](**row).offsets[-1] for row in _parameters(rows)]
             rows = rows[[end <= ahead for end in ends]]

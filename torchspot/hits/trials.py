@@ -65,8 +65,7 @@ class HitSweep:
             return share(table), tape.validation
 
         tables, folds = [], range(1 if split else tape.fold_count)
-        ahead = budget.ahead if settings.max_delay else None
-        for name, every in candidates(tape, settings, ahead).items():
+        for name, every in candidates(tape, settings, budget.ahead).items():
             if len(rows := share(every)):
                 rated = [SWEEPS[name](tape, rows, fold, self._progress)[RATES] for fold in folds]
                 rates = dict(zip(RATES, np.mean(rated, 0).T, strict=True))
@@ -84,8 +83,13 @@ class HitSweep:
         key = tuple(getattr(settings, name) for name in self.reading)
         if key not in self._read:
             self._read.clear()  # A match's windows are too large to keep several.
-            given: Any = {"fps": self._fps, "subjects": self._subjects, "device": self._device}
             self._read[key] = read_material(
-                self._recordings, self._labels, settings, progress=self._progress, **given
+                self._recordings,
+                self._labels,
+                settings,
+                fps=self._fps,
+                subjects=self._subjects,
+                device=self._device,
+                progress=self._progress,
             )
         return self._read[key]

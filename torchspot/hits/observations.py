@@ -10,13 +10,13 @@ from torchspot.detection.sources import Conformed
 from torchspot.detection.stream import frame_times
 from torchspot.errors import DamagedRecordingError, InputError
 from torchspot.hits.footage import FLOOR, Footage, checked_points, is_video, located
-from torchspot.hits.observer import MAX_SIDE, Observed, Observer, View
+from torchspot.hits.video import MAX_SIDE, Observed, VideoObserver, View
 from torchspot.recording import Chunk, Recording, Times
 from torchspot.tracking.scene import image_shape
 from torchspot.tracking.tracker import first_image
 
 
-class Intake:
+class Observer:
     """Turns the chunks of one stream into `Observed` frames. Without a `view`, they are tracks.
 
     `actors` is settled by the first frames: unnamed ones count from "0", and tracked ones from "1".
@@ -27,7 +27,7 @@ class Intake:
     ) -> None:
         self.view, self.device, self.name = view, device, "The stream"
         self.actors: Sequence[str | None] | None = actors
-        self._observer: Observer | None = None
+        self._video: VideoObserver | None = None
         self._tracks: Tensor | None = None
         self._has_tracks: bool | None = None
 
@@ -45,7 +45,7 @@ class Intake:
         elif isinstance(recording, Footage):
             points = recording.points()
             self._tracks, self.actors = located(points, recording), points.actors or [None]
-            self._observer = Observer(self.view, first_image(recording).shape, recording.name)
+            self._video = VideoObserver(self.view, first_image(recording).shape, recording.name)
         elif not is_video(recording):
             raise InputError(
                 f"{recording.name} is no video, but the model reads video. Give the video, and its "
@@ -80,13 +80,13 @@ class Intake:
         self._has_tracks = tracks is not None
         if tracks is None:
             self.actors = self.view.actors
-        if self._observer is None:
-            self._observer = Observer(self.view, image_shape(frames, self.name), self.name)
-        return self._observer.push(frames, times, first_frame, tracks)
+        if self._video is None:
+            self._video = VideoObserver(self.view, image_shape(frames, self.name), self.name)
+        return self._video.push(frames, times, first_frame, tracks)
 
     def flush(self) -> Iterator[Observed]:
         """Give out the frames that still wait."""
-        return self._observer.flush() if self._observer else iter(())
+        return self._video.flush() if self._video else iter(())
 
     def _named(self, points: Tensor) -> Tensor:
         lone, points = points.ndim == 2, checked_points(points, self.name)
@@ -107,9 +107,9 @@ class Observations(Recording):
         self, recording: Recording, view: View | None, device: torch.device, fps: float | None
     ) -> None:
         self._recording, self._view, self._device, self._fps = recording, view, device, fps
-        self._opened: tuple[Intake, Recording] | None = self._open()
-        intake, self._source = self._opened
-        self.name, self.lanes = self._source.name, tuple(intake.actors or [None])
+        self._opened: tuple[Observer, Recording] | None = self._open()
+        observer, self._source = self._opened
+        self.name, self.lanes = self._source.name, tuple(observer.actors or [None])
         self.actors = tuple(name for name in self.lanes if name is not None) or None
 
     def frame_count(self) -> int | None:
@@ -121,18 +121,18 @@ class Observations(Recording):
 
     def observed(self) -> Iterator[Observed]:
         """Yield all frames. Damage is raised after the last readable one."""
-        (intake, source), self._opened = self._opened or self._open(), None
+        (observer, source), self._opened = self._opened or self._open(), None
         try:
             for frames, times, first in source.chunks(MAX_SIDE):
                 if times is None and self._fps is None:
                     raise InputError("Its frames carry no time. Give the frame rate with --fps.")
                 seconds = frame_times(times, first, len(frames), self._fps or 1)
-                yield from intake.push(frames, seconds, first)
+                yield from observer.push(frames, seconds, first)
         except DamagedRecordingError:
-            yield from intake.flush()
+            yield from observer.flush()
             raise
-        yield from intake.flush()
+        yield from observer.flush()
 
-    def _open(self) -> tuple[Intake, Recording]:
-        intake = Intake(self._view, self._device)
-        return intake, intake.open(self._recording)
+    def _open(self) -> tuple[Observer, Recording]:
+        observer = Observer(self._view, self._device)
+        return observer, observer.open(self._recording)

@@ -1,54 +1,20 @@
 """A score for every moment of every actor, from a bounded stretch of frames around it."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from torchspot.detection.peaks import PeakRules
 from torchspot.detection.timebase import Ticks
-from torchspot.errors import InputError
 from torchspot.ops.windows import bridge
-
-GAP_S, AHEAD_S, PEAK_S, SMOOTHING_S = 0.5, 2.0, 0.4, 0.07
-"""The longest bridged gap; a scorer's look-ahead; a peak's reach; its smoothing's."""
 
 PLAY_S, STEP_S, STRIDE_S, STEADY = 1.5, 0.08, 0.5, 1.75
 """In play, a stride covers `STEADY` times a step's ground. In rest and noise they are alike."""
 
 BLOCK = 4096
 """The most ticks scored at once, which bounds memory."""
-
-
-class Budget(NamedTuple):
-    """How the delay of an event is shared out, in ticks."""
-
-    gap: int
-    ahead: int
-    rules: PeakRules
-
-    @classmethod
-    def of(cls, fps: float, max_delay: float | None, spent: int) -> "Budget":
-        """Shrink each part alike until they fit `max_delay`, of which reading has `spent` ticks."""
-        parts = GAP_S, AHEAD_S, PEAK_S, SMOOTHING_S
-        allowed = math.inf if max_delay is None else int(max_delay * fps + 1e-6) - spent
-        if allowed < 1:
-            raise InputError(
-                f"A max_delay of {max_delay:g} s is too short. "
-                f"Allow at least {math.ceil((spent + 1) / fps * 1000) / 1000} s."
-            )
-        pace = min(fps, (allowed - 1) / sum(parts))
-        gap, ahead, peak, smoothing = (int(seconds * pace) for seconds in parts)
-        rules = PeakRules(
-            smoothing_before=smoothing,
-            smoothing_after=smoothing,
-            peak_before=max(1, round(PEAK_S * fps)),
-            peak_after=max(1, peak),
-            least_distance=round(PEAK_S * fps),
-        )
-        return cls(gap, ahead, rules)
 
 
 class Scorer(nn.Module):
@@ -73,12 +39,12 @@ class Scorer(nn.Module):
         """Name each scale, with what was chosen for it."""
         raise NotImplementedError
 
-    def ground(self) -> tuple[Tensor, Tensor] | None:
+    def usual_places(self) -> tuple[Tensor, Tensor] | None:
         """Return the centre and spread of training's x and y, if a place matters to the scores."""
         return None
 
 
-def encoded(scorer: Scorer, images: Tensor) -> Tensor:
+def encode_in_blocks(scorer: Scorer, images: Tensor) -> Tensor:
     """Encode any number of windows `(ticks, side, side)`."""
     return torch.cat([scorer.encode(part) for part in images.split(BLOCK)])
 
@@ -140,3 +106,34 @@ def score_moments(scorer: Scorer, paths: Tensor, codes: Tensor, fps: float) -> T
     present = total(paths[..., 0].isfinite(), stride, min(stride, ahead)) > 0
     idle = pad(~(moving & present)[..., None], (0, scores.shape[-1] - 1))
     return scores.masked_fill(idle, -math.inf)
+
+
+class ScoreStream:
+    """Scores a stream of `(actors, ticks, 2 + values)`, keeping only what it has yet to read."""
+
+    def __init__(self, scorer: Scorer, gap: int, fps: float) -> None:
+        self._scorer, self._gap, self._fps = scorer, gap, fps
+        self._before, self.delay = context(scorer, fps) + gap, scorer.after + gap
+        self._held: Tensor | None = None
+
+    def push(self, values: Tensor) -> Tensor | None:
+        """Return `(actors, ticks, 1 + labels)` for the ticks that are `delay` old by now."""
+        if self._held is None:
+            self._held = absent(values, self._before)
+        values, reach = torch.cat([self._held, values], -2), self._before + self.delay
+        self._held = values[..., max(0, values.shape[-2] - reach) :, :].clone()
+        if values.shape[-2] <= reach:
+            return None
+        read = ..., slice(self._gap, values.shape[-2] - self._gap), slice(None)
+        paths, codes = paths_of(values[..., :2], self._gap)[read], values[..., 2:][read]
+        scores = score_moments(self._scorer, paths.flatten(0, -3), codes.flatten(0, -3), self._fps)
+        return scores.unflatten(0, values.shape[:-2])
+
+    def flush(self) -> Tensor | None:
+        """Score the remaining ticks."""
+        return None if self._held is None else self.push(absent(self._held, self.delay))
+
+
+def absent(like: Tensor, ticks: int) -> Tensor:
+    """Return `(..., ticks, values)` in which nobody is seen."""
+    return like.new_full((*like.shape[:-2], ticks, like.shape[-1]), math.nan)

@@ -19,6 +19,8 @@ SMOOTHING = 25
 """The frames of the kernel that steadies the windows, as in the paper."""
 
 REACH = SMOOTHING // 2
+"""The frames that a window waits for."""
+
 MAX_SIDE = Tracker.max_side
 
 CPU_BLOCK, GPU_BLOCK = 64, 512
@@ -57,7 +59,7 @@ class Observed(NamedTuple):
     ready: np.ndarray  # (time, 2): the number and the time of the frame that each had to wait for.
 
 
-class Observer:
+class VideoObserver:
     """One video's state. Output waits for the background, and then lags by `REACH` frames.
 
     Given positions are pixels of a frame of `shape`, also if the frames come shrunk.

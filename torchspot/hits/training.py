@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from torchspot.hits.moments import encoded
-from torchspot.hits.network import LAYERS, RINGS, STEPS_A_SECOND, VIEW, NetworkScorer
+from torchspot.hits.network import LAYERS, RECEPTIVE_FIELD, RINGS, STEPS_A_SECOND, NetworkScorer
+from torchspot.hits.scorer import encode_in_blocks
 from torchspot.hits.settings import HitSettings
 from torchspot.hits.tape import NO_HIT, Tape
 from torchspot.networks.training import fast_precision, optimise, seeded
@@ -38,14 +38,14 @@ def fit_network(
 ) -> tuple[NetworkScorer, list[NetworkScorer]]:
     """Return an ensemble that looks up to `ahead` ticks on, and its members. Each omits a fold."""
     stride = max(1, round(tape.fps / STEPS_A_SECOND))
-    sizes = len(tape.labels), tape.fold_count, stride, min(ahead // stride, VIEW // 2)
+    sizes = len(tape.labels), tape.fold_count, stride, min(ahead // stride, RECEPTIVE_FIELD // 2)
     coarse, fine = "coarse" in (settings.scales or ["coarse"]), tape.images.shape[1] > 0
     with seeded(settings.seed):
         scorer = NetworkScorer(*sizes, coarse, fine).to(tape.paths.device)
-    lessons = Lessons(tape, scorer, _standardise(scorer, tape), settings.seed)
+    batches = Batches(tape, scorer, _standardise(scorer, tape), settings.seed)
     hits = int((tape.hits != NO_HIT).sum())
     steps = settings.training_steps or min(600 + hits // 2, 2400)
-    optimise(scorer.network, lessons.loss, steps, progress=progress)
+    optimise(scorer.network, batches.loss, steps, progress=progress)
     members = [copy.deepcopy(scorer) for _ in range(tape.fold_count)]
     for fold, member in enumerate(members):
         member.network = scorer.network.member(fold)
@@ -55,7 +55,7 @@ def fit_network(
 def _standardise(scorer: NetworkScorer, tape: Tape) -> Tensor:
     """Fit the scorer's units to the tape, and return the tape in them."""
     known = tape.paths[:, 0].isfinite()
-    codes = encoded(scorer, tape.images)
+    codes = encode_in_blocks(scorer, tape.images)
     values = torch.cat([tape.paths[:, :2], codes], 1)[known]
     scorer.centre, variance = values.mean(0), usable_variance(values)
     # The two parts of a position or of a harmonic share a unit, which keeps angles as they are.
@@ -67,7 +67,7 @@ def _standardise(scorer: NetworkScorer, tape: Tape) -> Tensor:
     return values
 
 
-class Lessons:
+class Batches:
     """Draws batches. A row holds pieces of the tape, with nothing but absence between them.
 
     A network can see where a stream begins and ends. Both ends of a piece are drawn evenly from its
@@ -135,7 +135,7 @@ class Lessons:
         other_end = low + self._uniform() * (high - low)
         speeds = (WARP * (2 * self._uniform() - 1)).exp()
         lengths = (other_end - one_end).abs() / speeds
-        spans = lengths + (max(ahead, VIEW - ahead) + 1) * stride
+        spans = lengths + (max(ahead, RECEPTIVE_FIELD - ahead) + 1) * stride
         stops = spans.cumsum(-1) + stride + 1
 
         ticks = torch.arange(STEPS * stride + 1, dtype=stops.dtype, device=stops.device)
