@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from torchspot.errors import DamagedRecordingError, InputError
 from torchspot.io.options import ReadOptions
 from torchspot.io.recordings import open_recording
+from torchspot.io.timed_video import write_timed_video
 from torchspot.io.timeline import Timeline
 from torchspot.io.video import write_video
 
@@ -195,6 +196,15 @@ def test_written_video_reads_back(tmp_path):
     frames, times, _, _ = read(tmp_path / "a.mp4")
     assert (frames.shape, shown(frames)) == ((30, 34, 48, 3), list(range(30)))
     assert_allclose(times, np.arange(30) * 1001 / 30000)
+
+
+def test_written_frames_keep_their_own_times_and_the_last_its_length(tmp_path):
+    write_timed_video(tmp_path / "a.mp4", zip([5, 5.033, 5.1, 5.6], pictures(4), strict=True))
+    frames, times, _, damage = read(tmp_path / "a.mp4")
+    assert (shown(frames), damage) == ([0, 1, 2, 3], None)
+    assert_allclose(times, [0, 0.033, 0.1, 0.6])
+    with av.open(str(tmp_path / "a.mp4")) as container:
+        assert container.duration == 1_100_000
 
 
 def test_times_agree_with_published_timestamps(data):

@@ -12,20 +12,20 @@ import numpy as np
 from torchspot.errors import DamagedRecordingError, InputError
 from torchspot.io.atomic import atomic_path, check_output
 from torchspot.io.frames import Frame
+from torchspot.io.h264 import add_h264, open_output, timed_packets
 from torchspot.io.sound import RATE, Sound
+from torchspot.io.timed_video import check_mp4
 from torchspot.io.timeline import Timeline
-from torchspot.io.video import MP4, VideoRecording, add_h264, even_frame, open_output
+from torchspot.io.video import VideoRecording
 from torchspot.io.video_index import open_video
 
-TICKS = 90_000
 FADE = RATE // 200
 """Samples over which the sound fades at a cut, which would otherwise click."""
 
 
 def check_outputs(out: Path, listing: Path, inputs: Sequence[Path]) -> None:
     """Refuse the names for a cut video and its list of cuts, before any long work."""
-    if out.suffix.lower() not in MP4:
-        raise InputError(f"{out} is no name for a video that phones play. End it in .mp4.")
+    check_mp4(out)
     if out.resolve() == listing.resolve():
         raise InputError(f"{out} cannot be both the video and its list. Choose another --cuts.")
     for path in (out, listing):
@@ -64,7 +64,8 @@ def cut_video(
         open_output(temporary) as output,
     ):
         stream = add_h264(output, opening.values, min(1 / timeline.step, 240))
-        packets = [_pictures(stream, chain([opening], frames), shown)]
+        placed = ((shown[at], shown[at + 1], image) for at, _, image in chain([opening], frames))
+        packets = [timed_packets(stream, placed)]
         if heard := next((one for one in source.streams.audio if one.codec_context), None):
             sound = Sound(source, heard, video.origin_s)
             packets.append(_samples(output.add_stream("aac", RATE, layout="stereo"), sound, parts))
@@ -81,23 +82,6 @@ def _until_damage(frames: Iterator[Frame], damage: list[DamagedRecordingError]) 
         yield from frames
     except DamagedRecordingError as error:
         damage.append(error)
-
-
-def _pictures(
-    stream: av.VideoStream, frames: Iterator[Frame], shown: np.ndarray
-) -> Iterator[av.Packet]:
-    stream.codec_context.time_base = Fraction(1, TICKS)
-    stream.codec_context.max_b_frames = 0  # With them, MP4 misstates the length at an uneven rate.
-    ticks, durations, previous = np.rint(shown * TICKS).astype(int), {}, -1
-    for frame in chain(frames, [None]):
-        picture = None
-        if frame is not None:
-            picture = even_frame(frame.values)
-            picture.pts = previous = max(previous + 1, int(ticks[frame.number]))
-            durations[previous] = max(1, int(ticks[frame.number + 1]) - previous)
-        for packet in stream.encode(picture):
-            packet.duration = durations.pop(packet.pts or 0)
-            yield packet
 
 
 def _samples(

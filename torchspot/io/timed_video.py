@@ -1,7 +1,6 @@
 """Writing video in which each frame has its own time."""
 
-from collections.abc import Iterable
-from fractions import Fraction
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -9,8 +8,9 @@ import numpy as np
 
 from torchspot.errors import InputError
 from torchspot.io.atomic import atomic_path
-from torchspot.io.cutting import TICKS
-from torchspot.io.video import MP4, add_h264, even_frame, open_output
+from torchspot.io.h264 import MP4, add_h264, open_output, timed_packets
+
+USUAL_FPS = 30
 
 
 def check_mp4(path: Path) -> None:
@@ -31,18 +31,20 @@ def write_timed_video(
     if (first := next(frames, None)) is None:
         raise InputError(f"{path} would have no frames. Give at least one.")
     with atomic_path(path) as temporary, open_output(temporary) as container:
-        stream = add_h264(container, first[1], fps=30)
-        codec = stream.codec_context
-        codec.time_base, codec.max_b_frames = Fraction(1, TICKS), 0
+        stream = add_h264(container, first[1], USUAL_FPS)
         if bit_rate:
-            codec.options |= {"crf": "28", "maxrate": str(bit_rate), "bufsize": str(2 * bit_rate)}
-        stamp, step = -1, TICKS // 30
-        for frame in chain([first], frames, [None]):
-            picture = None
-            if frame is not None:
-                picture = even_frame(frame[1])
-                picture.pts = max(stamp + 1, round((frame[0] - first[0]) * TICKS))
-                stamp, step = picture.pts, picture.pts - stamp if picture.pts else step
-            for packet in stream.encode(picture):
-                packet.duration = step  # MP4 needs it for the last frame only.
-                container.mux(packet)
+            limits = {"crf": "28", "maxrate": str(bit_rate), "bufsize": str(2 * bit_rate)}
+            stream.codec_context.options |= limits
+        for packet in timed_packets(stream, _with_stops(chain([first], frames), first[0])):
+            container.mux(packet)
+
+
+def _with_stops(
+    frames: Iterable[tuple[float, np.ndarray]], origin_s: float
+) -> Iterator[tuple[float, float, np.ndarray]]:
+    """Let each frame last as long as the one before. MP4 uses only the last one's duration."""
+    previous = -1 / USUAL_FPS
+    for time, image in frames:
+        start = time - origin_s
+        yield start, start + (start - previous), image
+        previous = start

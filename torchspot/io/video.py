@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
-from fractions import Fraction
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
@@ -16,12 +15,12 @@ from torchspot.errors import DamagedRecordingError, InputError
 from torchspot.io.atomic import atomic_path
 from torchspot.io.background import in_background
 from torchspot.io.frames import Frame, fitted_size, gather
+from torchspot.io.h264 import MP4, add_h264, even_frame, open_output
 from torchspot.io.options import check_fps
 from torchspot.io.video_index import VideoIndex, open_video, read_index
 from torchspot.lazy import torch
 from torchspot.recording import Chunk, Recording, Times
 
-MP4 = (".mp4", ".m4v", ".mov")
 CHUNK_PIXELS = 1 << 28
 """Decoded for one chunk. It bounds how long the decoding thread takes to notice a stop."""
 
@@ -167,32 +166,3 @@ def write_video(
         for image in chain([first], images):
             container.mux(stream.encode(even_frame(image)))
         container.mux(stream.encode())
-
-
-def open_output(path: Path) -> av.container.OutputContainer:
-    """Open a video file to write. An MP4 gets its index first, so that it plays while it loads."""
-    options = {"movflags": "+faststart"} if path.suffix.lower() in MP4 else {}
-    return av.open(f"file:{path}", "w", container_options=options)
-
-
-def add_h264(
-    container: av.container.OutputContainer, image: np.ndarray, fps: float
-) -> av.VideoStream:
-    """Add a stream for images like this one, in the form that phones and browsers play."""
-    rate = Fraction(fps).limit_denominator(1001)
-    # Frames are converted by BT.601. Untagged, players would take large ones for BT.709.
-    options = {"preset": "veryfast", "crf": "18", "colorspace": "smpte170m"}
-    stream = container.add_stream("libx264", rate, options)
-    assert isinstance(stream, av.VideoStream)
-    codec = stream.codec_context
-    codec.height, codec.width = (side + side % 2 for side in image.shape[:2])
-    codec.pix_fmt, codec.thread_type = "yuv420p", "FRAME"  # It encodes while the next is made.
-    return stream
-
-
-def even_frame(image: np.ndarray) -> av.VideoFrame:
-    """Return an RGB image as a frame, with odd sides padded by a pixel as H.264 demands."""
-    height, width = image.shape[:2]
-    if height % 2 or width % 2:
-        image = np.pad(image, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
-    return av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(image), "rgb24")

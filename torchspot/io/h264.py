@@ -1,0 +1,63 @@
+"""Encoding H.264 in the form that phones and browsers play."""
+
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+
+MP4 = (".mp4", ".m4v", ".mov")
+TICKS = 90_000
+"""The clock of frames that have their own times, in ticks a second."""
+
+
+def open_output(path: Path) -> av.container.OutputContainer:
+    """Open a video file to write. An MP4 gets its index first, so that it plays while it loads."""
+    options = {"movflags": "+faststart"} if path.suffix.lower() in MP4 else {}
+    return av.open(f"file:{path}", "w", container_options=options)
+
+
+def add_h264(
+    container: av.container.OutputContainer, image: np.ndarray, fps: float
+) -> av.VideoStream:
+    """Add a stream for images like this one."""
+    rate = Fraction(fps).limit_denominator(1001)
+    # Frames are converted by BT.601. Untagged, players would take large ones for BT.709.
+    options = {"preset": "veryfast", "crf": "18", "colorspace": "smpte170m"}
+    stream = container.add_stream("libx264", rate, options)
+    assert isinstance(stream, av.VideoStream)
+    codec = stream.codec_context
+    codec.height, codec.width = (side + side % 2 for side in image.shape[:2])
+    codec.pix_fmt, codec.thread_type = "yuv420p", "FRAME"  # It encodes while the next is made.
+    return stream
+
+
+def even_frame(image: np.ndarray) -> av.VideoFrame:
+    """Return an RGB image as a frame, with odd sides padded by a pixel as H.264 demands."""
+    height, width = image.shape[:2]
+    if height % 2 or width % 2:
+        image = np.pad(image, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
+    return av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(image), "rgb24")
+
+
+def timed_packets(
+    stream: av.VideoStream, frames: Iterable[tuple[float, float, np.ndarray]]
+) -> Iterator[av.Packet]:
+    """Encode RGB images, each given after the seconds at which it begins and is over."""
+    stream.codec_context.time_base = Fraction(1, TICKS)
+    stream.codec_context.max_b_frames = 0  # With them, MP4 misstates the length at an uneven rate.
+    durations: dict[int, int] = {}
+
+    def encode(picture: av.VideoFrame | None) -> Iterator[av.Packet]:
+        for packet in stream.encode(picture):
+            packet.duration = durations.pop(packet.pts or 0)
+            yield packet
+
+    stamp = -1
+    for start_s, stop_s, image in frames:
+        picture = even_frame(image)
+        picture.pts = stamp = max(stamp + 1, round(start_s * TICKS))
+        durations[stamp] = max(1, round(stop_s * TICKS) - stamp)
+        yield from encode(picture)
+    yield from encode(None)
