@@ -3,7 +3,6 @@
 import copy
 from collections import Counter
 
-import torch
 from torch.overrides import TorchFunctionMode
 
 from tests.gestures.toys import EVERY_KIND, SIGNAL, fitted
@@ -15,10 +14,11 @@ WAITS = {"item", "tolist", "cpu", "nonzero", "__bool__", "__int__", "__float__",
 class Calls(TorchFunctionMode):
     def __init__(self):
         super().__init__()
-        self.names = Counter()
+        self.names, self.values_to_host = Counter(), 0
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         self.names[function.__name__] += 1
+        self.values_to_host += args[0].numel() if function.__name__ == "cpu" else 0
         return function(*args, **kwargs or {})
 
 
@@ -42,9 +42,8 @@ def test_operations_and_waits_do_not_grow_with_frames_or_streams(kind, monkeypat
 
 
 @EVERY_KIND
-def test_emissions_stay_on_the_device(kind, device, monkeypatch):
-    spotter, moved = copy.deepcopy(fitted(kind)).to(device), []
-    to_host = torch.Tensor.cpu
-    monkeypatch.setattr(torch.Tensor, "cpu", lambda t: moved.append(t.numel()) or to_host(t))
-    assert spotter.spot(SIGNAL.to(device))
-    assert sum(moved) < 10 * len(SIGNAL)
+def test_emissions_stay_on_the_device(kind, device):
+    spotter = copy.deepcopy(fitted(kind)).to(device)
+    with Calls() as calls:
+        assert spotter.spot(SIGNAL.to(device))
+    assert 0 < calls.values_to_host < 10 * len(SIGNAL)

@@ -34,9 +34,9 @@ def descend(model, optimiser, batches, targets=TARGETS):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_autocast_keeps_the_trellis_in_float32(kind, device):
-    bank, batch = random_bank(kind).to(device), torch.randn(2, 9, 2, device=device)
-    with torch.autocast(device.type, torch.bfloat16):
+def test_autocast_keeps_the_trellis_in_float32(kind, real_device):
+    bank, batch = random_bank(kind).to(real_device), torch.randn(2, 9, 2, device=real_device)
+    with torch.autocast(real_device.type, torch.bfloat16):
         scores, loss = bank(batch), bank.sequence_loss(batch, TARGETS)
     assert scores.dtype == loss.dtype == torch.float32
     if kind in ("gaussian", "semicontinuous"):
@@ -45,8 +45,8 @@ def test_autocast_keeps_the_trellis_in_float32(kind, device):
     assert all(p.grad.isfinite().all() for p in bank.parameters() if p.requires_grad)
 
 
-def test_compiled_loss_and_gradients_equal_eager_ones(device):
-    model, batch = Loss("gaussian").to(device), torch.randn(2, 9, 2, device=device)
+def test_compiled_loss_and_gradients_equal_eager_ones(real_device):
+    model, batch = Loss("gaussian").to(real_device), torch.randn(2, 9, 2, device=real_device)
     losses = torch.compile(model, backend="aot_eager")(batch, TARGETS), model(batch, TARGETS)
     assert_close(*losses)
     assert_close(*(torch.autograd.grad(loss, list(model.parameters())) for loss in losses))

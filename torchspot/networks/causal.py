@@ -73,11 +73,15 @@ class CausalNetwork(nn.Module):
 
 def _convolve(layer: Any, rows: Tensor) -> Tensor:
     """Apply a convolution to `(batch, time, channels)`, without padding."""
-    weight, dilation = layer.weight, layer.dilation[1]
-    if len(rows) > 1 or rows.shape[1] > dilation * (weight.shape[3] - 1) + 1:
+    weight, groups, dilation = layer.weight, layer.groups, layer.dilation[1]
+    reach = dilation * (weight.shape[3] - 1)
+    # For one live frame, setting a convolution up costs several times the product itself. And cuDNN
+    # rounds to TF32, so that a GPU's scores would differ from a CPU's in the third digit.
+    single = rows.shape[:2] == (1, reach + 1)
+    if not single and (rows.is_cpu or torch.is_grad_enabled()):
         return layer(rows[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[:, 0]
-    # For one live frame, setting a convolution up costs several times the product itself.
-    groups = layer.groups
-    taps = rows[0, ::dilation].unflatten(1, (groups, -1)).transpose(0, 1).reshape(groups, 1, -1)
+    windows = rows.unflatten(2, (groups, -1)).unfold(1, reach + 1, 1)[..., ::dilation]
+    taps = windows.permute(2, 0, 1, 4, 3).flatten(3).flatten(1, 2)
     weights = weight.permute(0, 2, 3, 1).reshape(groups, -1, taps.shape[2])
-    return torch.baddbmm(layer.bias.view(groups, 1, -1), taps, weights.mT).view(1, 1, -1)
+    product = torch.baddbmm(layer.bias.view(groups, 1, -1), taps, weights.mT)
+    return product.transpose(0, 1).reshape(*windows.shape[:2], -1)

@@ -14,25 +14,25 @@ from torchspot.ops.trellis.operator import recursion
 
 
 @pytest.mark.parametrize("keep", [False, True])
-def test_opcheck(keep, device, monkeypatch):
+def test_opcheck(keep, real_device, monkeypatch):
     def checked(*arguments):
         torch.library.opcheck(recursion, arguments)
         return recursion(*arguments)
 
     monkeypatch.setattr(functional, "recursion", checked)
-    inputs = bank(2, 5, 3, 4, torch.float32, device)
+    inputs = bank(2, 5, 3, 4, torch.float32, real_device)
     trellis(*inputs, entry="coupled", keep_history=keep, keep_backpointers=keep)
 
 
-def test_opcheck_of_the_way_back(device, monkeypatch):
+def test_opcheck_of_the_way_back(real_device, monkeypatch):
     calls = []
     monkeypatch.setattr(gradient, "retrace", lambda *call: calls.append(call) or retrace(*call))
-    with_gradients(forward_score, *bank(2, 5, 3, 4, torch.float32, device))
+    with_gradients(forward_score, *bank(2, 5, 3, 4, torch.float32, real_device))
     assert set(torch.library.opcheck(retrace, *calls).values()) == {"SUCCESS"}
 
 
-def test_compiles_as_one_graph_with_its_backward(device):
-    inputs = [tensor.requires_grad_() for tensor in bank(2, 7, 3, 4, torch.float32, device)]
+def test_compiles_as_one_graph_with_its_backward(real_device):
+    inputs = [tensor.requires_grad_() for tensor in bank(2, 7, 3, 4, torch.float32, real_device)]
     options = {"lengths": torch.tensor([7, 4]), "state_counts": torch.tensor([4, 1, 2])}
     compiled = torch.compile(forward_score, fullgraph=True, backend="aot_eager")
     actual, expected = compiled(*inputs, **options), forward_score(*inputs, **options)
@@ -40,10 +40,10 @@ def test_compiles_as_one_graph_with_its_backward(device):
     assert_close(*(torch.autograd.grad(scores.sum(), inputs) for scores in (actual, expected)))
 
 
-def test_autocast_keeps_float32(device):
-    features, transitions = bank(2, 50, 3, 4, torch.float32, device)
-    layer = torch.nn.Linear(4, 4, device=device)
-    with torch.autocast(device.type, torch.bfloat16):
+def test_autocast_keeps_float32(real_device):
+    features, transitions = bank(2, 50, 3, 4, torch.float32, real_device)
+    layer = torch.nn.Linear(4, 4, device=real_device)
+    with torch.autocast(real_device.type, torch.bfloat16):
         emissions = layer(features)
         scores = forward_score(emissions, transitions)
         best = trellis(emissions, transitions).scores
