@@ -21,8 +21,8 @@ Times = NDArray[np.float64]
 CHUNK_VALUES = 1 << 22
 """About how many numbers a chunk holds, which bounds memory whatever a recording's length."""
 
-NARROWEST = 200
-"""A smaller frame counts as this many numbers, since front ends make many features of few."""
+WIDENING, WIDENED = 20, (200, 1000)
+"""Front ends make many features of few, so a narrow frame counts as wider, within these bounds."""
 
 
 class Chunk(NamedTuple):
@@ -93,8 +93,8 @@ class ArrayRecording(Recording):
         self.actors = None if actors is None else tuple(actors)
 
     def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
-        values = max(NARROWEST, int(np.prod(self.frames.shape[1:])))
-        size = max(1, CHUNK_VALUES // values)
+        values = int(np.prod(self.frames.shape[1:]))
+        size = max(1, CHUNK_VALUES // max(values, int(np.clip(WIDENING * values, *WIDENED))))
         for first in range(0, len(self.frames), size):
             frames = as_frames(self.frames[first : first + size])
             times = None

@@ -108,11 +108,11 @@ class MotionFrontEnd(FrontEnd):
         clips, cells = len(measurements), GRID[0] * GRID[1]
         body = measurements[..., :cells].mean(1, keepdim=True).roll(1, 0)
         body = body / body.amax(2, keepdim=True).clamp_min(1e-6)
-        strength = 0.4 + 0.6 * uniform(measurements, generator, clips, 1, 1)
-        ghost = strength * body * (1 + 0.7 * uniform(measurements, generator, clips, 1, cells))
+        strength = 0.4 + 0.6 * uniform((clips, 1, 1), generator, measurements)
+        ghost = strength * body * (1 + 0.7 * uniform((clips, 1, cells), generator, measurements))
         ghost = F.pad(ghost.clamp_max(1), (0, cells)) * self.visible(measurements)[..., None]
         measurements = measurements.maximum(ghost)
-        size, x, y, gain = uniform(measurements, generator, 4, clips, 1, 1)
+        size, x, y, gain = uniform((4, clips, 1, 1), generator, measurements)
         scaling = (1 + 0.05 * size) * torch.eye(2).to(size)
         affine = torch.cat([scaling, torch.cat([x / GRID[1], y / GRID[0]], 1)], 2)
         grids = warp(measurements.reshape(clips, -1, *GRID), affine)

@@ -77,7 +77,7 @@ class ShapeFrontEnd(FrontEnd):
         """Turn each clip by up to 10 degrees, and vary its aspect, travel and outline a little."""
         area, centre, shape = _split(measurements)
         clips = len(measurements)
-        angle, aspect, travel = uniform(measurements, generator, 3, clips)
+        angle, aspect, travel = uniform((3, clips), generator, measurements)
         angle, aspect, travel = 0.175 * angle, 1 + 0.05 * aspect, 1 + 0.2 * travel
         cos, sin = angle.cos(), angle.sin()
         change = torch.stack([cos * aspect, -sin * aspect, sin / aspect, cos / aspect], 1)
@@ -85,7 +85,7 @@ class ShapeFrontEnd(FrontEnd):
         centre = travel[:, None, None] * centre @ change.mT
         if not self.hu_order:
             grids = warp(shape.unflatten(-1, (CELLS, CELLS)), F.pad(change.inverse(), (0, 1)))
-            shape = grids.flatten(-2) * (1 + 0.1 * uniform(shape, generator, clips, 1, CELLS**2))
+            shape = grids.flatten(-2) * (1 + 0.1 * uniform((clips, 1, CELLS**2), generator, shape))
         return _join(area, centre, shape)
 
     def config(self) -> dict[str, Any]:

@@ -17,6 +17,6 @@ def dropout_mask(
     return kept.to(like) / (1 - share)
 
 
-def uniform(like: Tensor, generator: torch.Generator, *shape: int) -> Tensor:
-    """Draw from [-1, 1) onto the device of `like`, wherever the generator lives."""
+def uniform(shape: tuple[int, ...], generator: torch.Generator, like: Tensor) -> Tensor:
+    """Draw from -1 up to 1."""
     return (2 * torch.rand(shape, generator=generator, device=generator.device) - 1).to(like)
