@@ -206,6 +206,7 @@ def test_the_checkpoint_finds_hits_in_unseen_squash(data, request):
 def test_a_batch_may_be_an_array_with_a_list_of_lengths_and_is_checked(detector):
     batch = POSITIONS[None, :90]
     assert detector(batch.numpy(), [60]).equal(detector(batch, torch.tensor([60])))
+    assert detector(batch[:, :, :0]).shape == (1, 90, 0, 2)
     for wrong in (POSITIONS[:, 0], None), (batch, [60, 60]):
         with pytest.raises(InputError, match="a length for each entry"):
             detector(*wrong)

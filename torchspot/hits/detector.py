@@ -111,7 +111,7 @@ class HitDetector(Detector):
         """
         (batch, lengths), rate = checked_batch(batch, lengths), self.rate
         stream = ScoreStream(self.scorer, self.decisions.gap, rate)
-        if 0 in batch.shape[:2]:
+        if 0 in batch.shape[:-1]:
             return torch.empty(*batch.shape[:-1], len(self.labels), device=self.device)
         frames = batch.to(self.device).reshape(*batch.shape[:2], -1, batch.shape[-1])
         lengths = torch.tensor([batch.shape[1]]) if lengths is None else lengths
