@@ -49,8 +49,8 @@ def rows(device: torch.device) -> Iterator[Row]:
         yield Row("Trellis, 4,096 x 1,000 frames", seconds, "one sum", best_time(emissions.sum))
         return
 
-    batch = stream[:64_000].view(64, 1000, FEATURES)
-    emissions = bank.log_likelihoods(batch).mT.repeat(1, 8, 1, 1).mT
+    batch = stream[:64_000].view(64, 1000, FEATURES).repeat(1, 8, 1)
+    emissions = bank.log_likelihoods(batch)
     spotters = {
         kind: GestureSpotter(FPS, emissions=kind, training_steps=100).fit([signal], [labels])
         for kind in ("gaussian", "neural")
@@ -61,6 +61,6 @@ def rows(device: torch.device) -> Iterator[Row]:
         "to events, neural": lambda: spotters["neural"].streams(64).push(batch),
     }.items():
         with threads(1):
-            one = best_time(work, 10)
+            one = best_time(work)
         with threads(2):
-            yield Row(f"64 streams on two threads, {name}", best_time(work, 10), "one thread", one)
+            yield Row(f"64 streams on two threads, {name}", best_time(work), "one thread", one)

@@ -7,6 +7,7 @@ import io
 import shlex
 from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,33 +16,53 @@ import torch
 from benchmarks.inputs import write_inputs
 from benchmarks.measuring import Row, best_time, python
 from benchmarks.video import decode
+from torchspot import load, open_recording
 from torchspot.cli import main
 
-TRAIN = "train {in}/%s.labels.csv --out {out}/%s.model --config {top}/short.toml --fps %d {device}"
-SPOT = "spot {top}/1/%s.model {in}/%s --out {out}/%s.events.csv {device}"
+SETTINGS = {
+    "neural": 'emissions = "neural"\ntraining_steps = 100',
+    "gaussian": 'emissions = "gaussian"',
+    "paper": 'preset = "morguet-lang"',
+    "hits": "training_steps = 100",
+    "pers": 'preset = "pers"',
+    "grid": 'emissions = "gaussian"\nentry_weight = [0, -3, -8]\nbonus = [0, 1, 2, 3]\n'
+    "threshold = { from = 0.1, to = 0.9, step = 0.01 }",
+}
+
+TRAIN = "train {in}/%s.labels.csv --out {in}/%s.model --config {top}/%s.toml --fps %d {device}"
+SPOT = "spot {top}/1/%s.model {in}/%s --out {in}/%s.events.csv {device}"
+SIGNAL = "{in}/signal.labels.csv --fps 50"
 
 FEATURES = {
-    "Train, signal": TRAIN % ("signal", "signal", 50),
-    "Train, pose": TRAIN % ("pose", "pose", 50),
-    "Train, hand": TRAIN % ("hand", "hand", 50) + " --features hand",
-    "Train, motion": TRAIN % ("hand", "motion", 50) + " --features motion",
-    "Train, mask": TRAIN % ("mask", "mask", 50),
-    "Train, morguet-lang": TRAIN % ("signal", "paper", 50) + " --preset morguet-lang",
-    "Train, hits": TRAIN % ("tracks", "hits", 25),
-    "Train, pers": TRAIN % ("tracks", "pers", 25) + " --preset pers",
+    "Train, signal": TRAIN % ("signal", "signal", "neural", 50),
+    "Train, signal, Gaussian": TRAIN % ("signal", "gaussian", "gaussian", 50),
+    "Train, signal, morguet-lang": TRAIN % ("signal", "paper", "paper", 50),
+    "Train, pose": TRAIN % ("pose", "pose", "neural", 50),
+    "Train, hand": TRAIN % ("hand", "hand", "neural", 50) + " --features hand",
+    "Train, motion": TRAIN % ("hand", "motion", "neural", 50) + " --features motion",
+    "Train, mask": TRAIN % ("mask", "mask", "neural", 50),
+    "Train, hits in tracks": TRAIN % ("tracks", "hits", "hits", 25),
+    "Train, hits in tracks, pers": TRAIN % ("tracks", "pers", "pers", 25),
+    "Train, hits in video": TRAIN % ("match", "match", "hits", 25),
     "Spot, signal": SPOT % ("signal", "signal.csv", "signal"),
     "Spot, pose": SPOT % ("pose", "pose.npy", "pose"),
     "Spot, hand": SPOT % ("hand", "hand.mp4", "hand"),
     "Spot, motion": SPOT % ("motion", "hand.mp4", "motion"),
     "Spot, mask": SPOT % ("mask", "mask.npy", "mask"),
-    "Spot, hits": SPOT % ("hits", "tracks.csv", "hits"),
-    "Track": "track {in}/match.mp4 --out {out}/found.csv --players 2 {device}",
-    "Score": "score {in}/signal.labels.csv {out}/signal.events.csv --fps 50",
-    "Convert": "convert {in}/signal.labels.csv {out}/labels.eaf --fps 50",
-    "Report": "report {top}/1/hand.model {in}/hand.labels.csv --out {out}/report.html {device}",
-    "Overlay": SPOT % ("hand", "hand.mp4", "hand") + " --overlay {out}/overlay.mp4",
-    "Highlights": "highlights {in}/match.mp4 {in}/match.labels.csv --out {out}/best.mp4",
+    "Spot, hits in tracks": SPOT % ("hits", "tracks.csv", "hits"),
+    "Spot, hits in video": SPOT % ("match", "match.mp4", "match"),
+    "Track": "track {in}/match.mp4 --out {in}/found.csv --players 2 {device}",
+    "Evaluate": "evaluate " + SIGNAL + " --config {top}/gaussian.toml {device}",
+    "Sweep": "sweep " + SIGNAL + " --grid {top}/grid.toml --out {in}/sweep {device}",
+    "Score": "score {in}/signal.labels.csv {in}/signal.events.csv --fps 50",
+    "Convert to ELAN": "convert {in}/signal.labels.csv {in}/labels.eaf --fps 50",
+    "Convert from ELAN": "convert {in}/labels.eaf {in}/labels.csv --fps 50",
+    "Report": "report {top}/1/hand.model {in}/hand.labels.csv --out {in}/report.html {device}",
+    "Overlay": SPOT % ("hand", "hand.mp4", "hand") + " --overlay {in}/overlay.mp4",
+    "Highlights": "highlights {in}/match.mp4 {in}/match.labels.csv --out {in}/best.mp4",
 }
+
+LIVE_FRAMES = 500
 
 
 def in_process(arguments: list[str]) -> None:
@@ -53,25 +74,51 @@ def in_process(arguments: list[str]) -> None:
                 raise RuntimeError(errors.getvalue()) from None
 
 
+def live(feature: str, model: str, path: str, device: torch.device) -> Row:
+    """Push a recording's first frames one at a time."""
+    detector, recording = load(model, device), open_recording(path)
+    source, _ = detector.open(recording)
+    chunks = islice(source.chunks(detector.max_side), 32)
+    frames = torch.cat([chunk.frames for chunk in chunks])[:LIVE_FRAMES].split(1)
+
+    def push() -> None:
+        _, stream = detector.open(recording)
+        for frame in frames:
+            stream.push(frame)
+
+    work = f"{feature}, {len(frames)} frames one at a time"
+    return Row(work, best_time(push, 3), "their source", len(frames) / detector.rate)
+
+
 def rows(device: torch.device) -> Iterator[Row]:
     with TemporaryDirectory() as name:
         top = Path(name)
-        (top / "short.toml").write_text("training_steps = 100\n")
+        for kind, text in SETTINGS.items():
+            (top / f"{kind}.toml").write_text(text)
         for scale in (1, 10):
             write_inputs(top / str(scale), scale)
         for feature, template in FEATURES.items():
             for scale in (1, 10):
-                folder = shlex.quote(str(top / str(scale)))
-                places = {"in": folder, "out": folder, "top": shlex.quote(name)}
+                places = {"in": shlex.quote(str(top / str(scale))), "top": shlex.quote(name)}
                 arguments = shlex.split(template.format(**places, device=f"--device {device}"))
-                seconds = best_time(lambda a=arguments: in_process(a), 2 if scale == 1 else 1)
-                limit: tuple = ()
-                if videos := [word for word in arguments[1:3] if word.endswith(".mp4")]:
-                    limit = "decoding alone", best_time(lambda v=videos: decode(Path(v[0])), 1)
-                yield Row(f"{feature}, x{scale}, in Python", seconds, *limit)
-                total, peak = python("-m", "torchspot", *arguments)
-                yield Row(f"{feature}, x{scale}, command", total, peak_mb=peak)
+                yield from _timed(f"{feature}, x{scale}", arguments, 2 if scale == 1 else 1)
+                if feature.startswith("Spot") and scale == 1:
+                    yield live(feature, *arguments[1:3], device)
                 if (feature, scale) == ("Spot, pose", 1):
-                    total = min(python("-m", "torchspot", *arguments)[0] for _ in range(4))
-                    floor = min(python("-c", "import torch")[0] for _ in range(4))
-                    yield Row("Starting `spot`", total - seconds, "`import torch`", floor)
+                    yield _start_up(arguments)
+
+
+def _timed(work: str, arguments: list[str], repeats: int) -> Iterator[Row]:
+    seconds, limit = best_time(lambda: in_process(arguments), repeats), ()
+    if videos := [word for word in arguments[1:3] if word.endswith(".mp4")]:
+        limit = "decoding alone", best_time(lambda: decode(Path(videos[0])), 1)
+    yield Row(f"{work}, in Python", seconds, *limit)
+    total, peak = python("-m", "torchspot", *arguments)
+    yield Row(f"{work}, command", total, peak_mb=peak)
+
+
+def _start_up(arguments: list[str]) -> Row:
+    computing = best_time(lambda: in_process(arguments), 2)
+    total = min(python("-m", "torchspot", *arguments)[0] for _ in range(4))
+    floor = min(python("-c", "import torch")[0] for _ in range(4))
+    return Row("Starting `spot`", total - computing, "`import torch`", floor)

@@ -56,6 +56,10 @@ def loop_seconds(single: Callable[[pd.DataFrame], object], settings: pd.DataFram
 def rows(device: torch.device) -> Iterator[Row]:
     with threads(1):  # The peers are several times slower on more.
         yield from _rows(device)
+    if device.type == "cuda":
+        with threads(2):
+            on_cpu, on_gpu = decisions(torch.device("cpu")), decisions(device)
+        yield Row(on_gpu.work, on_gpu.seconds, "two CPU cores", on_cpu.seconds)
 
 
 def _rows(device: torch.device) -> Iterator[Row]:
