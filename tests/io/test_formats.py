@@ -171,6 +171,11 @@ def test_boris_with_offsets_chained_videos_and_subjects(read):
     assert (live.path.name, live.subject) == ("a.npz", None)
 
 
+def test_boris_with_a_no_break_space(read):
+    [file] = read("x.csv", f"{BORIS}\none,player\xa0#1:a.npz,0,33,Anna,x,0,1")
+    assert file.path.name == "a.npz"
+
+
 def test_audacity_with_frequencies_and_decimal_commas(read):
     text = "\ufeff0,5\t1,0\twave one\r\n\\\t100.0\t200.0\r\n\r\n2\t2\tNA\r\n"
     assert spans(read("a.txt", text)) == [("wave one", 15, 29), ("NA", 60, 60)]

@@ -1,3 +1,4 @@
+import io
 import os
 import re
 import subprocess
@@ -53,6 +54,7 @@ def spans(files):
         "Trial 1; left hand\n\nlabel\tfile\tstartFrame\tEnd Frame\nNA\ta.npy\t5\t625\n",
         f'{SECONDS}\nsub\\..\\a.npy,NA,"0,52",1:02.5\n',
         f"{FRAMES},start_s,end_s\na.npy,NA,5,,0.5,0:01:02.46\n",
+        f"{FRAMES}\na.npy,NA,5.000000000000000000e+00,6.25E+02\n",
     ],
 )
 def test_tables_as_people_save_them(read, folder, text):
@@ -76,6 +78,9 @@ def test_tables_as_people_save_them(read, folder, text):
         (f"{FRAMES}\na.npy,x,-1,2", "row 2: '-1' in column start_frame"),
         (f"{FRAMES}\na.npy,x,0,1.000", "row 2: '1.000' .* no frame"),
         (f'{SECONDS}\na.npy,x,0,"1,234"', "row 2: .* thousands or decimals"),
+        (f"{FRAMES}\na.npy,x,0,6.3E+02", "row 2: '6.3E.02' .* no frame"),
+        (f"{FRAMES}\na.npy,x,0,6.5e0", "row 2: '6.5e0' .* no frame"),
+        ("file;label;start_s;end_s\na.npy;x;0,5;1.200", "row 2: '1.200' .* thousands or decimals"),
         (f"{SECONDS}\na.npy,x,0,5,1,5", "row 2: has 6 cells"),
         (f'{FRAMES}\na.npy,"x,1,2\na.npy,y,3,4', "row 2: .*quotation marks"),
         (f"{FRAMES}\na.npy,x,5,9\na.npy,y,0,5", "row 2: overlaps row 3"),
@@ -184,6 +189,23 @@ def test_no_cell_is_a_formula(folder, monkeypatch, capsys):
     assert capsys.readouterr().out == f"{FRAMES},actor,subject\n'=b.npy,'+x,0,1,'@y,'-z\n"
     write_events([replace(file, events=[], subject=None)], None)
     assert capsys.readouterr().out == f"{FRAMES},start_s,end_s,confidence\n'=b.npy,,,,,,\n"
+
+
+def test_standard_output_is_utf_8_in_any_locale(folder, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(sink := io.BytesIO(), "cp1252"))
+    write_events([LabelledFile(folder / "a.npy", [Event("é手", 0, 1)])], None)
+    sys.stdout.flush()
+    assert ",é手,0,1" in sink.getvalue().decode()
+
+
+def test_a_name_is_the_same_however_its_accents_are_stored(read, tmp_path):
+    split, whole = "e\u0301", "\u00e9"
+    rows = [f"a.npy,{name},{at},{at},{name},{name}" for at, name in enumerate((split, whole))]
+    [file] = read("\n".join([f"{FRAMES},actor,subject", *rows]))
+    assert {(e.label, e.actor, file.subject) for e in file.events} == {(whole, whole, whole)}
+    (tmp_path / split).mkdir()
+    np.save(tmp_path / split / "1.npy", np.zeros(3))
+    assert spans(read_labels(tmp_path)) == [(whole, 0, 2)]
 
 
 def test_public_label_tables_load(data):

@@ -47,6 +47,9 @@ def test_signals_as_people_save_them(table, text, channels):
         "Time (ms),x\n1000,1\n1020,2\n1100,3",
         "x,timestamp_us\n1,0\n2,20000\n3,100000",
         "time,seconds_elapsed,x\n10,1,1\n20,1.02,2\n30,1.1,3",
+        "time,x\n2024/01/31 23:59:59.98,1\n2024/02/01 00:00:00,2\n2024/02/01 00:00:00.08,3",
+        "time,x\n1.0e-02,1\n3.0e-02,2\n1.1e-01,3",
+        "time_ms,x\n0:59.98,1\n1:00,2\n1:00.08,3",
         "time,x\n12:00:59.98,1\n12:01:00,2\n12:01:00.08,3",
         "timestamp,x\n2024-01-31 23:59:59.98,1\n2024-02-01 00:00:00,2\n2024-02-01T00:00:00.08Z,3",
     ],
@@ -57,8 +60,26 @@ def test_time_column_beats_fps(table, text):
     assert_allclose(times, [0, 0.02, 0.1], atol=1e-6)
 
 
-def test_fps_settles_an_unclear_unit(table):
-    assert next(table("time,x\n0,1\n20,2", fps=50).chunks()).times.tolist() == [0, 0.02]
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ("0", "20", "unit of column 'time' is unclear"),
+        ("45352.5", "45352.5000116", "unit of column 'time' is unclear"),
+        ("01/03/2024 12:00:00", "01/03/2024 12:00:01", "row 2: .* is no ISO date"),
+        ("1 Mar 2024 12:00", "1 Mar 2024 12:00", "row 2: .* is no ISO date"),
+    ],
+)
+def test_fps_settles_an_unclear_time(table, first, second, message):
+    text = f"time,x\n{first},1\n{second},2"
+    with pytest.raises(InputError, match=f"a.csv.*{message}.*--fps"):
+        table(text)
+    [(frames, times, _)] = table(text, fps=50).chunks()
+    assert (frames.tolist(), times.tolist()) == ([[1], [2]], [0, 0.02])
+
+
+def test_three_decimals_are_no_thousands(table):
+    assert table("n;x\n1;1.250\n2;900.500").frames.tolist() == [[1, 1.25], [2, 900.5]]
+    assert table("n;x\n0.5;1.250\n2;900").frames.tolist() == [[0.5, 1.25], [2, 900]]
 
 
 def test_blank_cells_keep_their_frame(table):
@@ -74,7 +95,7 @@ def test_no_frames_is_no_error(table, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("time,x\n0,1\n20,2", "unit of column 'time' is unclear"),
+        ("a;b\n1;900\n2;-1.200", "row 3: '-1.200' in column b may mean thousands"),
         ("time_s,x\n0,1\n0,2", "row 3: '0' in column time_s is no later"),
         ("a,b\n\n1,2\n3,oops", "row 4: 'oops' in column b is no number"),
         ("a,b\n1,oops\n3,4", "row 2: 'oops' in column b is no number"),
@@ -96,6 +117,11 @@ def test_tracks(table):
     gap = [[nan, nan]] * 2
     assert_array_equal(tracks.frames, [gap, [[1, 2], [3, nan]], gap, [[nan, nan], [5, 6]]])
     assert_allclose(tracks.times, [0, 0.1, 0.2, 0.3])
+
+
+def test_an_actor_is_the_same_however_accents_are_stored(table):
+    tracks = table("frame,actor,x,y\n0,Rene\u0301,1,2\n1,Ren\u00e9,3,4")
+    assert (tracks.actors, tracks.frames.tolist()) == (("Ren\u00e9",), [[[1, 2]], [[3, 4]]])
 
 
 def test_arrays(tmp_path):

@@ -140,6 +140,7 @@ def test_cut_off_file_is_read_then_named(tmp_path, name, kept, extra):
     path.write_bytes(path.read_bytes()[: packets(path)[kept].start + extra])
     frames, _, _, damage = read(path)
     assert shown(frames[:kept]) == list(range(kept))
+    assert len(frames) <= kept + bool(extra)  # A decoder may show part of a frame.
     assert f"{name} is damaged or cut off" in damage
 
 
@@ -165,7 +166,7 @@ def test_bytes_that_the_demuxer_skips_are_noticed(tmp_path, name):
 
 def test_broken_file_that_declares_no_length_is_noticed(tmp_path):
     path = encode(tmp_path / "a.mkv", codec="ffv1", live="1")
-    assert read(path)[3] is None
+    assert read(path)[2:] == (list(range(30)), None)
     zero(path, slice(packets(path)[12].start - 8, path.stat().st_size))
     assert "at 0.44 s" in read(path)[3]
 

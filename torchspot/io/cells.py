@@ -1,6 +1,7 @@
 """The text of a table's cells: names, clock times, missing values and formulas."""
 
 import re
+import unicodedata
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:[.,]\d+)?)")
@@ -36,6 +37,15 @@ def escaped(text: str) -> str:
 def unescaped(text: str) -> str:
     """Return the text that `escaped` was given."""
     return text.removeprefix("'") if FORMULA.match(text) else text
+
+
+def composed(name: str) -> str:
+    """Return one spelling of a name. macOS writes an accent as a character of its own.
+
+    >>> composed("e\\u0301") == "\\u00e9"
+    True
+    """
+    return unicodedata.normalize("NFC", name)
 
 
 def trimmed(cells: list[str]) -> list[str]:

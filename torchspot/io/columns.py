@@ -6,6 +6,7 @@ import io
 import re
 import warnings
 from collections.abc import Callable, Collection
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from torchspot.io.table import Row, Table
 from torchspot.lazy import pd
 
 BLANKS = [*MISSING, *map(str.upper, MISSING), "NaN", "None"]
+THOUSAND = re.compile(rb"[1-9]\d{0,2}\.\d{3}")
 
 
 class Columns:
@@ -88,6 +90,8 @@ class Columns:
         kinds: str = "iuf",
         least: float = -1e308,
     ) -> np.ndarray:
+        if self._points_may_mark_thousands:
+            self._refuse_thousands(column)
         if self._cells[column].dtype.kind in kinds:
             values = self._cells[column].to_numpy(float, na_value=np.nan)
             if not ((values < least) | np.isinf(values)).any():
@@ -97,6 +101,25 @@ class Columns:
             lambda row, at: np.nan if row.cells[at].casefold() in MISSING else rule(row, at),
             float,
         )
+
+    @cached_property
+    def _decimal_commas(self) -> bool:
+        return self.table.delimiter != "," and bool(re.search(rb",\d", self._text))
+
+    @cached_property
+    def _points_may_mark_thousands(self) -> bool:
+        """Whether a table with semicolons has points in numbers, and only as in 1.200."""
+        if self.table.delimiter != ";" or not re.search(rb"\.\d", self._text):
+            return False
+        return all(THOUSAND.fullmatch(found[0]) for found in re.finditer(rb"\d*\.\d+", self._text))
+
+    def _refuse_thousands(self, column: int) -> None:
+        """Refuse 1.200 beside 900 or 0,5. What writes three decimals writes them everywhere."""
+        cells = self._raw(column)
+        pointed = cells.str.contains(r"\d\.\d").to_numpy(bool)
+        if self._decimal_commas or cells[~pointed].str.contains(r"[1-9]").any():
+            problem = "may mean thousands or decimals. Write it like 1200 or 1,2"
+            self.refuse(pointed, problem, column)
 
     def _by_rule(self, column: int, rule: Callable[[Row, int], object], dtype: type) -> np.ndarray:
         codes, cells = pd.factorize(self._raw(column).to_numpy(object))
@@ -111,12 +134,11 @@ class Columns:
 
     def _parse(self, texts: Collection[int], only: list[int] | None = None) -> pd.DataFrame:
         delimiter = self.table.delimiter
-        commas = delimiter != "," and re.search(rb",\d", self._text)
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             return pd.read_csv(  # type: ignore[call-overload]
                 io.BytesIO(self._text),
                 sep=r"\s+" if delimiter == " " else delimiter,
-                decimal="," if commas else ".",
+                decimal="," if self._decimal_commas else ".",
                 header=None,
                 usecols=only,
                 dtype=dict.fromkeys(texts, object),

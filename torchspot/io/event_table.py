@@ -1,5 +1,6 @@
 """Writing events, as files of any format and as JSON lines."""
 
+import io
 import json
 import os
 import sys
@@ -39,6 +40,8 @@ def write_events(
         folder = targets[0].parent.resolve()
     exports = [Export(file, folder, options or ReadOptions()) for file in files]
     if out is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # Tables are UTF-8 whatever the locale.
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
         sys.stdout.write(form.write(exports))
         return
     groups = [[export] for export in exports] if form.single else [exports]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from torchspot.events import IGNORE, LABELLED, Event
+from torchspot.io.cells import composed
 from torchspot.io.label_source import LabelSource, place_name
 from torchspot.io.label_types import LabelledFile, Labels
 from torchspot.io.paths import canonical, exists
@@ -22,9 +23,9 @@ OVERHANG_S = 0.05
 
 def checked_files(source: LabelSource, labels: Labels, overlaps: bool) -> list[LabelledFile]:
     """Place labels on their recordings' frames, or name the first that is wrong."""
-    codes, texts = pd.factorize(labels["label"])
-    texts = np.array([MARKERS.get(text.casefold(), text) for text in texts], object)
-    everything = _Checker(source, labels | {"label": texts[codes]})
+    names = {field: _mapped(labels[field], composed) for field in ("label", "actor", "subject")}
+    names["label"] = _mapped(names["label"], lambda text: MARKERS.get(text.casefold(), text))
+    everything = _Checker(source, labels | names)
     files = []
     for path, rows in pd.Series(labels["file"]).groupby(labels["file"], sort=False).indices.items():
         part = everything.take(rows)
@@ -196,6 +197,11 @@ class _Checker:
                 f"{timeline.duration:g} s. {remedy}"
             ),
         )
+
+
+def _mapped(texts: np.ndarray, change: Callable[[str], str]) -> np.ndarray:
+    codes, distinct = pd.factorize(texts)
+    return np.array([change(text) for text in distinct], object)[codes]
 
 
 def _optional(values: np.ndarray, kind: type = float) -> list[Any]:

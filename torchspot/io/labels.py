@@ -4,6 +4,7 @@ from pathlib import Path
 
 from torchspot.errors import InputError
 from torchspot.events import Event
+from torchspot.io.cells import composed
 from torchspot.io.formats import FORMATS, format_named, recognise
 from torchspot.io.label_checks import checked_files
 from torchspot.io.label_source import Check, LabelSource
@@ -98,7 +99,7 @@ def _read_clips(root: Path, options: ReadOptions) -> list[LabelledFile]:
             start_s, end_s = (
                 timeline.seconds([0, last]).tolist() if timeline.timed else (None, None)
             )
-            event = Event(folder.name, 0, last, start_s=start_s, end_s=end_s)
+            event = Event(composed(folder.name), 0, last, start_s=start_s, end_s=end_s)
             files.append(
                 LabelledFile(canonical(clip), [] if folder.name == BACKGROUND else [event])
             )

@@ -29,16 +29,11 @@ class CameraRecording(Recording):
     """
 
     def __init__(
-        self,
-        source: int | Path | str,
-        fps: float | None = None,
-        *,
-        backlog: int = 32,
-        options: ReadOptions | None = None,
+        self, source: int | Path | str, *, backlog: int = 32, options: ReadOptions | None = None
     ) -> None:
         self.name, self.backlog = f"{CAMERA}{source}", backlog
         self._source = (
-            source if isinstance(source, int) else open_recording(source, fps, options=options)
+            source if isinstance(source, int) else open_recording(source, options=options)
         )
         if isinstance(self._source, Recording):
             self.channels, self.actors = self._source.channels, self._source.actors
@@ -59,18 +54,11 @@ class RowRecording(Recording):
 
     name = "standard input"
 
-    def __init__(
-        self,
-        text_stream: Iterable[str],
-        fps: float | None = None,
-        *,
-        options: ReadOptions | None = None,
-    ) -> None:
-        options = with_fps(options, fps)
+    def __init__(self, text_stream: Iterable[str], *, options: ReadOptions | None = None) -> None:
         table = Table(text_stream, self.name, is_header, numeric=True)
         if is_tracks(table):
             raise InputError(f"{self.name} takes a row a frame. Give a track table as a file.")
-        self._signal = Signal(table, options)
+        self._signal = Signal(table, options or ReadOptions())
         self.channels = self._signal.channels
 
     def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
@@ -86,15 +74,16 @@ def open_source(
     name: str, fps: float | None = None, *, options: ReadOptions | None = None
 ) -> Recording:
     """Open `camera:NUMBER`, `camera:FILE`, `-` for standard input, or a path."""
+    options = with_fps(options, fps)
     if name == "-":
         # Python aborts at exit if a thread is blocked on sys.stdin itself.
         file = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
-        return RowRecording(text_lines(file, RowRecording.name), fps, options=options)
+        return RowRecording(text_lines(file, RowRecording.name), options=options)
     if name.startswith(CAMERA):
         source = name.removeprefix(CAMERA) or "0"
         camera = int(source) if re.fullmatch(r"\d{1,4}", source) else source
-        return CameraRecording(camera, fps, options=options)
-    return open_recording(name, fps, options=options)
+        return CameraRecording(camera, options=options)
+    return open_recording(name, options=options)
 
 
 def _chunked(batches: Generator[list[Frame], None, None]) -> Iterator[Chunk]:

@@ -33,7 +33,13 @@ LABEL = re.compile(
     r"(label|class|gesture|activity|annotation|target|subject|actor|participant|user)"
     r"(s|_id|_name)?|(note|comment|remark)s?|date|device"
 )
-DATE = re.compile(r"\d{4}-\d\d-")
+DATE = re.compile(r"\d{4}[-/]\d\d[-/]")
+OTHER_DATE = re.compile(r"\d\d?[-/. ](\d\d?|\D{3,9})[-/. ]\d{2,4}\b")
+"""Such as 01/02/2024, where the order of day and month is anyone's guess."""
+
+PLAIN_SECONDS = (5e-5, 0.5)
+"""Steps that need no unit. Smaller ones may be a spreadsheet's days, larger ones milliseconds."""
+
 TOO_EARLY = "is no later than the row before. Sort the rows, or remove the column and give --fps"
 
 
@@ -102,7 +108,7 @@ class Signal:
         """Return every row's seconds since the first row, if the table has a time."""
         if (column := self.time_column) is None:
             return None
-        if any(DATE.match(row.cells[column]) for row in self._peek(1)):
+        if DATE.match(self._first_cell(column)):
             dates = pd.to_datetime(
                 columns.text(column), format="ISO8601", utc=True, errors="coerce"
             )
@@ -130,7 +136,7 @@ class Signal:
         if not DATE.match(row.cells[column]):
             return self.table.seconds(row, column)
         try:
-            moment = datetime.fromisoformat(row.cells[column])
+            moment = datetime.fromisoformat(row.cells[column].replace("/", "-"))
         except ValueError:
             problem = "is no date. Write it like 2024-01-31 12:00:00.5"
             raise self.table.bad_cell(row, column, problem) from None
@@ -140,6 +146,9 @@ class Signal:
         rows = list(islice(self.rows, count))
         self.rows = chain(rows, self.rows)
         return rows
+
+    def _first_cell(self, column: int) -> str:
+        return next((row.cells[column] for row in self._peek(1)), "")
 
     def _is_channel(self, column: int) -> bool:
         if column == self.time_column:
@@ -154,42 +163,47 @@ class Signal:
         return not all(text and all(text) for text in firsts)
 
     def _find_time(self, options: ReadOptions) -> None:
-        keys = self.table.keys or [""] * self.table.width
-        columns = [
-            at for at, key in enumerate(keys) if TIME.fullmatch(key) and at not in self.columns
-        ]
         if options.time_column:
             columns = [self._named(options.time_column, "--time-column")]
-        if options.time_unit:
-            if len(columns) != 1:
-                raise InputError(
-                    f"{self.table.name}: it is unclear which column --time-unit is for. "
-                    "Name it with --time-column."
-                )
-            clock = any(":" in row.cells[columns[0]] for row in self._peek(1))
-            self.time_column, self._unit = columns[0], 1 if clock else TIME_UNITS[options.time_unit]
-            return
-        for column in columns:
-            for unit, names in UNIT_NAMES.items():
-                if re.search(rf"(^|_)({names})(_|$)", keys[column]):
-                    self.time_column, self._unit = column, TIME_UNITS[unit]
-                    return
-        for column in columns:
-            rows = self._peek(100 if "actor" in keys else 2)
-            if len(rows) < 2 or ":" in rows[0].cells[column]:
-                self.time_column = column
-                return
-            # As milliseconds, steps below a half would mean more than 2,000 frames a second.
-            steps = np.diff(np.unique([self._stamp(row, column) for row in rows]))
-            if len(steps) and steps[0] < 0.5:
-                self.time_column = column
-                return
-        if columns and (self.fps is None or options.time_column):
-            name = self.table.header[columns[0]] if self.table.header else columns[0] + 1
+        else:
+            keys = enumerate(self.table.keys)
+            columns = [at for at, key in keys if TIME.fullmatch(key) and at not in self.columns]
+        usable = [at for at in columns if not OTHER_DATE.match(self._first_cell(at))]
+        if options.time_unit and len(usable or columns) != 1:
             raise InputError(
-                f"{self.table.name}: the unit of column '{name}' is unclear. "
-                "Give --time-unit, or name it time_s, time_ms, time_us or time_ns."
+                f"{self.table.name}: it is unclear which column --time-unit is for. "
+                "Name it with --time-column."
             )
+        for unit_of in (self._named_unit, self._evident_unit):
+            for column in usable:
+                if unit := options.time_unit or unit_of(column):
+                    clock = ":" in self._first_cell(column)
+                    self.time_column, self._unit = column, 1.0 if clock else TIME_UNITS[unit]
+                    return
+        if not columns or (self.fps and not options.time_column):
+            return
+        if not usable:
+            problem = "is no ISO date. Write it like 2024-01-31 12:00:00.5, or give --fps"
+            raise self.table.bad_cell(self._peek(1)[0], columns[0], problem)
+        name = self.table.header[usable[0]] if self.table.header else usable[0] + 1
+        raise InputError(
+            f"{self.table.name}: the unit of column '{name}' is unclear. Give --time-unit, or name "
+            "it time_s, time_ms, time_us or time_ns. If it counts in another unit, give --fps."
+        )
+
+    def _named_unit(self, column: int) -> str | None:
+        words = self.table.keys[column].split("_") if self.table.keys else []
+        for unit, names in UNIT_NAMES.items():
+            if any(re.fullmatch(names, word) for word in words):
+                return unit
+        return None
+
+    def _evident_unit(self, column: int) -> str | None:
+        rows = self._peek(100 if "actor" in self.table.keys else 2)  # Actors share their times.
+        if len(rows) < 2 or ":" in rows[0].cells[column]:
+            return "s"
+        steps = np.diff(np.unique([self._stamp(row, column) for row in rows]))
+        return "s" if len(steps) and PLAIN_SECONDS[0] <= steps[0] < PLAIN_SECONDS[1] else None
 
 
 def is_tracks(table: Table) -> bool:

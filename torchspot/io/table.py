@@ -125,9 +125,14 @@ class Table:
 
     def frame(self, row: Row, column: int) -> int:
         """Return a cell as a frame number."""
+        text = row.cells[column]
         # 1.000 is left out, as it is a thousand in much of the world.
-        if match := re.fullmatch(r"\+?(\d{1,15})(?:[.,](?!000$)0+)?", row.cells[column]):
+        if match := re.fullmatch(r"\+?(\d{1,15})(?:[.,](?!000$)0+)?", text):
             return int(match[1])
+        # numpy.savetxt gives every digit, but a spreadsheet's 1.26E+03 has lost the last.
+        match = re.fullmatch(r"\d\.(\d+)e\+?(0?\d)", text, re.I)
+        if match and len(match[1]) >= int(match[2]) and float(text).is_integer():
+            return int(float(text))
         raise self.bad_cell(row, column, "is no frame. Count from 0, in plain digits like 1234")
 
     def seconds(self, row: Row, column: int) -> float:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from torchspot.errors import InputError
+from torchspot.io.cells import composed
 from torchspot.io.columns import Columns
 from torchspot.io.paths import natural_key
 from torchspot.io.signals import Signal
@@ -60,9 +61,11 @@ def track_frames(
     length: int = 0,
 ) -> tuple[np.ndarray, list[str]]:
     """Return at least `length` frames, NaN where an actor has no row, and the actors in order."""
-    actors = sorted(map(str, pd.unique(names)), key=natural_key)
+    codes, spellings = pd.factorize(names)
+    distinct = [composed(str(name)) for name in spellings]
+    actors = sorted(dict.fromkeys(distinct), key=natural_key)
     frames = empty_frames(table, np.append(numbers, length - 1), len(actors), values.shape[1])
-    positions = pd.Index(actors).get_indexer(pd.Index(names))
+    positions = pd.Index(actors).get_indexer(pd.Index(distinct))[codes]
     slots = numbers * len(actors) + positions
     if (repeated := pd.Index(slots).duplicated()).any():
         first, second = rows[slots == slots[repeated.argmax()]][:2]

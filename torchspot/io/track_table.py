@@ -8,7 +8,7 @@ from pathlib import Path
 
 from torchspot.errors import InputError
 from torchspot.io.atomic import atomic_path
-from torchspot.io.cells import column_key, escaped, unescaped
+from torchspot.io.cells import column_key, composed, escaped, unescaped
 from torchspot.io.table import Row, Table, open_table
 from torchspot.tracking import Calibration, Correction, Tracks
 from torchspot.tracking.courts import COURTS
@@ -33,7 +33,7 @@ def read_corrections(path: Path | str, court: str | None = None) -> list[Correct
     corrections: dict[tuple[int, str], tuple[Row, Correction]] = {}
     with _open_points(path, "frame", "actor") as (table, (frames, actors, *axes)):
         for row in table.rows():
-            frame, actor = table.frame(row, frames), unescaped(row.cells[actors])
+            frame, actor = table.frame(row, frames), composed(unescaped(row.cells[actors]))
             if not actor:
                 raise table.error(row, "names no actor. Fill it in.")
             if (frame, actor) in corrections:

@@ -57,7 +57,7 @@ def _medium(table: Table, row: Row, cells: dict[str, str], start: float) -> tupl
     if listed.casefold() in MISSING | {"live", "not found"}:
         return "", origin
     *earlier, last = (
-        re.sub(r"(?i)^player #\d+: *", "", listed.split("|")[0]).rstrip("; ").split(";")
+        re.sub(r"(?i)^player\s#\d+:\s*", "", listed.split("|")[0]).rstrip("; ").split(";")
     )
     durations = cells.get("media_duration_s", "").split("|")[0].split(";")
     for index, name in enumerate(earlier):
