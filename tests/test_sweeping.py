@@ -6,8 +6,8 @@ import torch
 import torchspot
 from tests.gestures.toys import FPS, PRESET, performance
 from tests.hits import scenes
-from torchspot import Comparison, Event, GestureSpotter, HitDetector, InputError
-from torchspot.evaluation.grids import nested, split_grid
+from torchspot import Comparison, Event, GestureSpotter, HitDetector, InputError, sweeping
+from torchspot.evaluation.grids import central_best_row, nested, split_grid, winning_edges
 from torchspot.evaluation.matching import match
 from torchspot.evaluation.protocols import morguet_lang
 from torchspot.evaluation.tally import Intervals, tally
@@ -107,6 +107,48 @@ def test_each_stage_runs_once_for_what_it_depends_on(monkeypatch):
     result = sweep(PRESET | {"states": [4, 6], "paper": {"background": [0, 2]}}, split=True)
     assert calls == ["measure_takes", "fit_preset_bank", "fit_preset_bank"]
     assert result.swept[-2:] == ["paper.entry_spread", "paper.relative_threshold"]
+
+
+def rated(figure):
+    axes = [0, 1, 2, 10, 90], [3, 4, 5], ["N1", "N2"]
+    table = pd.MultiIndex.from_product(axes, names=[*"abc"]).to_frame(index=False)
+    return table.assign(f1=figure)
+
+
+@pytest.mark.parametrize(
+    ("figure", "chosen", "edges"),
+    [
+        (1.0, (2, 4), {}),
+        (lambda t: 1.0 * (t.a > 1), (10, 4), {}),
+        (lambda t: 1.0 * (t.a > 2), (90, 4), {}),
+        (lambda t: t.a / 100, (90, 4), {"a": 90}),
+        (lambda t: -abs(t.a - 1) - t.b + (t.c == "N2"), (1, 3), {"b": 3}),
+    ],
+)
+def test_ties_go_to_the_middle_and_only_an_edge_that_wins_is_named(figure, chosen, edges):
+    table = rated(figure)
+    best = central_best_row(table, [*"abc"], "f1")
+    assert (best.a.item(), best.b.item()) == chosen
+    assert winning_edges(table, best, [*"abc"], "f1") == edges
+
+
+def test_two_values_have_no_edge():
+    table = rated(lambda t: t.b).query("b < 5")
+    assert winning_edges(table, central_best_row(table, [*"abc"], "f1"), [*"abc"], "f1") == {}
+
+
+def test_each_scale_has_its_own_edges_and_shared_ties_go_to_the_middle():
+    scales = [
+        pd.DataFrame(
+            {"scale": "coarse", "coarse.window": [3, 5, 7], "total_rate": [0.5, 0.6, 0.7]}
+        ),
+        pd.DataFrame({"scale": "fine", "fine.size": [4, 6, 8], "total_rate": [0.8, 0.9, 0.8]}),
+    ]
+    parts = [rows.assign(window=window) for rows in scales for window in (40, 60, 80)]
+    table, swept = pd.concat(parts, ignore_index=True), ["window", "coarse.window", "fine.size"]
+    best = sweeping._best_scales(table, ["window"], swept)
+    assert [*best.window] == [60, 60]
+    assert sweeping._edges(table, best, swept, "total_rate") == {"coarse.window": 7}
 
 
 def test_a_number_in_quotes_is_a_number_as_in_a_config_file():

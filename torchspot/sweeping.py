@@ -14,7 +14,7 @@ from torchspot.detection.base import Detector, Source, checked_rate
 from torchspot.detection.summary import Validation
 from torchspot.distributed import spread, world_size
 from torchspot.errors import InputError
-from torchspot.evaluation.grids import best_row, nested, split_grid
+from torchspot.evaluation.grids import central_best_row, nested, split_grid, winning_edges
 from torchspot.evaluation.matching import Comparison
 from torchspot.evaluation.metrics import has_instants
 from torchspot.evaluation.search import check_count
@@ -43,6 +43,8 @@ class Sweep(NamedTuple):
     validation: Validation
     skipped: list[str]
     """Why some settings could not be trained."""
+    edges: dict[str, float]
+    """The chosen values that end their axis and beat all inner ones. Better may lie beyond."""
 
 
 class Plan(NamedTuple):
@@ -138,17 +140,35 @@ def sweep(
         table = table.sort_values("scale", kind="stable", ignore_index=True)
         figure, best = "total_rate", _best_scales(table, [*looped], swept)
     else:
-        figure, best = "f1", best_row(table, swept, "f1")
+        figure, best = "f1", central_best_row(table, swept, "f1")
     chosen = (pair for row in best[swept].to_dict("records") for pair in row.items())
     settings = fixed | {str(name): value for name, value in chosen if pd.isna(value) is False}
     model = trials.fit(nested(settings))
-    return Sweep(table, swept, figure, best, settings, model, validations[0], skipped)
+    edges = _edges(table, best, swept, figure)
+    return Sweep(table, swept, figure, best, settings, model, validations[0], skipped, edges)
 
 
 def _best_scales(table: pd.DataFrame, looped: list[str], swept: list[str]) -> pd.DataFrame:
     """Return each scale's best row, under the shared settings that give their best mean."""
     choices = [
-        pd.concat([best_row(rows, swept, "total_rate") for _, rows in alike.groupby("scale")])
+        pd.concat(
+            [central_best_row(rows, swept, "total_rate") for _, rows in alike.groupby("scale")]
+        )
         for _, alike in table.groupby(looped or np.zeros(len(table)), sort=False, dropna=False)
     ]
-    return max(choices, key=lambda rows: rows.total_rate.mean())
+    means = [rows[:1].assign(total_rate=rows.total_rate.mean()) for rows in choices]
+    return choices[
+        central_best_row(pd.concat(means, ignore_index=True), looped, "total_rate").index[0]
+    ]
+
+
+def _edges(
+    table: pd.DataFrame, best: pd.DataFrame, swept: list[str], figure: str
+) -> dict[str, float]:
+    """Compare each chosen row with those of its own scale, if there are scales."""
+    ordered = [name for name in swept if name != "seed"]
+    edges: dict[str, float] = {}
+    for index in best.index:
+        rivals = table[table.scale == best.scale[index]] if "scale" in table else table
+        edges |= winning_edges(rivals, best.loc[[index]], ordered, figure)
+    return edges

@@ -60,6 +60,15 @@ def test_the_best_settings_train_the_best_model_again(cli, arguments, signals, t
     assert again.read_bytes() == (tmp_path / "best.safetensors").read_bytes()
 
 
+def test_a_best_value_at_the_edge_is_pointed_out(cli, arguments, tmp_path):
+    grid = 'emissions = "gaussian"\nbonus = 0\nthreshold = 0.1\nentry_weight = '
+    (tmp_path / "grid.toml").write_text(grid + "[-1e6, -1e5, -5]")
+    assert "entry_weight, -5, is at the edge" in cli(*arguments, "--out", tmp_path).err
+    (tmp_path / "grid.toml").write_text(grid + "[-6, -5, -4]")
+    result = cli(*arguments, "--out", tmp_path)
+    assert "entry_weight: -5" in result.out and "at the edge" not in result.err
+
+
 def test_mistakes_are_refused_and_nothing_is_written(cli, arguments, tmp_path):
     grid = tmp_path / "best.toml"
     grid.write_text(GRID)

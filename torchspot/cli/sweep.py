@@ -78,6 +78,8 @@ def sweep(
     typer.echo(f"The best of {len(result.table):,} settings, on held-out data:")
     for row in result.best.round(4).to_dict("records"):
         typer.echo("\n".join(f"  {name}: {x}" for name, x in row.items() if x is not None))
+    for name, value in result.edges.items():
+        note(f"The best {name}, {value:g}, is at the edge of the grid. Widen it if you can.")
     note(f"The best of many is optimistic. {COVERAGE[result.validation]}")
     note(f"Saved {', '.join(FILES)} in {out}")
     if test:

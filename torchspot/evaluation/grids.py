@@ -78,6 +78,36 @@ def best_row(table: pd.DataFrame, settings: Sequence[str], figure: str) -> pd.Da
     return table.iloc[np.lexsort((-support.round(9), -table[figure].round(9)))[:1]]
 
 
+def central_best_row(table: pd.DataFrame, settings: Sequence[str], figure: str) -> pd.DataFrame:
+    """Return `best_row`, and where the neighbours are equal too, the row amid the best ones.
+
+    >>> central_best_row(pd.DataFrame({"a": [1, 2, 90], "f1": 1}), ["a"], "f1").a.item()
+    2
+    """
+    places = table[[*settings]].select_dtypes("number").rank(method="dense")
+    figures = table[figure].round(9)
+    offsets = (places - places[figures == figures.max()].mean()) / places.max()
+    return best_row(table.iloc[(offsets**2).sum(axis=1).argsort(kind="stable")], settings, figure)
+
+
+def winning_edges(
+    table: pd.DataFrame, best: pd.DataFrame, settings: Sequence[str], figure: str
+) -> dict[str, float]:
+    """Return the settings whose value in the row `best` ends its axis and beats every inner one.
+
+    >>> table = pd.DataFrame({"a": [1, 2, 3], "f1": [0.7, 0.8, 0.9]})
+    >>> winning_edges(table, table[2:], ["a"], "f1")
+    {'a': 3}
+    """
+    edges = {}
+    for name, values in table[[*settings]].select_dtypes("number").items():
+        inner = table[figure][values.between(values.min(), values.max(), inclusive="neither")]
+        value = best[name].item()
+        if pd.notna(value) and len(inner) and best[figure].item() > inner.max() + 1e-9:
+            edges[str(name)] = value
+    return edges
+
+
 def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in values.items():
         if isinstance(value, Mapping) and not value.keys() & {"from", "to", "step"}:
