@@ -1,33 +1,47 @@
-"""The manual's commands and options exist, and those of the gesture guides run in order."""
+"""The manual's options exist, and each page's commands run in order on small made-up files."""
 
 import re
 import shlex
 import shutil
+import tomllib
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from typer.main import get_command
 
-from torchspot import training
+from torchspot import Event, read_labels, training, write_events
 from torchspot.cli import app
+from torchspot.io.video import write_video
+from torchspot.sweeping import plan
+from torchspot.synthetic.match import squash_match
 
 ROOT = Path(__file__).parents[2]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
-SHELL = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES["checkpoints"] = ROOT / "checkpoints/README.md"
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
 COMMANDS = get_command(app).commands
 
-NOT_RUN = {"demo", "record", "camera:0", "-"}
-"""These are slow or need a device, and have tests of their own."""
+NOT_RUN = re.compile(r"^record |camera:0|DATA/|\[")
+"""Commands that need a camera or public data, and synopses."""
+
+
+def blocks(page, *languages):
+    found = BLOCK.findall(PAGES[page].read_text("utf-8"))
+    return [block for language, block in found if language in languages]
 
 
 def shown(page):
     """Yield the arguments of each `torchspot` in a page's shell blocks."""
-    for language, block in SHELL.findall(PAGES[page].read_text("utf-8")):
-        lines = block.replace("\\\n", " ").splitlines() if language in ("", "sh") else []
-        for line in lines:
-            if call := re.search(r"(?:^|\| |-m )torchspot (.*?)(?: [|>] |$)", line):
-                yield shlex.split(call[1], comments=True)
+    for line in "".join(blocks(page, "", "sh")).replace("\\\n", " ").splitlines():
+        if call := re.search(r"(?:^|\| |-m )torchspot (.*?)(?: [|>] |$)", line):
+            yield shlex.split(call[1], comments=True)
+
+
+def runnable(page):
+    return [arguments for arguments in shown(page) if not NOT_RUN.search(" ".join(arguments))]
 
 
 def options(*commands):
@@ -45,7 +59,7 @@ def test_commands_parse(page):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_options_in_the_text_exist(page):
-    text = SHELL.sub("", PAGES[page].read_text("utf-8"))
+    text = BLOCK.sub("", PAGES[page].read_text("utf-8"))
     for span in re.findall(r"`([^`]+)`", text):
         first = span.removeprefix("torchspot ").split(" ")[0]
         if first in COMMANDS or OPTION.fullmatch(first):
@@ -53,8 +67,19 @@ def test_options_in_the_text_exist(page):
             assert set(OPTION.findall(span)) <= options(*commands) | {"--help"}, span
 
 
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "toml")])
+def test_settings_are_valid(page):
+    for grid in map(tomllib.loads, blocks(page, "toml")):
+        label = Event("a", 0, 0 if grid.get("preset") == "pers" else 9)
+        assert plan(grid, [[label]]).fixed
+
+
+def table_with(page, heading):
+    return next(block for block in blocks(page, "", "csv") if block.startswith(heading))
+
+
 @pytest.fixture(scope="module")
-def example_files(tmp_path_factory, film):
+def gesture_files(tmp_path_factory, film, videos):
     """The files that the guides name, which all show one short video."""
     folder = tmp_path_factory.mktemp("manual")
     moves = [(("right", "down")[n % 2], n + 0.3, n + 0.9) for n in range(4)]
@@ -75,21 +100,65 @@ def example_files(tmp_path_factory, film):
             shutil.copy(video, table.parent / file)
     film(folder / "match.mp4", moves, 30)
     shutil.copytree(folder / "takes", folder / "videos")
+    shutil.copy(videos / "model.safetensors", folder)
+    write_events(read_labels(folder / "events.csv"), folder / "anna.eaf")
+    write_events(read_labels(folder / "takes/labels.csv"), folder / "export.json")
     return folder
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "gestures.md", "files.md", "formats.md", "live.md", "reports.md"]
-)
-def test_commands_run(page, cli, videos, example_files, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(example_files, tmp_path / "files"))
-    shutil.copy(videos / "model.safetensors", ".")
-    cli("convert", "events.csv", "anna.eaf")
-    cli("convert", "takes/labels.csv", "export.json")
-    quick, read = {"emissions": "gaussian", "folds": 2}, training.read_settings
-    monkeypatch.setattr(training, "read_settings", lambda *a, **given: read(*a, **given) | quick)
-    commands = [arguments for arguments in shown(page) if NOT_RUN.isdisjoint(arguments)]
-    assert commands
-    for arguments in commands:
-        result = cli(*arguments)
+@pytest.fixture(scope="module")
+def match_files(tmp_path_factory):
+    """A rally with its labels, and again with a long enough rest to cut highlights from."""
+    folder, match = tmp_path_factory.mktemp("match"), squash_match(300, seed=1)
+    write_video(folder / "match.mp4", [match.frames()], match.fps)
+    (folder / "marks.csv").write_text(table_with("tracking.md", "mark,x,y"))
+    rows = [f"match.mp4,tracks.csv,{e.label},{e.start_frame},{e.actor}\n" for e in match.events]
+    (folder / "hits.csv").write_text("file,tracks,label,frame,actor\n" + "".join(rows))
+    rest = [match.frames(0, 1).expand(100, -1, -1, -1)] * 12
+    write_video(folder / "final.mp4", [*rest[:1], match.frames(0, 150), *rest[1:]], match.fps)
+    index = pd.MultiIndex.from_product([range(1350), match.tracks.actors], names=["frame", "actor"])
+    shown = np.pad(np.arange(150), (100, 1100))
+    places = match.tracks.frames[shown].flatten(0, 1).numpy()
+    pd.DataFrame(places, index, [*match.tracks.channels]).to_csv(folder / "final.csv")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def signal_files(tmp_path_factory, signals):
+    folder = shutil.copytree(signals, tmp_path_factory.mktemp("sweeps") / "files")
+    for name, source in {"train": "labels", "archive": "labels", "test": "truth"}.items():
+        shutil.copy(folder / f"{source}.csv", folder / f"{name}.csv")
+    (folder / "grid.toml").write_text(blocks("sweeps.md", "toml")[0])
+    return folder
+
+
+FILES = {"hits.md": "match_files", "tracking.md": "match_files", "sweeps.md": "signal_files"}
+
+
+@pytest.fixture
+def quick(monkeypatch):
+    """Shorten every training that the commands start."""
+    new_model = training.new_model
+
+    def quick_model(files, fps, settings):
+        hits = files[0].events[0].length == 1
+        short = {"training_steps": 30} if hits else {"emissions": "gaussian", "folds": 2}
+        return new_model(files, fps, settings | short)
+
+    monkeypatch.setattr(training, "new_model", quick_model)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)])
+def test_commands_run(page, cli, quick, signals, request, tmp_path, monkeypatch):
+    """Those under `torchrun` run as one process here, and as two in test_sweep.py."""
+    files = request.getfixturevalue(FILES.get(page, "gesture_files"))
+    monkeypatch.chdir(shutil.copytree(files, tmp_path / "files"))
+    for arguments in runnable(page):
+        if arguments[0] == "demo":
+            continue  # It has a test of its own.
+        with (signals / "ann.csv").open() as rows:
+            if "-" in arguments:
+                shutil.copy(signals / "model.safetensors", ".")
+                monkeypatch.setattr("sys.stdin", rows)
+            result = cli(*arguments)
         assert result.status == 0, (arguments, result.err)

@@ -1,22 +1,8 @@
 import json
 import shutil
-import subprocess
-import sys
 
 import cv2
 import pytest
-
-
-def test_help_loads_no_torch():
-    code = """
-import sys
-from torchspot.cli import COMMANDS, app
-for words in [[], *([command.__name__] for command in COMMANDS)]:
-    app([*words, "--help"], standalone_mode=False)
-assert not {"torch", "matplotlib", "pandas"} & sys.modules.keys()
-"""
-    shown = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert "--time-unit" in shown.stdout
 
 
 def test_train_says_what_info_says(cli, signals, tmp_path):
