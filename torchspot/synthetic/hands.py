@@ -1,6 +1,6 @@
 """Rendered video of a hand that gestures and idles, with exact labels and masks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 import cv2
@@ -12,10 +12,10 @@ from torch import Tensor
 
 from torchspot.errors import InputError
 from torchspot.events import Event
-from torchspot.recording import CHUNK_VALUES, Chunk, Recording
 from torchspot.synthetic.anatomy import Array, Pose, bones
 from torchspot.synthetic.catalogue import GESTURES, MOVEMENTS
 from torchspot.synthetic.drawing import HEIGHT, WIDTH, draw_hands, draw_masks
+from torchspot.synthetic.video import RenderedVideo
 
 __all__ = ["GESTURES", "HandRecording", "hand_clip", "hand_stream"]
 
@@ -29,13 +29,13 @@ SLOPPINESS = np.array(Pose(0.04, 0.03, 0.06, 0.07, 0.08, 0.12, *6 * [0.06]))
 TREMOR = SLOPPINESS / 12
 
 
-class HandRecording(Recording):
-    """RGB video of `poses`, 192 x 144 at 50 frames a second, rendered alike on every read.
+class HandRecording(RenderedVideo):
+    """RGB video of `poses`, 192 x 144 at 50 frames a second.
 
     `seed` chooses the table, the skin, the light, the noise and the hand's size and place.
     """
 
-    fps = FPS
+    fps, values_a_frame = FPS, FRAME_VALUES
 
     def __init__(self, poses: Array, events: Sequence[Event], seed: int) -> None:
         rng, frames = default_rng([seed, 1]), len(poses)
@@ -55,12 +55,6 @@ class HandRecording(Recording):
 
     def frame_count(self) -> int:
         return len(self.poses)
-
-    def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
-        size = CHUNK_VALUES // FRAME_VALUES
-        for first in range(0, len(self.poses), size):
-            frames = self.frames(first, first + size)
-            yield Chunk(frames, np.arange(first, first + len(frames), dtype=float) / FPS, first)
 
     def frames(self, start: int = 0, stop: int | None = None) -> Tensor:
         """Render a slice of the video, as bytes `(time, 144, 192, 3)`."""

@@ -1,7 +1,5 @@
 """Rendered video of a squash match seen from the ceiling, with exact hits and tracks."""
 
-from collections.abc import Iterator
-
 import cv2
 import numpy as np
 import torch
@@ -10,8 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from torchspot.errors import InputError
-from torchspot.recording import CHUNK_VALUES, ArrayRecording, Chunk, Recording
+from torchspot.recording import ArrayRecording
 from torchspot.synthetic.match_play import ACTORS, FPS, Array, Play, play
+from torchspot.synthetic.video import RenderedVideo
 from torchspot.tracking.courts import COURTS
 
 WIDTH, HEIGHT = 384, 288
@@ -36,15 +35,15 @@ STROKES = (
 )
 
 
-class SquashMatch(Recording):
-    """RGB video, 384 x 288 at 25 frames a second, rendered alike on every read.
+class SquashMatch(RenderedVideo):
+    """RGB video, 384 x 288 at 25 frames a second.
 
     `events` are the hits and `rallies` the spans from a first hit to a last. `tracks` has the
     players' feet in metres and their bodies' centres in pixels. `marks` has each court mark's
     pixel, and `background` is the empty court.
     """
 
-    fps = FPS
+    fps, values_a_frame = FPS, FRAME_VALUES
 
     def __init__(self, frames: int, seed: int) -> None:
         rng = default_rng(seed)
@@ -74,12 +73,6 @@ class SquashMatch(Recording):
 
     def frame_shape(self) -> tuple[int, ...]:
         return HEIGHT, WIDTH, 3
-
-    def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
-        size = CHUNK_VALUES // FRAME_VALUES
-        for first in range(0, self.frame_count(), size):
-            frames = self.frames(first, first + size)
-            yield Chunk(frames, np.arange(first, first + len(frames), dtype=float) / FPS, first)
 
     def frames(self, start: int = 0, stop: int | None = None) -> Tensor:
         """Render a slice of the video, as bytes `(time, 288, 384, 3)`."""

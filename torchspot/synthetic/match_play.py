@@ -12,7 +12,8 @@ Array = NDArray[np.float64]
 
 FPS = 25
 ACTORS = "1", "2"
-T = np.array([3.2, 5.9])
+HOME = np.array([3.2, 5.9])
+"""Just behind the T, where a player waits."""
 NEAREST, FARTHEST = np.array([0.45, 0.9]), np.array([5.95, 9.2])
 TOUCHING = 0.45
 """The least distance between the players in metres."""
@@ -85,14 +86,14 @@ class _Player:
 
     def wait(self, frame: int) -> None:
         rng, side = self.rng, self.rng.choice([-1, 1])
-        place = self._corner(side) if rng.random() < FALSE_START else rng.normal(T, 0.5)
+        place = self._corner(side) if rng.random() < FALSE_START else rng.normal(HOME, 0.5)
         self.waypoints[frame + int(rng.integers(-6, 7))] = place
         if rng.random() < FALSE_SWING:
             self._swing(frame + rng.normal(0, 4), side, rng.uniform(0.2, 0.7))
 
     def stroll(self, start: int, stop: int) -> None:
         for frame in range(start + 20, stop, 60):
-            self.waypoints[frame + int(self.rng.integers(20))] = self.rng.normal(T, [1.2, 1.5])
+            self.waypoints[frame + int(self.rng.integers(20))] = self.rng.normal(HOME, [1.2, 1.5])
             if self.rng.random() < FALSE_SWING:
                 self._swing(frame, self.rng.choice([-1, 1]), self.rng.uniform(0.2, 0.8))
 
@@ -109,7 +110,7 @@ class _Player:
 
     def _corner(self, side: int) -> Array:
         offset = [side * self.rng.uniform(0.6, 2.5), self.rng.normal(0.3, 1.9)]
-        return np.clip(T + offset, NEAREST, FARTHEST)
+        return np.clip(HOME + offset, NEAREST, FARTHEST)
 
     def _swing(self, frame: float, side: int, size: float) -> None:
         near = slice(max(0, int(frame) - 30), max(0, int(frame) + 30))
