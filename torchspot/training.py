@@ -13,7 +13,7 @@ from torchspot.gestures.settings import GestureSettings
 from torchspot.gestures.spotter import GestureSpotter
 from torchspot.hits.detector import HitDetector
 from torchspot.hits.settings import HitSettings
-from torchspot.io.labels import LabelledFile
+from torchspot.io.labels import LabelledFile, read_labels
 from torchspot.io.options import ReadOptions
 from torchspot.io.recordings import open_recording
 from torchspot.io.sources import with_tracks
@@ -31,12 +31,17 @@ def read_settings(path: Path | None, **given: Any) -> dict[str, Any]:
     return settings | {name: value for name, value in given.items() if value is not None}
 
 
+def read_examples(labels: Path, options: ReadOptions) -> list[LabelledFile]:
+    """Read labels to learn from."""
+    if not (files := read_labels(labels, options=options)):
+        raise InputError(f"{labels} lists no recordings. Add a row for each gesture.")
+    return files
+
+
 def new_model(
     files: Sequence[LabelledFile], fps: float | None, settings: dict[str, Any]
 ) -> Detector:
     """Return an unfitted model of the kind that the labels call for: instants are hits."""
-    if not files:
-        raise InputError("The labels list no recordings. Add a row for each gesture.")
     # Checking first refuses a setting that is named like an argument, such as `fps`.
     if has_instants(Comparison(file.events, []) for file in files):
         HitSettings.checked(settings)

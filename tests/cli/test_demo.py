@@ -1,10 +1,9 @@
 import re
 from functools import partial
-from importlib import import_module
 
 import pytest
 
-import torchspot
+from torchspot import demo
 
 SHORT = {"REPEATS_A_TAKE": 1, "TEST_REPEATS": 1, "TRAINING_FRAMES": 700, "TEST_FRAMES": 200}
 
@@ -12,10 +11,10 @@ SHORT = {"REPEATS_A_TAKE": 1, "TEST_REPEATS": 1, "TRAINING_FRAMES": 700, "TEST_F
 @pytest.mark.parametrize("subject", [[], ["hits"]], ids=["gestures", "hits"])
 def test_a_short_demo_prints_the_score_of_the_files_it_leaves(subject, cli, tmp_path, monkeypatch):
     for name, value in SHORT.items():
-        monkeypatch.setattr(import_module("torchspot.cli.demo"), name, value)
-    spotter = partial(torchspot.GestureSpotter, emissions="gaussian", folds=2)
-    monkeypatch.setattr(torchspot, "GestureSpotter", spotter)
-    monkeypatch.setattr(torchspot, "HitDetector", partial(torchspot.HitDetector, training_steps=30))
+        monkeypatch.setattr(demo, name, value)
+    spotter = partial(demo.GestureSpotter, emissions="gaussian", folds=2)
+    monkeypatch.setattr(demo, "GestureSpotter", spotter)
+    monkeypatch.setattr(demo, "HitDetector", partial(demo.HitDetector, training_steps=30))
     result = cli("demo", *subject, "--out", tmp_path)
     assert result.status == 0, result.err
     scored = cli("score", tmp_path / "test.csv", tmp_path / "events.csv").out

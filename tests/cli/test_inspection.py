@@ -62,3 +62,12 @@ def test_figures_hold_the_numbers_and_the_users_text(signals, faint):
     found = torchspot.events_table(seen.events[seen.threshold])
     assert sum(int(text.get_text()) for text in matrix.axes[0].texts) == len(found)
     matrix.savefig(io.BytesIO())
+
+
+def test_nothing_to_judge_and_truths_that_do_not_pair_up_are_refused(signals, faint, tmp_path):
+    seen = inspect(torchspot.load(signals / "model.safetensors"), faint, thresholds=[])
+    for inspections, truths in ([], None), ([seen], [[], []]), ([seen, seen], [[]]):
+        with pytest.raises(torchspot.InputError, match="one for each"):
+            torchspot.write_report(tmp_path / "a.html", inspections, truths)
+    with pytest.raises(torchspot.InputError, match="Give recordings"):
+        torchspot.cross_validate(torchspot.GestureSpotter, [], [])

@@ -48,3 +48,11 @@ def test_a_mistake_changes_no_file(cli, signals, tmp_path, monkeypatch, row, opt
 @pytest.mark.parametrize("name", ["ann.csv", "absent.safetensors"])
 def test_info_refuses_what_is_no_checkpoint(cli, signals, name):
     assert cli("info", signals / name).refused(name)
+
+
+@pytest.mark.parametrize("command", ["train --out m", "evaluate", "sweep --grid g.toml --out s"])
+def test_a_table_without_rows_is_refused(cli, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "g.toml").touch()
+    (tmp_path / "empty.csv").write_text("file,label,start_frame,end_frame\n")
+    assert cli(*command.split(), "empty.csv").refused("empty.csv lists no recordings")

@@ -47,8 +47,7 @@ def evaluate(
 ) -> None:
     """Cross-validate: train without each fold or person, and score on what was held out."""
     from torchspot.evaluation.cross_validation import cross_validate
-    from torchspot.io.labels import read_labels
-    from torchspot.training import new_model, open_all, read_settings
+    from torchspot.training import new_model, open_all, read_examples, read_settings
 
     settings = read_settings(
         config, features=features, preset=preset, seed=seed, max_delay=max_delay
@@ -57,7 +56,7 @@ def evaluate(
         raise InputError(
             f"{config}: hand_box is about one frame, which some folds lack. Remove it."
         )
-    files, chosen = read_labels(labels, options=options), chosen_device(device)
+    files, chosen = read_examples(labels, options), chosen_device(device)
     with progress_bars() as progress:
         parts, pooled = cross_validate(
             lambda: new_model(files, options.fps, settings).to(chosen),

@@ -45,9 +45,9 @@ def sweep(
     from torchspot.io.labels import label_files, read_labels
     from torchspot.io.paths import canonical
     from torchspot.report.sweeps import FILES, write_sweep
-    from torchspot.training import open_all, paths_of, read_settings
+    from torchspot.training import open_all, paths_of, read_examples, read_settings
 
-    values, files = read_settings(grid), read_labels(labels, options=options)
+    values, files = read_settings(grid), read_examples(labels, options)
     events, unseen = [f.events for f in files], read_labels(test, options=options) if test else []
     try:
         sweeping.plan(values, events, split)

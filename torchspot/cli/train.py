@@ -40,14 +40,14 @@ def train(
     """Train a model, and say what was chosen and which F1 to expect."""
     from torchspot.io.atomic import check_output, is_device
     from torchspot.io.checkpoint import save
-    from torchspot.io.labels import label_files, read_labels
+    from torchspot.io.labels import label_files
     from torchspot.report.contact_sheet import write_contact_sheet
-    from torchspot.training import new_model, open_all, paths_of, read_settings
+    from torchspot.training import new_model, open_all, paths_of, read_examples, read_settings
 
     settings = read_settings(
         config, features=features, preset=preset, seed=seed, max_delay=max_delay
     )
-    files = read_labels(labels, options=options)
+    files = read_examples(labels, options)
     sheet = out.parent / f"{out.stem}.sheet.png"
     inputs = [*label_files(labels), *paths_of(files), config or labels]
     for path in [out] if is_device(out) else [out, sheet]:

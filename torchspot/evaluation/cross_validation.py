@@ -70,8 +70,8 @@ def cross_validate(
     each person is a fold, unless `folds` are fewer. `iou` and `tolerance_s` are those of `score`.
     """
     subjects = [None] * len(recordings) if subjects is None else subjects
-    if not len(recordings) == len(labels) == len(subjects):
-        raise InputError("Give a list of events, and a subject if any, for each recording.")
+    if not 0 < len(recordings) == len(labels) == len(subjects):
+        raise InputError("Give recordings, with a list of events and a subject if any for each.")
     if by not in ("recording", "subject"):
         raise InputError(f"Cross-validation is by 'recording' or by 'subject', not by {by!r}.")
     if folds is not None and folds < 2:

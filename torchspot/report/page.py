@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from torchspot.detection.inspection import Inspection
+from torchspot.errors import InputError
 from torchspot.events import Event
 from torchspot.io.atomic import atomic_path
 from torchspot.io.timed_video import write_timed_video
@@ -36,6 +37,9 @@ def write_report(
 
     `iou` and `tolerance_s` are those of `score`.
     """
+    truths = [None] * len(inspections) if truths is None else truths
+    if not 0 < len(inspections) == len(truths):
+        raise InputError("Give one inspection or more, and if there are truths, one for each.")
     videos = {n: one for n, one in enumerate(inspections) if shows_images(one.recording)}
     seconds = sum(one.times[-1] - one.times[0] for one in videos.values())
     bit_rate = int(min(8 * VIDEO_BYTES / max(seconds, 1), MOST_BIT_RATE))
@@ -43,8 +47,7 @@ def write_report(
         videos, notes = {}, [*notes, "The videos are too long to embed. Report on fewer at once."]
     previews = {number: _preview(one, bit_rate) for number, one in videos.items()}
     entries = [
-        Entry(one, truths[number] if truths else None, previews.get(number))
-        for number, one in enumerate(inspections)
+        Entry(one, truths[number], previews.get(number)) for number, one in enumerate(inspections)
     ]
     page = _html({"title": title, "notes": list(notes)} | page_data(entries, iou, tolerance_s))
     with atomic_path(path) as temporary:
