@@ -216,6 +216,8 @@ def test_e2e_spot_frames_extracted_at_another_rate(read):
         ("gone.csv", "label,frame\nx,1", "no column 'file'"),
         ("a.vtt", "WEBVTT\n", "only written"),
         ("x.csv", "Observation id,Behavior,Time\na,x,1", "aggregated events"),
+        ("x.csv", f"{BORIS}\none,a.npz\0,0,33,Anna,x,0,1", "row 2: holds zero bytes"),
+        ("a.txt", "0\t1\tx\0", "row 1: is no Audacity label"),
         ("x.json", "[" * 10_000, "no whole JSON"),
         ("x.json", [1], "task 1: is no JSON object"),
         ("x.json", [{"video": "a.npz", "videoLabels": []}], "JSON-MIN"),

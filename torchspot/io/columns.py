@@ -37,11 +37,9 @@ class Columns:
         self.row_numbers, lines = table.filled_lines(keep_blank=keep_blank)
         # A first row of full width makes pandas refuse longer rows, and not take an index.
         self._text = "\n".join([table.delimiter.join("0" * table.width), *lines, ""]).encode()
-        if b"\0" in self._text:  # pandas would drop the rest of the cell in silence.
-            row = Row(self.row_numbers[["\0" in line for line in lines]][0], [])
-            raise table.error(row, "holds zero bytes, as an interrupted write leaves. Remove it.")
         try:
-            self._cells = self._parse(texts)
+            # At a zero byte, pandas would drop the rest of the cell in silence.
+            self._cells = pd.DataFrame() if b"\0" in self._text else self._parse(texts)
         except ValueError:
             self._cells = pd.DataFrame()
         if self._cells.shape != (len(lines), table.width):  # A mistake, or line breaks in cells.

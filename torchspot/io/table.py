@@ -58,6 +58,8 @@ class Table:
                 cells = trimmed(raw)
                 row = Row(number, cells + [""] * (self.width - len(cells)))
                 number = self._lines_above + reader.line_num + 1
+                if "\0" in "".join(cells):
+                    raise self.error(row, "holds zero bytes, so it is damaged. Remove it.")
                 if len(cells) > self.width:
                     raise self.error(
                         row,

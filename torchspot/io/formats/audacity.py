@@ -9,7 +9,7 @@ from torchspot.io.label_source import LabelSource
 from torchspot.io.label_types import Label, Labels, stacked
 
 NUMBER = r" *(-?\d+(?:[.,]\d*)?(?:[eE][-+]?\d\d?)?) *"
-LINE = re.compile(rf"{NUMBER}\t{NUMBER}(?:\t([^\t]*))?")
+LINE = re.compile(rf"{NUMBER}\t{NUMBER}(?:\t([^\t\0]*))?")
 
 
 def read(source: LabelSource) -> Labels:
