@@ -18,7 +18,7 @@ from tests.gestures.toys import (
     performance,
 )
 from tests.ops import rules
-from torchspot import ArrayRecording, DamagedRecordingError, Event, InputError
+from torchspot import ArrayRecording, DamagedRecordingError, Event, InputError, inspect
 
 DEFAULTS = pytest.mark.parametrize("kind", ["gaussian", "pooled", "neural"])
 
@@ -132,3 +132,9 @@ def test_a_damaged_recording_yields_its_events_before_it_raises():
     with pytest.raises(DamagedRecordingError):
         events.extend(fitted("gaussian").watch(Damaged(SIGNAL[: TRUTH[1].end_frame + 1])))
     assert_found(events, TRUTH[:2])
+
+
+@pytest.mark.parametrize("kind", ["neural", "pooled"])
+def test_curves_reach_a_gesture_that_ends_with_the_recording(kind):
+    seen = inspect(fitted(kind), SIGNAL[: TRUTH[0].end_frame + 1], thresholds=[])
+    assert seen.curves["a", None][-1] > 0.5

@@ -1,25 +1,10 @@
 """What would stall a GPU happens a fixed number of times a chunk, and never once a frame."""
 
 import copy
-from collections import Counter
-
-from torch.overrides import TorchFunctionMode
 
 from tests.gestures.toys import EVERY_KIND, SIGNAL, fitted
+from tests.waits import WAITS, Calls
 from torchspot.gestures.model import BLOCK_SCORES
-
-WAITS = {"item", "tolist", "cpu", "nonzero", "__bool__", "__int__", "__float__", "__index__"}
-
-
-class Calls(TorchFunctionMode):
-    def __init__(self):
-        super().__init__()
-        self.names, self.values_to_host = Counter(), 0
-
-    def __torch_function__(self, function, types, args=(), kwargs=None):
-        self.names[function.__name__] += 1
-        self.values_to_host += args[0].numel() if function.__name__ == "cpu" else 0
-        return function(*args, **kwargs or {})
 
 
 def calls_of_a_push(kind, streams, repeats):

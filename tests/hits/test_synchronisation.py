@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.gestures.test_synchronisation import WAITS, Calls
 from tests.hits.scenes import rally
+from tests.waits import WAITS, Calls
 from torchspot.hits import video
 from torchspot.tracking import scene
 

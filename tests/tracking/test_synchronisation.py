@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.gestures.test_synchronisation import WAITS, Calls
+from tests.waits import WAITS, Calls
 from torchspot.tracking import Tracker, scene
 
 

@@ -125,13 +125,21 @@ class Scorer:
             visible = visible & torch.from_numpy(~ticks.in_gap).to(visible.device)
         return visible
 
-    def padding(self, ticks: int) -> int:
-        """Return the ticks to add to a stream of `ticks`, so that all of it gets scored."""
+    def flush(self) -> tuple[Scored, Tensor] | None:
+        """Score the steps that still wait, as if the streams held still from here on."""
+        latest = self._before if self._unfinished is None else self._unfinished[0]
+        if latest is None:
+            return None
+        ticks = self._padding(0 if self._unfinished is None else latest.shape[1])
+        still = latest[:, -1:].expand(-1, ticks, -1)
+        return self.push(still, self._frontend.visible(still))
+
+    def _padding(self, ticks: int) -> int:
         return -ticks % self._steps.stride + self._bank.look_ahead * self._steps.stride
 
     def whole(self, measurements: Tensor) -> tuple[Scored, Tensor]:
         """Score complete streams of at least one tick."""
-        measurements = held(measurements, self.padding(measurements.shape[1]))
+        measurements = held(measurements, self._padding(measurements.shape[1]))
         result = self.push(measurements, self._frontend.visible(measurements))
         assert result is not None
         return result
@@ -143,22 +151,17 @@ class GestureRun:
     def __init__(self, model: Model, streams: int, threshold: float, max_wait: int) -> None:
         stride, bank = model.steps.stride, model.bank
         self.memory = (model.decoder.memory + max_wait + bank.look_ahead + 8) * stride
-        self._frontend = model.frontend
         self._scorer = Scorer(model.frontend, model.steps, bank)
         self._decoding = model.decoder.start(bank, stride, streams, threshold, max_wait)
         scores = BLOCK_SCORES["cpu" if bank.state_counts.is_cpu else "gpu"]
         hidden = 0 if isinstance(bank.emissions, GenerativeEmissions) else NETWORK_SCORES
         width = len(bank.labels) * max(bank.states) + hidden
         self._block = stride * max(16, scores // (streams * width))
-        self._ticks = 0
-        self._last_measured: Tensor | None = None
         empty = bank.transition_logits.new_empty(streams, 0, len(bank.labels), max(bank.states))
         self._no_steps = Scored(empty), empty[..., 0, 0].bool()
 
     def push(self, ticks: Ticks) -> list[Detections]:
         visible = self._scorer.visible(ticks)
-        self._ticks += visible.shape[1]
-        self._last_measured = ticks.values[:, -1:].clone()
         found = []
         blocks = max(1, round(visible.shape[1] / self._block))
         for block in zip(ticks.values.chunk(blocks, 1), visible.chunk(blocks, 1), strict=True):
@@ -167,7 +170,4 @@ class GestureRun:
         return found
 
     def flush(self) -> list[Detections]:
-        assert self._last_measured is not None
-        still = self._last_measured.expand(-1, self._scorer.padding(self._ticks), -1)
-        scored = self._scorer.push(still, self._frontend.visible(still))
-        return self._decoding.push(*(scored or self._no_steps), last=True)
+        return self._decoding.push(*(self._scorer.flush() or self._no_steps), last=True)

@@ -35,7 +35,12 @@ class GestureProbe(Probe):
         return None if masks is None else masks[0]
 
     def scores(self, ticks: Ticks) -> Tensor | None:
-        scored = self._scorer.push(ticks.values, self._scorer.visible(ticks))
+        return self._ticks(self._scorer.push(ticks.values, self._scorer.visible(ticks)))
+
+    def last_scores(self) -> Tensor | None:
+        return self._ticks(self._scorer.flush())
+
+    def _ticks(self, scored: tuple[Scored, Tensor] | None) -> Tensor | None:
         if scored is None or scored[1].shape[1] == 0:
             return None
         return self._curves.push(*scored).repeat_interleave(self._model.steps.stride, 1)

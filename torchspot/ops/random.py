@@ -6,7 +6,8 @@ from torch import Tensor
 
 def normal(shape: tuple[int, ...], std: float, generator: torch.Generator, like: Tensor) -> Tensor:
     """Draw zero-mean noise, with the type and the device of `like`."""
-    return torch.randn(shape, generator=generator, device=generator.device).to(like) * std
+    draws = torch.randn(shape, generator=generator, device=generator.device)
+    return _beside(draws, like) * std
 
 
 def dropout_mask(
@@ -14,9 +15,14 @@ def dropout_mask(
 ) -> Tensor:
     """Draw factors that zero a share of the entries and keep the mean."""
     kept = torch.rand(shape, generator=generator, device=generator.device) >= share
-    return kept.to(like) / (1 - share)
+    return _beside(kept, like) / (1 - share)
 
 
 def uniform(shape: tuple[int, ...], generator: torch.Generator, like: Tensor) -> Tensor:
     """Draw from -1 up to 1."""
-    return (2 * torch.rand(shape, generator=generator, device=generator.device) - 1).to(like)
+    return _beside(2 * torch.rand(shape, generator=generator, device=generator.device) - 1, like)
+
+
+def _beside(draws: Tensor, like: Tensor) -> Tensor:
+    """An upload need not wait for the GPU to finish the step before."""
+    return draws.to(like, non_blocking=like.is_cuda)
