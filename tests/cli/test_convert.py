@@ -1,6 +1,10 @@
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import typer
 from typer.testing import CliRunner
@@ -48,3 +52,12 @@ def test_seconds_are_scored_by_fps_where_the_recording_is_absent(run):
 def test_refusals(run, arguments, message):
     with pytest.raises(InputError, match=message):
         run(f"convert a.csv {arguments} --fps 25")
+
+
+def test_a_pipe_is_read_once_and_printed_whatever_the_locale(tmp_path):
+    np.save(tmp_path / "a.npy", np.zeros((9, 2)))
+    table = f"file,label,start_frame,end_frame\n{tmp_path / 'a.npy'},手,1,2\n"
+    command = [sys.executable, "-m", "torchspot", "convert", "/dev/stdin", "-", "--fps", "25"]
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    printed = subprocess.check_output(command, input=table.encode(), env=ascii_only)
+    assert "a.npy,手,1,2," in printed.decode()

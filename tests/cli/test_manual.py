@@ -13,7 +13,7 @@ from typer.main import get_command
 
 from torchspot import Event, read_labels, training, write_events
 from torchspot.cli import app
-from torchspot.io.video import write_video
+from torchspot.io.h264 import write_video
 from torchspot.sweeping import plan
 from torchspot.synthetic.match import squash_match
 

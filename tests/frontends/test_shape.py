@@ -85,3 +85,11 @@ def test_wrong_input_is_explained():
         measure(torch.randint(256, (2, 48, 64, 3), dtype=torch.uint8))
     with pytest.raises(InputError, match="2 or 3"):
         MaskFrontEnd(hu_order=4)
+
+
+def test_rounding_in_the_seventh_moment_of_a_symmetric_mask_is_not_magnified():
+    half = torch.rand(20, 40, 15) < torch.linspace(0.1, 0.9, 40)[:, None]
+    features = hu_features(torch.cat([half, half.flip(2)], 2), order=3)
+    third, seventh = features[:, 5], features[:, 9]
+    assert (seventh.abs() < 1e-4 * third**2).all()
+    assert features[:, 16].abs().max() < 1e-9

@@ -79,6 +79,7 @@ def main(arguments: list[str] | None = None) -> None:
         # Imports make a million objects that live to the end. Collecting them is wasted time.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         with warnings.catch_warnings(action="always", category=InputWarning):
             _show_input_warnings_plainly()

@@ -5,12 +5,8 @@ from typing import Annotated
 
 import typer
 
-from torchspot.cli.options import (
-    EventFormat,
-)
-from torchspot.cli.printing import (
-    note,
-)
+from torchspot.cli.options import EventFormat
+from torchspot.cli.printing import note
 from torchspot.cli.reading import read_options
 from torchspot.io.options import ReadOptions
 
@@ -34,11 +30,9 @@ def convert(
     target = None if str(out) == "-" else out
     written = output_format(target, form)
     files = read_labels(
-        source, overlaps=True, check_recordings=False, format=source_format, options=options
+        source, overlaps=True, check_recordings="readable", format=source_format, options=options
     )
     absent = [file.path for file in files if not file.path.exists()]
-    if not absent:
-        files = read_labels(source, overlaps=True, format=source_format, options=options)
     inputs = label_files(source, source_format)
     write_events(files, target, format=form, options=options, inputs=inputs)
 

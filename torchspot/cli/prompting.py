@@ -10,9 +10,7 @@ from threading import Event
 import numpy as np
 import typer
 
-from torchspot.cli.printing import (
-    note,
-)
+from torchspot.cli.printing import note
 from torchspot.errors import DamagedRecordingError, InputError
 from torchspot.gestures.prompts import Movement, Prompt
 from torchspot.recording import Recording

@@ -6,9 +6,7 @@ from typing import Annotated
 
 import typer
 
-from torchspot.cli.printing import (
-    note,
-)
+from torchspot.cli.printing import note
 from torchspot.errors import InputError
 
 

@@ -5,18 +5,8 @@ from typing import Annotated
 
 import typer
 
-from torchspot.cli.options import (
-    Checkpoint,
-    Device,
-    Iou,
-    Tolerance,
-    TrackTable,
-    chosen_device,
-)
-from torchspot.cli.printing import (
-    note,
-    progress_bars,
-)
+from torchspot.cli.options import Checkpoint, Device, Iou, Tolerance, TrackTable, chosen_device
+from torchspot.cli.printing import note, progress_bars
 from torchspot.cli.reading import read_options
 from torchspot.errors import InputError
 from torchspot.io.options import ReadOptions
@@ -45,7 +35,7 @@ def report(
     from torchspot.io.checkpoint import load
     from torchspot.io.labels import label_files
     from torchspot.io.live import is_live
-    from torchspot.io.sources import listed_inputs
+    from torchspot.io.sources import MISPLACED_TRACKS, listed_inputs
     from torchspot.io.truth import read_truths, with_true_tracks
     from torchspot.report.page import write_report
     from torchspot.spotting import inspect_inputs
@@ -55,7 +45,7 @@ def report(
     detector = load(model, chosen_device(device))
     detector.stream(threshold=threshold)  # Refuses a bad value early.
     if tracks and detector.kind != "hits":
-        raise InputError("--tracks go with a hit model and one recorded video. Give only that.")
+        raise InputError(MISPLACED_TRACKS)
     listed = listed_inputs(inputs, tracks, options)
     listed = with_true_tracks(listed, truth, options) if truth else listed
     truths = dict(zip(listed.names, read_truths(listed, truth, options), strict=True))

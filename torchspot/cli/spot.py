@@ -8,17 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from torchspot.cli.options import (
-    Checkpoint,
-    Device,
-    EventFormat,
-    TrackTable,
-    chosen_device,
-)
-from torchspot.cli.printing import (
-    note,
-    progress_bars,
-)
+from torchspot.cli.options import Checkpoint, Device, EventFormat, TrackTable, chosen_device
+from torchspot.cli.printing import note, progress_bars
 from torchspot.cli.reading import read_options
 from torchspot.distributed import rank, world_size
 from torchspot.errors import InputError
@@ -59,7 +50,7 @@ def spot(
     from torchspot.io.checkpoint import load
     from torchspot.io.event_table import event_json, event_outputs, write_events
     from torchspot.io.live import CAMERA, is_live, open_source
-    from torchspot.io.sources import Inputs, listed_inputs
+    from torchspot.io.sources import MISPLACED_TRACKS, Inputs, listed_inputs
     from torchspot.spotting import collect_events, open_input
 
     live = any(map(is_live, inputs))
@@ -70,7 +61,7 @@ def spot(
     detector = load(model, chosen_device(device))
     detector.stream(threshold=threshold, max_delay=max_delay)  # Refuses bad values early.
     if tracks and (live or detector.kind != "hits"):
-        raise InputError("--tracks go with a hit model and one recorded video. Give only that.")
+        raise InputError(MISPLACED_TRACKS)
     listed = Inputs(inputs, {}, []) if live else listed_inputs(inputs, tracks, options)
     names = listed.names
     protected = [model, *listed.files, Path(inputs[0].removeprefix(CAMERA))]

@@ -5,16 +5,8 @@ from typing import Annotated
 
 import typer
 
-from torchspot.cli.options import (
-    Device,
-    Labels,
-    chosen_device,
-)
-from torchspot.cli.printing import (
-    note,
-    print_score,
-    progress_bars,
-)
+from torchspot.cli.options import Device, Labels, chosen_device
+from torchspot.cli.printing import note, print_score, progress_bars
 from torchspot.cli.reading import read_options
 from torchspot.distributed import rank
 from torchspot.errors import InputError

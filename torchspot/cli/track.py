@@ -6,14 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from torchspot.cli.options import (
-    Device,
-    chosen_device,
-)
-from torchspot.cli.printing import (
-    note,
-    progress_bars,
-)
+from torchspot.cli.options import Device, chosen_device
+from torchspot.cli.printing import note, progress_bars
 from torchspot.errors import DamagedRecordingError, InputError
 
 if TYPE_CHECKING:

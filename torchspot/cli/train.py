@@ -15,11 +15,7 @@ from torchspot.cli.options import (
     Seed,
     chosen_device,
 )
-from torchspot.cli.printing import (
-    note,
-    print_description,
-    progress_bars,
-)
+from torchspot.cli.printing import note, print_description, progress_bars
 from torchspot.cli.reading import read_options
 from torchspot.io.options import ReadOptions
 

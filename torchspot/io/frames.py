@@ -18,15 +18,21 @@ class Frame(NamedTuple):
     values: np.ndarray
 
 
-def gather(frames: Iterable[Frame], most: int = 1 << 16) -> Generator[Chunk, None, None]:
-    """Stack frames into chunks of bounded size. A gap in their numbers starts a new chunk."""
+def gather(
+    frames: Iterable[Frame], most: int = 1 << 16, first: int | None = None
+) -> Generator[Chunk, None, None]:
+    """Stack frames into chunks of bounded size. A gap in their numbers starts a new chunk.
+
+    Sizes double from `first` up to `most`, so that a glance at a recording is cheap.
+    """
     run: list[Frame] = []
+    size = min(first or most, most)
     try:
         for frame in frames:
-            full = len(run) == most or (len(run) + 1) * frame.values.size > CHUNK_VALUES
+            full = len(run) == size or (len(run) + 1) * frame.values.size > CHUNK_VALUES
             if run and (full or frame.number != run[-1].number + 1):
                 yield _stacked(run)
-                run = []
+                run, size = [], min(2 * size, most)
             run.append(frame)
     except InputError:
         if run:

@@ -2,14 +2,39 @@
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path
 
 import av
 import numpy as np
 
+from torchspot.errors import InputError
+from torchspot.io.atomic import atomic_path
+from torchspot.io.options import check_fps
+from torchspot.lazy import torch
+
 MP4 = (".mp4", ".m4v", ".mov")
 TICKS = 90_000
 """The clock of frames that have their own times, in ticks a second."""
+
+
+def write_video(
+    path: Path | str, chunks: Iterable["torch.Tensor | np.ndarray"], fps: float
+) -> None:
+    """Write RGB uint8 chunks `(time, height, width, 3)` as H.264, padding odd sides by a pixel."""
+    check_fps(fps)
+    if Path(path).suffix.lower() not in (*MP4, ".mkv", ".avi"):
+        raise InputError(f"{path} is no name for an H.264 video. End it in .mp4, .mov or .mkv.")
+    arrays = (one if isinstance(one, np.ndarray) else one.numpy(force=True) for one in chunks)
+    images = chain.from_iterable(arrays)
+    first = next(images, None)
+    if first is None:
+        raise InputError(f"{path} would have no frames. Give at least one.")
+    with atomic_path(path) as temporary, open_output(temporary) as container:
+        stream = add_h264(container, first, fps)
+        for image in chain([first], images):
+            container.mux(stream.encode(even_frame(image)))
+        container.mux(stream.encode())
 
 
 def open_output(path: Path) -> av.container.OutputContainer:

@@ -14,6 +14,8 @@ from torchspot.recording import Recording
 
 LISTING = {"file", "label"}
 
+MISPLACED_TRACKS = "--tracks go with a hit model and one recorded video. Give only that."
+
 
 class Inputs(NamedTuple):
     """Recordings, each once, with the tracks that they were given and the labels that list them."""
@@ -50,7 +52,7 @@ def listed_inputs(given: Sequence[str], tracks: Path | None, options: ReadOption
             if file.tracks:
                 tables[canonical(file.path)] = file.tracks
     if tracks and len(names) != 1:
-        raise InputError("--tracks go with a hit model and one recorded video. Give only that.")
+        raise InputError(MISPLACED_TRACKS)
     return Inputs([*names.values()], dict.fromkeys(names, tracks) if tracks else tables, listings)
 
 

@@ -1,7 +1,7 @@
-"""Video files in and out."""
+"""Reading video files."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import cached_property, partial
 from itertools import chain
@@ -11,14 +11,10 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from torchspot.errors import DamagedRecordingError, InputError
-from torchspot.io.atomic import atomic_path
+from torchspot.errors import DamagedRecordingError
 from torchspot.io.background import in_background
 from torchspot.io.frames import Frame, fitted_size, gather
-from torchspot.io.h264 import MP4, add_h264, even_frame, open_output
-from torchspot.io.options import check_fps
 from torchspot.io.video_index import VideoIndex, open_video, read_index
-from torchspot.lazy import torch
 from torchspot.recording import Chunk, Recording, Times
 
 CHUNK_PIXELS = 1 << 28
@@ -58,7 +54,7 @@ class VideoRecording(Recording):
         return len(self.times)
 
     def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
-        chunks = gather(self.frames(max_side), max(1, CHUNK_PIXELS // self._pixels))
+        chunks = gather(self.frames(max_side), max(1, CHUNK_PIXELS // self._pixels), first=32)
         with closing(in_background(chunks, 2)) as batches:
             yield from chain.from_iterable(batches)
 
@@ -147,22 +143,3 @@ def _packets(
     with suppress(av.FFmpegError):  # The index has recorded this damage.
         yield from (packet for packet in container.demux(stream) if packet.size)
     yield None
-
-
-def write_video(
-    path: Path | str, chunks: Iterable["torch.Tensor | np.ndarray"], fps: float
-) -> None:
-    """Write RGB uint8 chunks `(time, height, width, 3)` as H.264, padding odd sides by a pixel."""
-    check_fps(fps)
-    if Path(path).suffix.lower() not in (*MP4, ".mkv", ".avi"):
-        raise InputError(f"{path} is no name for an H.264 video. End it in .mp4, .mov or .mkv.")
-    arrays = (one if isinstance(one, np.ndarray) else one.numpy(force=True) for one in chunks)
-    images = chain.from_iterable(arrays)
-    first = next(images, None)
-    if first is None:
-        raise InputError(f"{path} would have no frames. Give at least one.")
-    with atomic_path(path) as temporary, open_output(temporary) as container:
-        stream = add_h264(container, first, fps)
-        for image in chain([first], images):
-            container.mux(stream.encode(even_frame(image)))
-        container.mux(stream.encode())
