@@ -7,7 +7,7 @@ import torch
 from torch.testing import assert_close
 
 from tests.hmm.banks import KINDS, random_bank
-from torchspot import HMMBank, InputError
+from torchspot import HMMBank, InputError, fit_bank
 
 LENGTHS, TARGETS = torch.tensor([3, 7]), [["a"], ["b", "a"]]
 
@@ -93,3 +93,20 @@ def test_a_clip_too_short_for_every_model_has_no_score_class_or_path():
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(InputError, match=message):
         mistake()
+
+
+def test_a_clip_with_nan_has_no_class_and_no_alignment():
+    ramp = torch.linspace(0, 1, 12)[:, None]
+    bank, clips = fit_bank([ramp, -ramp], ["up", "down"]), torch.stack([ramp, ramp])
+    clips[0, 5] = math.nan
+    models = bank.classify(clips, [12, 12])
+    assert models.tolist() == [-1, 1]
+    states, scores = bank.align(clips.nan_to_num(), models)
+    assert (states[0] == -1).all() and scores[0] == -math.inf and scores[1] > -math.inf
+
+
+def test_a_network_takes_clips_and_chunks_of_no_frames():
+    bank, clip = HMMBank(["a", "b"], 3, 2, "neural"), torch.randn(1, 9, 2)
+    assert bank.classify(clip[:, :0]).tolist() == [-1]
+    _, state = bank.advance(clip[:, :0])
+    assert torch.equal(bank.advance(clip, state)[0].emissions, bank.advance(clip)[0].emissions)

@@ -70,7 +70,7 @@ class HMMBank(nn.Module):
         elif emissions == "semicontinuous":
             self.emissions = SemiContinuousEmissions(*shape, features, prototypes)
         elif emissions == "neural":
-            self.emissions = NeuralEmissions(counts, features)
+            self.emissions = NeuralEmissions(counts, features, cues=False)
         else:
             raise InputError(
                 f"Emissions are gaussian, semicontinuous, neural or a module, not {emissions!r}."
@@ -147,6 +147,8 @@ class HMMBank(nn.Module):
         It is the negative log-probability of the targets, per frame, averaged over the batch. A
         stream too short for its targets adds nothing to the loss or to the gradient.
         """
+        if len(features) == 0:
+            raise InputError("The batch is empty. Give at least one stream.")
         if len(targets) != len(features) or any(isinstance(target, str) for target in targets):
             raise InputError(f"Each of the {len(features)} streams needs a list of labels.")
         if unknown := {label for target in targets for label in target} - set(self.labels):
@@ -170,9 +172,9 @@ class HMMBank(nn.Module):
         return at_last_frame(output.scores, lengths)
 
     def classify(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """Return each clip's index into `labels`, or -1 if it is too short for every model."""
+        """Return each clip's index into `labels`, or -1 if it has NaN or suits no model."""
         scores, models = self.viterbi(features, lengths).max(1)
-        return models.masked_fill(scores == -math.inf, -1)
+        return models.where(scores > -math.inf, -1)
 
     @torch.no_grad()
     def align(
@@ -180,16 +182,16 @@ class HMMBank(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """Return each clip's best states `(batch, time)` in the given model, and their score.
 
-        Padding, and all of a clip that is too short, is in state -1.
+        Padding, and all of a clip that is too short or whose model is -1, is in state -1.
         """
-        models = models.to(features.device)
+        models = torch.as_tensor(models, device=features.device)
         if isinstance(self.emissions, GenerativeEmissions) and self.background is None:
             own = self.emissions.of_models(self._checked(features, None), models)
         else:
             clips = torch.arange(len(features), device=features.device)
             own = self.log_likelihoods(features, lengths)[clips, :, models]
-        counts = self.state_counts[models]
-        return align(own, self.transitions()[models], counts, _lengths(features, lengths))
+        frames = _lengths(features, lengths) * (models >= 0)
+        return align(own, self.transitions()[models], self.state_counts[models], frames)
 
     def config(self) -> dict[str, Any]:
         """Describe the bank's structure in JSON values, for `from_config`."""
@@ -238,4 +240,4 @@ class HMMBank(nn.Module):
 def _lengths(features: Tensor, lengths: Tensor | None) -> Tensor:
     if lengths is None:
         return torch.full((len(features),), features.shape[1], device=features.device)
-    return lengths.to(features.device)
+    return torch.as_tensor(lengths, device=features.device)

@@ -17,22 +17,30 @@ PHASES = 4
 OFF_PHASE = 0.3
 """The credit that a state gets for any phase of its gesture, since people keep their own time."""
 
+State = tuple[NetworkState | None, int]
+"""The network's, and how many outputs are still to be dropped as looking ahead to the first."""
+
 
 class NeuralEmissions(ContextualEmissions):
     """Scores a state by the odds of its phase of the gesture against the background.
 
     Successive states share a phase, so the chain of states is a model of the gesture's duration.
     The network also estimates the frames since the gesture began, which places a start that it
-    could not recognise when it happened.
+    could not recognise when it happened. Only `loss` teaches that, so `cues` is off for any other.
     """
 
     columns: Tensor
 
     def __init__(
-        self, states: Sequence[int], features: int, look_ahead: int = 3, members: int = 1
+        self,
+        states: Sequence[int],
+        features: int,
+        look_ahead: int = 3,
+        members: int = 1,
+        cues: bool = True,
     ) -> None:
         super().__init__()
-        self.look_ahead, self.models = look_ahead, len(states)
+        self.look_ahead, self.models, self.cues = look_ahead, len(states), cues
         # The outputs are the background, each model's phases, and the frames elapsed.
         self.network = CausalNetwork(features, len(states) * PHASES + 2, members)
         self.register_buffer(
@@ -47,10 +55,11 @@ class NeuralEmissions(ContextualEmissions):
         """Return the emissions of one network of the ensemble."""
         return copy.deepcopy(self, {id(self.network): self.network.member(number)})
 
-    def advance(
-        self, features: Tensor, state: tuple[NetworkState, int] | None = None
-    ) -> tuple[Scored, tuple[NetworkState, int]]:
+    def advance(self, features: Tensor, state: State | None = None) -> tuple[Scored, State]:
         layers, early = state or (None, self.look_ahead)
+        if features.shape[1] == 0:  # A convolution refuses it.
+            scored, _ = self.advance(pad(features, (0, 0, 0, 1)), (None, 1))
+            return scored, (layers, early)
         inputs = features.to(self.network.inlet.weight.dtype)
         outputs, layers = self.network(inputs[:, :, None], layers)
         # With time as the last axis, the sums over a few phases or models vectorise.
@@ -64,7 +73,8 @@ class NeuralEmissions(ContextualEmissions):
         odds = odds.flatten(1, 2).mT.contiguous()
         odds = odds.gather(2, self.columns.expand(*odds.shape[:2], -1))
         emissions = odds.unflatten(2, (len(self.columns) // self.models, self.models)).mT
-        return Scored(emissions, cues), (layers, max(0, early - features.shape[1]))
+        scored = Scored(emissions, cues if self.cues else None)
+        return scored, (layers, max(0, early - features.shape[1]))
 
     def loss(self, outputs: Tensor, models: Tensor, progress: Tensor, elapsed: Tensor) -> Tensor:
         """Compare the network's outputs with each frame's gesture, `(batch, time, members)`.
@@ -84,7 +94,7 @@ class NeuralEmissions(ContextualEmissions):
 
     def config(self) -> dict[str, Any]:
         """Return the arguments that a bank does not supply."""
-        return {"look_ahead": self.look_ahead, "members": self.network.members}
+        return {"look_ahead": self.look_ahead, "members": self.network.members, "cues": self.cues}
 
 
 def _encode_elapsed(frames: Tensor) -> Tensor:

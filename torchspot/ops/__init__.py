@@ -2,6 +2,13 @@
 
 import numpy as np
 
-# Once glibc has freed a block of some size, up to 32 MB, it keeps smaller ones for reuse. Until
-# then each chunk's tensors get fresh pages, which can take longer than the arithmetic on them.
-np.empty(31 << 20, np.uint8)
+
+def _let_the_allocator_reuse_blocks() -> None:
+    """Once glibc has freed a block of some size, up to 32 MB, it keeps smaller ones for reuse.
+
+    Until then each chunk's tensors get fresh pages, which can take longer than their arithmetic.
+    """
+    np.empty(31 << 20, np.uint8)
+
+
+_let_the_allocator_reuse_blocks()

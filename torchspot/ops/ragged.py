@@ -22,7 +22,7 @@ def hold_last_frame(batch: Tensor, lengths: Tensor | None) -> Tensor:
     """Replace the padding of `(batch, time, ...)`, which may be NaN, by each clip's last frame."""
     if lengths is None:
         return batch
-    lengths = lengths.to(batch.device)
+    lengths = torch.as_tensor(lengths, device=batch.device)
     frames = torch.arange(batch.shape[1], device=batch.device)
     clips = torch.arange(len(batch), device=batch.device)[:, None]
     held = batch[clips, frames.minimum(lengths[:, None] - 1)]
@@ -31,7 +31,7 @@ def hold_last_frame(batch: Tensor, lengths: Tensor | None) -> Tensor:
 
 def held(sequence: Tensor, frames: int) -> Tensor:
     """Lengthen `(streams, time, ...)` by repeating its last frame."""
-    if frames == 0:
+    if frames == 0 or sequence.shape[1] == 0:
         return sequence
     last = sequence[:, -1:]
     return torch.cat([sequence, last.expand(-1, frames, *last.shape[2:])], 1)

@@ -98,6 +98,7 @@ def downsample(windows: Tensor, crop: int, size: int) -> Tensor:
 
 
 @lru_cache
+@torch.inference_mode(False)  # A later call may want a gradient.
 def _resizing(crop: int, size: int, device: torch.device) -> Tensor:
     """Resizing is linear, so resizing the identity gives its matrix."""
     identity = torch.eye(crop, device=device)[None, None]

@@ -7,7 +7,7 @@ import torch
 from torch.testing import assert_close
 
 from tests.ops.trellis.cases import MODES, bank, padded
-from torchspot.ops.trellis import align, trellis
+from torchspot.ops.trellis import Topology, align, trellis
 
 SETTINGS = {"entry_weight": -0.5, "constant_length": 4, "beam": 3}
 KEEP = {"keep_history": True, "keep_backpointers": True}
@@ -101,3 +101,13 @@ def test_arguments_that_do_not_fit_are_refused(options, message):
     emissions, transitions = bank(2, 3, 2, 4)
     with pytest.raises(ValueError, match=message):
         trellis(emissions, **{"transitions": transitions} | options)
+
+
+def test_lists_serve_as_counts_and_lengths_and_mistakes_are_named():
+    inputs, sizes = bank(2, 5, 2, 3), {"state_counts": [2, 3], "lengths": [4, 5]}
+    tensors = {name: torch.tensor(values) for name, values in sizes.items()}
+    assert torch.equal(trellis(*inputs, **sizes).scores, trellis(*inputs, **tensors).scores)
+    with pytest.raises(ValueError, match="'sum' is none of"):
+        trellis(*inputs, semiring="sum")
+    with pytest.raises(ValueError, match="holds its state counts"):
+        trellis(inputs[0], Topology.of(inputs[1]), **sizes)

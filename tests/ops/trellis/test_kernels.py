@@ -87,6 +87,17 @@ def test_gradients_equal_the_reference(on_kernel, models, states, dtype):
     assert expected[1].any()
 
 
+def test_nan_counts_only_in_its_own_model_and_where_a_path_reaches_it(on_kernel):
+    emissions, transitions = bank(1, 6, 3, 3, torch.float32)
+    clean = forward_score(emissions, transitions)
+    emissions[0, 2, 0, 1] = emissions[0, 0, 2, 2] = math.nan
+    scores, by_emission, _ = on_kernel(
+        partial(with_gradients, forward_score), emissions, transitions
+    )
+    assert scores[0, 0].isnan() and by_emission[:, :, 1:].isfinite().all()
+    assert_close(scores[:, 1:], clean[:, 1:], check_device=False)
+
+
 @pytest.mark.parametrize(
     ("mode", "dtype"),
     [

@@ -3,8 +3,9 @@
 Tensors are contiguous and state-major, `(..., states, models)`, so that a step to the next state
 is one shift of a flat array. An input with a batch of one serves every stream.
 
-Moves from before the first state and into unused states have arrivals of `-inf`. A NaN that a path
-reaches makes its model's scores NaN or `-inf`, and the forward score NaN.
+Moves from before the first state and into unused states have arrivals of `-inf`. A NaN that no path
+reaches is ignored. One that a path reaches makes the sum over paths NaN, while the best path may
+avoid it. Outside a coupled pass, it never touches another model.
 """
 
 from typing import NamedTuple

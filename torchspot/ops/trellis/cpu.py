@@ -15,6 +15,7 @@ from torchspot.ops.trellis.contract import (
     FIRST_FRAME,
     FIXED_WEIGHT,
     PATH_LENGTH,
+    SKIP,
     UNNORMALISED,
     Problem,
     Solution,
@@ -31,21 +32,28 @@ SUM_COST = 5
 VECTOR = 16
 """Rows are padded to a multiple of this, since a loop's remainder is slow."""
 
+BANKS = {"emissions", "arrivals", "history", "moves", "scores", "ages"}
+"""The fields whose last two axes are states and models."""
+
 
 def solve(problem: Problem, solution: Solution) -> None:
     """Advance every stream through its frames."""
-    settings = (tensor.numpy(force=True) for tensor in problem[2:6])
-    outputs = *(tensor.numpy() for tensor in solution[:3]), *map(flat, solution[3:])
-    arguments = *map(flat, problem[:2]), *settings, *problem[6:], *outputs
+    arguments = kernel_arguments(problem, solution)
     streams = len(problem.lengths)
     work = streams * problem.emissions.shape[1:].numel() * (SUM_COST if problem.summed else 1)
     share_streams(_solve, arguments, streams, work)
 
 
-def flat(tensor: Tensor) -> np.ndarray:
-    """View `(..., states, models)` as an array `(..., cells)`."""
-    *leading, states, models = tensor.shape
-    return tensor.numpy(force=True).reshape(*leading, states * models)
+def kernel_arguments(*parts: Any) -> tuple[Any, ...]:
+    """List the fields of named tuples, with tensors as arrays and each bank as one flat axis."""
+    arguments = []
+    for part in parts:
+        for name, value in zip(part._fields, part, strict=True):
+            array = value.numpy(force=True) if isinstance(value, Tensor) else value
+            if name in BANKS:
+                array = array.reshape(*array.shape[:-2], math.prod(array.shape[-2:]))
+            arguments.append(array)
+    return tuple(arguments)
 
 
 @numba.njit(inline="always")
@@ -76,7 +84,7 @@ def _aligned(count: Array, fill: Array) -> Array:
 
 
 @numba.njit(forceinline=True, error_model="numpy", _nrt=False)  # No reference counts.
-def _advance(arrays: Array, place: Array, mode: int, sums: bool, noted: bool) -> None:
+def _advance(arrays: Array, place: Array, mode: int, sums: bool, keeps_moves: bool) -> None:
     """Called with literal modes, so that each mode compiles to a loop without branches."""
     scores, ages, moves, frames, weights = arrays
     row, width, then, now, models, constants = place
@@ -91,8 +99,8 @@ def _advance(arrays: Array, place: Array, mode: int, sums: bool, noted: bool) ->
         best, age = (step if steps else stay), (step_age if steps else stay_age)
         skips = skip > best
         best, age = (skip if skips else best), (skip_age if skips else age)
-        if noted:
-            moves[cell] = np.int32(2) if skips else np.int32(steps)
+        if keeps_moves:
+            moves[cell] = np.int32(SKIP) if skips else np.int32(steps)  # NEXT, or else STAY.
         ages[now + cell] = age + np.int32(1)
         scores[now + cell] = log_sum(stay, step, skip) if sums else best
 
@@ -148,15 +156,15 @@ def _solve(
             width = padded if row + padded <= index(len(frames)) else cells
             place = row, width, then, now, models, constants
             if summed:
-                _advance(arrays, place, UNNORMALISED, True, True)
+                _advance(arrays, place, UNNORMALISED, sums=True, keeps_moves=True)
             elif all_moves.shape[1]:
-                _advance(arrays, place, normalisation, False, True)
+                _advance(arrays, place, normalisation, sums=False, keeps_moves=True)
             elif normalisation == UNNORMALISED:
-                _advance(arrays, place, UNNORMALISED, False, False)
+                _advance(arrays, place, UNNORMALISED, sums=False, keeps_moves=False)
             elif normalisation == PATH_LENGTH:
-                _advance(arrays, place, PATH_LENGTH, False, False)
+                _advance(arrays, place, PATH_LENGTH, sums=False, keeps_moves=False)
             else:
-                _advance(arrays, place, CONSTANT_LENGTH, False, False)
+                _advance(arrays, place, CONSTANT_LENGTH, sums=False, keeps_moves=False)
 
             if entry != FIRST_FRAME or frame == 0:
                 for model in range(models):

@@ -119,7 +119,8 @@ def _solve(
         emissions += CELLS
         upcoming = _load_run(emissions, tl.where(frame + 1 < length, last + 1, 0), 0, RUN, MODELS)
 
-        old, old_ages = _with_margin(scores, COLUMNS), _with_margin(ages, COLUMNS)
+        old = _with_margin(scores, IMPOSSIBLE, COLUMNS)
+        old_ages = _with_margin(ages, 1, COLUMNS)
         scores, ages = (), ()
         ending, ending_age = tl.full(thread.shape, IMPOSSIBLE, edge.dtype), tl.zeros_like(thread)
         for i in tl.static_range(RUN):
@@ -133,7 +134,7 @@ def _solve(
             if i == 0:
                 entering = _enter(weight, emission, constant, frame, NORMALISATION, ENTRY)
                 score, age, move = _better(score, age, move, entering, 0, contract.ENTER)
-                step = tl.maximum(step, entering)  # At most one is possible, so they share a term.
+                step = tl.where(first == 0, entering, step)  # Only one can be, so one term serves.
                 if NORMALISATION == contract.CONSTANT_LENGTH:
                     age = tl.where(first == 0, 0, age)
             age += 1
@@ -180,10 +181,12 @@ def _load_run(
 
 
 @triton.jit
-def _with_margin(run: tl.tuple, COLUMNS: tl.constexpr) -> tl.tuple:
-    """Prepend the two states before a run. A first run gets any two, as no move comes from them."""
-    before = tl.maximum(tl.arange(0, run[0].shape[0]) - COLUMNS, 0)
-    margin = tl.gather(run[len(run) - 2], before, 0), tl.gather(run[len(run) - 1], before, 0)
+def _with_margin(run: tl.tuple, fill: tl.constexpr, COLUMNS: tl.constexpr) -> tl.tuple:
+    """Prepend the two states before a run, or `fill` before a model's first."""
+    before = tl.arange(0, run[0].shape[0]) - COLUMNS
+    earlier = tl.gather(run[len(run) - 2], tl.maximum(before, 0), 0)
+    later = tl.gather(run[len(run) - 1], tl.maximum(before, 0), 0)
+    margin = tl.where(before < 0, fill, earlier), tl.where(before < 0, fill, later)
     return margin + run
 
 
@@ -197,7 +200,8 @@ def _extend(
     NORMALISATION: tl.constexpr,
 ) -> tl.tensor:
     if NORMALISATION == contract.UNNORMALISED:
-        extended = score + arrival + emission
+        arrived = score + arrival
+        extended = tl.where(arrived == IMPOSSIBLE, IMPOSSIBLE, arrived + emission)
     else:
         memory = constant if NORMALISATION == contract.CONSTANT_LENGTH else age.to(score.dtype)
         extended = _divide(score * memory + arrival + emission, memory + 1)

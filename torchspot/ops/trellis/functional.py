@@ -1,7 +1,7 @@
 """The public face of the recursion."""
 
 import math
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import torch
 from torch import Tensor
@@ -15,6 +15,7 @@ Semiring = Literal["max", "log"]
 Normalisation = Literal["none", "constant", "path"]
 Entry = Literal["first", "weight", "coupled"]
 Backend = Literal["auto", "reference", "cpu", "cuda"]
+CHOICES = [get_args(kind) for kind in (Semiring, Normalisation, Entry, Backend)]
 
 NORMALISATIONS = {
     "none": contract.UNNORMALISED,
@@ -124,10 +125,15 @@ def trellis(
     >>> trellis(emissions, torch.zeros(1, 2, 3)).scores.flatten().tolist()
     [-inf, 0.0, 0.0]
     """
+    for value, choices in zip((semiring, normalisation, entry, backend), CHOICES, strict=True):
+        if value not in choices:
+            raise ValueError(f"{value!r} is none of {choices}.")
     if normalisation != "none" and (semiring == "log" or entry == "coupled"):
         raise ValueError("Normalised scores can be neither summed nor coupled.")
     if not isinstance(transitions, Topology):
         transitions = Topology.of(transitions, state_counts)
+    elif state_counts is not None:
+        raise ValueError("A topology holds its state counts. Give them to `Topology.of`.")
     arrivals, last_states = transitions
     if emissions.shape[2:] != arrivals.shape[:1:-1]:
         raise ValueError(
@@ -167,7 +173,7 @@ def trellis(
     solution = Solution(
         *recursion(
             inputs,
-            {"max": False, "log": True}[semiring],
+            semiring == "log",
             NORMALISATIONS[normalisation],
             ENTRIES[entry],
             float(beam),
@@ -207,4 +213,6 @@ def lengths_or_all(lengths: Tensor | None, emissions: Tensor) -> Tensor:
 def _on(value: Tensor | float, device: torch.device, dtype: torch.dtype) -> Tensor:
     if isinstance(value, Tensor):
         return value.detach().to(device, dtype)
-    return torch.full((), value, device=device, dtype=dtype)
+    if isinstance(value, int | float):  # Unlike an upload, this makes no GPU wait.
+        return torch.full((), value, device=device, dtype=dtype)
+    return torch.as_tensor(value, dtype=dtype, device=device)

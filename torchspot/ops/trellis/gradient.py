@@ -28,7 +28,7 @@ def forward_score(
     """Return the log-likelihood `(batch, models)` of whole clips, summed over all paths.
 
     Paths run from a model's first state at the first frame to its last state at the last. The
-    arguments are those of `trellis`. A clip that is too short scores `-inf`, with zero gradient.
+    tensors are those of `trellis`. A clip that is too short scores `-inf`, with zero gradient.
 
     >>> emissions = torch.zeros(1, 3, 1, 2, requires_grad=True)
     >>> forward_score(emissions, torch.zeros(1, 2, 3)).backward()

@@ -6,15 +6,14 @@ import numpy as np
 
 from torchspot.ops.jit import jit
 from torchspot.ops.trellis.backward.contract import LEAST_SHARE, Gradients, Trace
-from torchspot.ops.trellis.cpu import SUM_COST, Array, flat, index
+from torchspot.ops.trellis.cpu import SUM_COST, Array, index, kernel_arguments
 from torchspot.ops.trellis.log_sum import softmax
 from torchspot.ops.trellis.threads import share_streams
 
 
 def solve(trace: Trace, gradients: Gradients) -> None:
     """Take every clip back through its frames."""
-    settings = (tensor.numpy(force=True) for tensor in trace[2:])
-    arguments = *map(flat, trace[:2]), *settings, *map(flat, gradients)
+    arguments = kernel_arguments(trace, gradients)
     share_streams(_solve, arguments, len(trace.lengths), trace.history.numel() * SUM_COST)
 
 
