@@ -6,8 +6,6 @@ import shutil
 import tomllib
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import pytest
 from typer.main import get_command
 
@@ -116,10 +114,6 @@ def match_files(tmp_path_factory):
     (folder / "hits.csv").write_text("file,tracks,label,frame,actor\n" + "".join(rows))
     rest = [match.frames(0, 1).expand(100, -1, -1, -1)] * 12
     write_video(folder / "final.mp4", [*rest[:1], match.frames(0, 150), *rest[1:]], match.fps)
-    index = pd.MultiIndex.from_product([range(1350), match.tracks.actors], names=["frame", "actor"])
-    shown = np.pad(np.arange(150), (100, 1100))
-    places = match.tracks.frames[shown].flatten(0, 1).numpy()
-    pd.DataFrame(places, index, [*match.tracks.channels]).to_csv(folder / "final.csv")
     return folder
 
 

@@ -90,3 +90,11 @@ def test_labels_in_another_case_are_pointed_out(cli, signals, tmp_path):
     events = tmp_path / "events.csv"
     events.write_text(f"{HEADER}\n{signals / 'ann.csv'},Push,40,69\n")
     assert "'Push' and 'push'" in cli("score", signals / "labels.csv", events).err
+
+
+def test_events_spotted_in_a_videos_tracks_are_that_videos(cli, tmp_path):
+    (tmp_path / "tracks.csv").write_text("frame,actor,x,y\n" + "0,1,0,0\n9,1,0,0\n")
+    (tmp_path / "truth.csv").write_text("file,tracks,label,frame\nmatch.mp4,tracks.csv,hit,5\n")
+    (tmp_path / "found.csv").write_text("file,label,frame\ntracks.csv,hit,5\n")
+    result = cli("score", tmp_path / "truth.csv", tmp_path / "found.csv", "--fps", 25, "--json")
+    assert json.loads(result.out)["total"]["f1"] == 1

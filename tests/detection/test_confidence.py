@@ -40,3 +40,10 @@ def test_the_threshold_leaves_its_usual_value_only_for_a_gain():
     right = np.repeat([True, False], 20)
     assert best_threshold(np.where(right, 0.9, 0.1), right, 20) == (USUAL_THRESHOLD, 1)
     assert best_threshold(np.where(right, 0.9, 0.57), right, 20) == (0.6, 1)
+
+
+def test_a_threshold_moves_below_the_weakest_event_where_that_admits_no_false_one():
+    weak, right = np.array([0.37, 0.38, 0.4, 0.1]), np.array([1, 1, 1, 0])
+    assert best_threshold(weak, right, 3) == (0.25, 1)
+    assert best_threshold(np.array([0.37, 0.38, 0.4, 0.33]), right, 3) == (0.35, 1)
+    assert best_threshold(weak + 0.5 * right, right, 3) == (0.45, 1)

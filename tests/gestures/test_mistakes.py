@@ -86,3 +86,14 @@ def test_scores_take_arrays_and_lists_but_no_single_recording():
         spotter(SIGNAL)
     with pytest.raises(InputError, match="not trained"):
         GestureSpotter().describe()
+
+
+def test_many_channels_that_do_poorly_may_be_a_pose():
+    noise = torch.randn(len(TRAINING), 30)
+    assert "--features pose" in fit([noise], [LABELS]).summary.notes[-1]
+    assert not fit([noise], [LABELS], features="signal").summary.notes
+
+
+def test_video_is_no_signal():
+    with pytest.raises(InputError, match="pictures, but the model reads 3 channels"):
+        fitted("gaussian").spot(torch.zeros(5, 16, 16, 3, dtype=torch.uint8))

@@ -47,11 +47,20 @@ def test_copies_find_the_same_events(kind, way):
     assert_same(twin.spot(SIGNAL), fitted(kind).spot(SIGNAL))
 
 
-def test_spots_under_autocast():
+def test_autocast_changes_nothing_in_a_built_in_model():
     spotter = fitted("neural")
+    expected = spotter(SIGNAL[None]), spotter.spot(SIGNAL)
     with torch.autocast("cpu", torch.bfloat16):
-        assert spotter(SIGNAL[None]).dtype == torch.float32
-        assert_found(spotter.spot(SIGNAL), TRUTH)
+        assert torch.equal(spotter(SIGNAL[None]), expected[0])
+        assert spotter.spot(SIGNAL) == expected[1]
+
+
+@pytest.mark.parametrize("emissions", ["small", "neural"])
+def test_a_bank_of_ones_own_learns_from_features_that_are_not_centred(emissions):
+    small = nn.Sequential(nn.Linear(3, 32), nn.ReLU(), nn.Linear(32, 24))
+    bank = HMMBank(["a", "b"], 12, 3, small if emissions == "small" else emissions)
+    spotter = GestureSpotter(FPS, bank=bank, training_steps=200).fit([TRAINING + 9.8], [LABELS])
+    assert_found(spotter.spot(SIGNAL + 9.8), TRUTH)
 
 
 class Framewise(nn.Sequential):

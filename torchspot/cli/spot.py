@@ -109,7 +109,7 @@ def _print_counts(events: Sequence["Event"]) -> None:
     counts = Counter((event.actor or "", event.label) for event in events)
     by_actor: dict[str, list[str]] = {}
     for (actor, label), count in sorted(counts.items()):
-        by_actor.setdefault(actor, []).append(f"{label} {count}")
-    note(f"Found {len(events)} events.")
+        by_actor.setdefault(actor, []).append(f"{label} ({count})")
+    note(f"Found {len(events)} event{'s' * (len(events) != 1)}.")
     for actor, parts in by_actor.items():
         note(f"  {f'actor {actor}: ' * bool(actor)}{', '.join(parts)}")

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -58,6 +58,11 @@ class Detector(nn.Module):
     def frame_axes(self) -> int | None:
         """Where a frame has more axes than this, the first lists actors."""
         return None
+
+    @property
+    def has_own_modules(self) -> bool:
+        """Whether any part was given by the user."""
+        return False
 
     def fit(
         self,
@@ -220,12 +225,15 @@ class Detector(nn.Module):
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
-        """Switch a user's dropout and batch statistics off for a while."""
+        """Switch dropout and batch statistics off, and autocast unless a user's module needs it."""
         training = [module for module in self.modules() if module.training]
         for module in training:
             module.training = False
+        kind = self.device.type
+        rounds = torch.is_autocast_enabled(kind) and not self.has_own_modules
         try:
-            yield
+            with torch.autocast(kind, enabled=False) if rounds else nullcontext():
+                yield
         finally:
             for module in training:
                 module.training = True

@@ -6,6 +6,9 @@ THRESHOLDS = np.arange(0.2, 0.75, 0.05).round(2)
 USUAL_THRESHOLD = 0.45
 """For true probabilities the best threshold is half of the best F1."""
 
+MARGIN = 0.15
+"""How far a threshold stays below the weakest event that it keeps, where that costs nothing."""
+
 
 def confidence(evidence: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Apply a logistic model, intercept first, to `(events, cues)`."""
@@ -43,7 +46,10 @@ def best_threshold(
     f1 = 2 * (kept * right).sum(1) / total
     unusual = abs(thresholds - USUAL_THRESHOLD) / 0.125
     best = np.argmax(f1 - unusual * standard_error(f1.max(), true))
-    return float(thresholds[best]), float(f1[best])
+    # Few events leave a gap. New ones will score lower than the weakest of these, so move into it.
+    above, below = confidences[kept[best]].min(initial=1), confidences[~kept[best]].max(initial=0)
+    within = thresholds[thresholds >= max(above - MARGIN, (above + below) / 2)]
+    return float(within.min(initial=thresholds[best])), float(f1[best])
 
 
 def standard_error(f1: float, events: int) -> float:

@@ -69,6 +69,8 @@ class SignalFrontEnd(FrontEnd):
         self, frames: Tensor, times: Times, state: SignalState | None = None
     ) -> tuple[Tensor, SignalState]:
         values = frames.flatten(2)
+        if values.shape[2] != len(self.mean) and frames.ndim == 5:
+            raise InputError(f"These are pictures, but the model reads {len(self.mean)} channels.")
         if values.shape[2] != len(self.mean):
             raise InputError(
                 f"A frame has {values.shape[2]} channels, but the model was trained on "

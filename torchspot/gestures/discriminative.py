@@ -18,6 +18,7 @@ from torchspot.hmm.training import MOST_STATES
 from torchspot.networks.training import fast_precision, optimise, seeded
 from torchspot.ops.ragged import within
 from torchspot.ops.random import dropout_mask, normal
+from torchspot.ops.statistics import usable_variance
 from torchspot.progress import Progress
 
 CROP = 192
@@ -57,9 +58,12 @@ def fit_neural(corpus: Corpus, held_out: bool, progress: Progress) -> HMMBank:
     network = emissions.network
     random = np.random.default_rng(settings.seed)
     generator = torch.Generator().manual_seed(settings.seed)
+    scarcity = len(corpus.labels) / sum(map(len, corpus.lengths.values()))
 
     def loss() -> Tensor:
         batch = _draw(corpus, splicers, each, random, generator)
+        _vary(batch.features, scarcity, generator)
+        _add_nonsense(batch, random, generator)
         features, *targets = (tensor[rows].transpose(1, 2) for tensor in batch)
         shape = (len(network.layers), len(rows), members * network.width)
         with fast_precision(corpus.device):
@@ -79,9 +83,13 @@ def fit_custom(corpus: Corpus, bank: HMMBank, takes: Sequence[Take], progress: P
     most = max(bank.states)
     unused = ~within(bank.state_counts, most)
     _fit_durations(corpus, bank)
+    everything = torch.cat([corpus.features(take) for take in takes])
+    units = everything.mean(0), usable_variance(everything).sqrt()
 
     def loss() -> Tensor:
-        features, models, done, _ = _draw(corpus, splicers, STREAMS, random, generator)
+        # `_vary` would drown emissions that see too few frames to average its noise away.
+        features, models, done, _ = batch = _draw(corpus, splicers, STREAMS, random, generator)
+        _add_nonsense(batch, random, generator, *units)
         odds = bank.log_likelihoods(features).masked_fill(unused, -torch.inf).flatten(2)
         cells = 1 + models * most + (done * bank.state_counts[models]).long()
         targets = cells.masked_fill(models == BACKGROUND, 0)
@@ -138,9 +146,18 @@ def _draw(
         torch.from_numpy(np.concatenate(arrays)[:, stride // 2 :: stride]).to(corpus.device)
         for arrays in zip(*(d[1:] for d in drawn), strict=True)
     )
+    return Batch(features, models, progress.float(), elapsed.float() / stride)
 
-    _vary(features, len(corpus.labels) / sum(map(len, corpus.lengths.values())), generator)
-    # Nothing unlike the data is a gesture, so one stream holds noise about any level.
+
+def _add_nonsense(
+    batch: Batch,
+    random: np.random.Generator,
+    generator: torch.Generator,
+    mean: Tensor | float = 0.0,
+    scale: Tensor | float = 1.0,
+) -> None:
+    """Nothing unlike the data is a gesture, so fill one stream with noise about any level."""
+    features, models = batch.features, batch.models
     stream, start = random.integers(len(features)), int(random.integers(CROP // 2))
     start = 0 if random.random() < 0.5 or models[stream, start] != BACKGROUND else start
     noise = normal(
@@ -148,11 +165,8 @@ def _draw(
     )
     level = normal(noise.shape[1:], random.uniform(0, 4), generator, features)
     level *= dropout_mask(level.shape, random.uniform(0, 0.7), generator, features) > 0
-    features[stream, start:], models[stream, start:] = (
-        (level + noise).clamp(-CLAMP, CLAMP),
-        BACKGROUND,
-    )
-    return Batch(features, models, progress.float(), elapsed.float() / stride)
+    features[stream, start:] = mean + scale * (level + noise).clamp(-CLAMP, CLAMP)
+    models[stream, start:] = BACKGROUND
 
 
 def _vary(features: Tensor, scarcity: float, generator: torch.Generator) -> None:

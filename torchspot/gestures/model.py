@@ -81,7 +81,7 @@ class Model:
 
     @property
     def least_delay(self) -> float:
-        """The seconds from an event's end until it can be final."""
+        """The least `max_delay` that the model can promise, in seconds."""
         steps = self.bank.look_ahead + self.decoder.least_wait
         return (steps * self.steps.stride - min(self.decoder.end_shift, 0)) / self.fps
 

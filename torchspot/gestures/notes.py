@@ -11,6 +11,8 @@ from torchspot.gestures.corpus import Corpus
 from torchspot.gestures.settings import GestureSettings
 
 OFTEN_UNSEEN = 0.2
+POOR_F1 = 0.8
+LEAST_POSE_CHANNELS = 24
 
 FRONT_END_SETTINGS = {
     "hand_box": ("hand",),
@@ -20,13 +22,16 @@ FRONT_END_SETTINGS = {
 }
 
 
-def training_notes(corpus: Corpus, channels: Sequence[str] | None) -> list[str]:
+def training_notes(
+    corpus: Corpus, channels: Sequence[str] | None, expected_f1: float | None
+) -> list[str]:
     """Return a sentence for each doubt, given the corpus that the model was trained on."""
     return [
         *_unseen(corpus),
         *spelling_notes(corpus.labels),
         *_instants(corpus),
         *_clocks(corpus, channels),
+        *_possible_pose(corpus, expected_f1),
         *_idle_settings(corpus),
         *_published_scores(corpus.settings),
     ]
@@ -80,6 +85,15 @@ def _clocks(corpus: Corpus, channels: Sequence[str] | None) -> Iterator[str]:
             f"Channel {name!r} only rises, like a time or a counter, but was used as a feature. "
             "Name it with --time-column, or leave it out."
         )
+
+
+def _possible_pose(corpus: Corpus, expected_f1: float | None) -> Iterator[str]:
+    """Rows of coordinates look like any signal, but serve far better as a pose."""
+    width = corpus.takes[0].measurements.shape[1]
+    guessed = corpus.frontend.kind == "signal" and corpus.settings.features is None
+    could_be = width >= LEAST_POSE_CHANNELS and (width % 2 == 0 or width % 3 == 0)
+    if guessed and could_be and expected_f1 is not None and expected_f1 < POOR_F1:
+        yield f"If the {width} channels are the coordinates of points, try --features pose."
 
 
 def _idle_settings(corpus: Corpus) -> Iterator[str]:

@@ -160,6 +160,10 @@ class GestureSpotter(Detector):
     def frame_axes(self) -> int | None:
         return self.frontend.frame_axes if self.labels else None
 
+    @property
+    def has_own_modules(self) -> bool:
+        return self._own_frontend or self._own_bank
+
     def measure(self, frames: Tensor, times: Times, state: Any) -> tuple[Tensor, Any]:
         measurements, state = self.frontend(frames.to(self.device), times, state)
         return checked_finite(measurements), state

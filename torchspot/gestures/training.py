@@ -61,7 +61,8 @@ def train(
     model = overruled(model, settings)
     model.checked_wait(model.max_delay)
     chosen = next(corpus for corpus in corpora if corpus.frontend is model.frontend)
-    model.summary.notes = notes + training_notes(chosen, examples.channels)
+    summary = model.summary
+    summary.notes = notes + training_notes(chosen, examples.channels, summary.expected_f1)
     return model
 
 

@@ -29,7 +29,12 @@ def read_comparisons(
     files = read_labels(truth, check_recordings="readable", options=options)
     detections = read_labels(events, overlaps=True, check_recordings=False, options=options)
     paths = [file.path.resolve() for file in files]
+    # Events that were spotted in a video's tracks are that video's.
+    videos = {file.tracks.resolve(): file.path.resolve() for file in files if file.tracks}
     found = {_counterpart(file.path.resolve(), paths): file.events for file in detections}
+    for tracks, video in videos.items():
+        if tracks in found and tracks not in paths and video not in found:
+            found[video] = found.pop(tracks)
     if found.keys().isdisjoint(paths):
         raise InputError(
             f"{truth} and {events} have no file in common: the first names {_some(paths)} and the "
