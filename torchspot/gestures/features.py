@@ -1,5 +1,6 @@
 """From a front end's measurements to the steps that a bank scores."""
 
+from functools import reduce
 from typing import Any
 
 import torch
@@ -67,7 +68,12 @@ class StepFeatures(nn.Module):
         if self.stride == 1:
             return features
         blocks = features.unflatten(1, (-1, self.stride))
-        mean = blocks.sum(2) / self.stride
+        mean = _mean(blocks)
         if self.stride < SPREAD_STRIDE:
             return mean
-        return torch.cat([mean, (blocks - mean[:, :, None]).abs().sum(2) / self.stride], -1)
+        return torch.cat([mean, _mean((blocks - mean[:, :, None]).abs())], -1)
+
+
+def _mean(blocks: Tensor) -> Tensor:
+    """Average `(streams, steps, stride, size)` over so short an axis that `sum` is slow on it."""
+    return reduce(torch.add, blocks.unbind(2)) / blocks.shape[2]

@@ -25,7 +25,7 @@ Decoder = JointDecoder | PeakDecoder
 BLOCK_SCORES = {"cpu": 1 << 22, "gpu": 1 << 28}
 """Emissions are made and used in blocks of this size, which on a CPU stay in its cache."""
 
-NETWORK_SCORES = 1024
+NETWORK_SCORES = 512
 """A network's hidden layers take as much room as this many more scores a step."""
 
 LONGEST_WAIT = 1_000_000
