@@ -7,7 +7,6 @@ import io
 import shlex
 from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -62,7 +61,7 @@ FEATURES = {
     "Highlights": "highlights {in}/match.mp4 {in}/match.labels.csv --out {in}/best.mp4",
 }
 
-LIVE_FRAMES = 500
+LIVE_FRAMES = 200
 
 
 def in_process(arguments: list[str]) -> None:
@@ -75,19 +74,15 @@ def in_process(arguments: list[str]) -> None:
 
 
 def live(feature: str, model: str, path: str, device: torch.device) -> Row:
-    """Push a recording's first frames one at a time."""
+    """Push frames one at a time, after enough in one chunk to end any warm-up."""
     detector, recording = load(model, device), open_recording(path)
-    source, _ = detector.open(recording)
-    chunks = islice(source.chunks(detector.max_side), 32)
-    frames = torch.cat([chunk.frames for chunk in chunks])[:LIVE_FRAMES].split(1)
-
-    def push() -> None:
-        _, stream = detector.open(recording)
-        for frame in frames:
-            stream.push(frame)
-
-    work = f"{feature}, {len(frames)} frames one at a time"
-    return Row(work, best_time(push, 3), "their source", len(frames) / detector.rate)
+    source, stream = detector.open(recording)
+    frames = torch.cat([chunk.frames for chunk in source.chunks(detector.max_side)])
+    stream.push(frames[:-LIVE_FRAMES])
+    singles = frames[-LIVE_FRAMES:].split(1)
+    seconds = best_time(lambda: [stream.push(frame) for frame in singles], 3)
+    work = f"{feature}, {LIVE_FRAMES} frames one at a time"
+    return Row(work, seconds, "their source", LIVE_FRAMES / detector.rate)
 
 
 def rows(device: torch.device) -> Iterator[Row]:

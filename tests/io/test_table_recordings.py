@@ -8,6 +8,7 @@ from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 from torchspot.errors import InputError
+from torchspot.io import table_recording
 from torchspot.io.columns import Columns
 from torchspot.io.labels import read_labels
 from torchspot.io.live import RowRecording
@@ -148,3 +149,40 @@ def test_mot_counts_from_one(table, tmp_path):
 def test_mistakes(table, text, options, message):
     with pytest.raises(InputError, match=f"a.csv.*{message}"):
         table(text, **options)
+
+
+LONG_TABLES = {
+    "seconds": lambda n: f"{100 + n / 50},{n},x\n" + "\n" * (n % 2),
+    "dates": lambda n: f"2024-01-31 12:00:{n // 10:02}.{n % 10},{n},x\n",
+    "quoted line breaks": lambda n: f'{n / 50},{n},"line 1\nline 2"\n',
+    "blank rows": lambda n: ",,\n" if n % 7 in (2, 3, 4) else f"{n},{n},x\n",
+}
+
+
+@pytest.fixture
+def in_small_parts(monkeypatch):
+    def shrink():
+        monkeypatch.setattr(table_recording, "PART_VALUES", 12)
+        monkeypatch.setattr(table_recording, "GLANCE", 3)
+
+    return shrink
+
+
+@pytest.mark.parametrize("kind", LONG_TABLES)
+def test_a_signal_read_in_parts_equals_one_read_whole(kind, tmp_path, in_small_parts):
+    header = "b,a,note\n" if kind == "blank rows" else "time_s,a,note\n"
+    (path := tmp_path / "long.csv").write_text(header + "".join(map(LONG_TABLES[kind], range(62))))
+    whole = open_recording(path)
+    in_small_parts()
+    parts = open_recording(path)
+    assert len(whole.frames) == 62
+    np.testing.assert_equal((parts.frames, parts.times), (whole.frames, whole.times))
+
+
+@pytest.mark.parametrize("row", range(4, 9))
+def test_a_time_that_goes_back_is_named_in_any_part(row, tmp_path, in_small_parts):
+    lines = [f"{n - (n == row)},1\n" for n in range(30)]
+    (path := tmp_path / "long.csv").write_text("time_s,a\n" + "".join(lines))
+    in_small_parts()
+    with pytest.raises(InputError, match=f"row {row + 2}: .* no later"):
+        open_recording(path)

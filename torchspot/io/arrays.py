@@ -1,5 +1,7 @@
 """Recordings saved by NumPy."""
 
+import mmap
+from collections.abc import Iterator
 from pathlib import Path
 from zipfile import BadZipFile
 from zlib import error as ZlibError
@@ -8,9 +10,20 @@ import numpy as np
 
 from torchspot.errors import InputError
 from torchspot.io.paths import check_size
-from torchspot.recording import ArrayRecording
+from torchspot.recording import ArrayRecording, Chunk
 
 MAX_ARCHIVE_BYTES = 1 << 32
+
+
+class _MappedRecording(ArrayRecording):
+    """Hands back the pages that it has read, which would otherwise count as memory in use."""
+
+    def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
+        mapping = getattr(self.frames, "_mmap", None)
+        for chunk in super().chunks(max_side):
+            if hasattr(mapping, "madvise"):
+                mapping.madvise(mmap.MADV_DONTNEED)  # type: ignore[union-attr]
+            yield chunk
 
 
 def open_array(path: Path, fps: float | None) -> ArrayRecording:
@@ -39,7 +52,7 @@ def open_array(path: Path, fps: float | None) -> ArrayRecording:
             raise InputError(f"{path} holds more than plain numbers. Save it as numeric arrays.")
     if own_fps is not None and not (own_fps.size == 1 and 0 < own_fps.item() < np.inf):
         raise InputError(f"{path}: 'fps' is {own_fps}. Make it one positive number.")
-    recording = ArrayRecording(frames, fps=fps, times=times, name=str(path))
+    recording = _MappedRecording(frames, fps=fps, times=times, name=str(path))
     if recording.times is not None:
         recording.times = recording.times - recording.times[:1]
     elif own_fps is not None:

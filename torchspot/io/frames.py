@@ -9,6 +9,9 @@ from torchspot.errors import InputError
 from torchspot.lazy import torch
 from torchspot.recording import CHUNK_VALUES, Chunk
 
+FEW_FRAMES, STRETCH = 48, 4
+"""Each chunk has a fixed cost, so one of fewer frames may hold this many times the usual values."""
+
 
 class Frame(NamedTuple):
     """A frame's number in its source, its time in seconds, and its values."""
@@ -29,7 +32,8 @@ def gather(
     size = min(first or most, most)
     try:
         for frame in frames:
-            full = len(run) == size or (len(run) + 1) * frame.values.size > CHUNK_VALUES
+            room = CHUNK_VALUES * (STRETCH if len(run) < FEW_FRAMES else 1)
+            full = len(run) == size or (len(run) + 1) * frame.values.size > room
             if run and (full or frame.number != run[-1].number + 1):
                 yield _stacked(run)
                 run, size = [], min(2 * size, most)

@@ -1,9 +1,10 @@
 """What the columns of a signal or a track table mean."""
 
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from datetime import UTC, datetime
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 
@@ -58,6 +59,7 @@ class Signal:
         self.rows = table.rows(keep_blank=is_unplaced(table, options))
         self.time_column: int | None = None
         self._unit = 1.0
+        self._origin: Any = None
         self.columns = [self._named(name, "--columns") for name in options.column_names]
         if table.width:
             self._find_time(options)
@@ -84,15 +86,19 @@ class Signal:
             values = [self.table.number(row, column) for column in self.columns]
             yield Frame(number, time, np.array(values, np.float32))
 
-    def recording(self, columns: Columns) -> ArrayRecording:
-        """Return all rows as frames, the first at 0 s."""
-        times = self.all_times(columns)
-        if times is not None:
-            columns.refuse(np.diff(times, prepend=-1) <= 0, TOO_EARLY, self.time_column)
+    def recording(self, parts: Iterable[Columns]) -> ArrayRecording:
+        """Return the rows of a table's successive parts as frames, the first at 0 s."""
+        values, times, latest = [], [], -1.0
+        for columns in parts:
+            if (seconds := self.all_times(columns)) is not None:
+                columns.refuse(np.diff(seconds, prepend=latest) <= 0, TOO_EARLY, self.time_column)
+                times.append(seconds)
+                latest = seconds.max(initial=latest)
+            values.append(self.all_values(columns))
         return ArrayRecording(
-            self.all_values(columns),
+            np.concatenate(values),
             fps=self.fps,
-            times=times,
+            times=np.concatenate(times) if times else None,
             name=self.table.name,
             channels=self.channels,
         )
@@ -105,18 +111,21 @@ class Signal:
         return values
 
     def all_times(self, columns: Columns) -> np.ndarray | None:
-        """Return every row's seconds since the first row, if the table has a time."""
+        """Return every row's seconds since the first row ever given, if the table has a time."""
         if (column := self.time_column) is None:
             return None
-        if DATE.match(self._first_cell(column)):
-            dates = pd.to_datetime(
-                columns.text(column), format="ISO8601", utc=True, errors="coerce"
-            )
-            stamps = (dates - dates[0]).total_seconds().to_numpy()
+        stamps: Any
+        if is_date := DATE.match(self._first_cell(column)):
+            text = columns.text(column)
+            stamps = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
         else:
             stamps = columns.seconds(column)
-        columns.refuse(np.isnan(stamps), "is no time. Write it like the other rows", column)
-        return (stamps - stamps[:1]) * self._unit
+        columns.refuse(pd.isna(stamps), "is no time. Write it like the other rows", column)
+        if len(stamps) == 0:
+            return np.empty(0)
+        self._origin = stamps[0] if self._origin is None else self._origin
+        elapsed = stamps - self._origin
+        return (elapsed.total_seconds().to_numpy() if is_date else elapsed) * self._unit
 
     def _named(self, name: str, option: str) -> int:
         """Return the column with this name, or at this position from 1."""

@@ -1,10 +1,11 @@
 """The one reader of CSV and TSV tables as people save them."""
 
+import copy
 import csv
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain, tee
+from itertools import chain, islice, tee
 from math import isfinite, nan
 from pathlib import Path
 from typing import NamedTuple
@@ -94,6 +95,34 @@ class Table:
         rows = list(self.rows(keep_blank=keep_blank))
         self._lines = ahead
         return rows
+
+    def opening(self, size: int) -> "Table":
+        """Return a table of the next `size` lines, and leave them unread."""
+        lines = list(islice(self._lines, size))
+        self._lines = chain(lines, self._lines)
+        return self._of(lines)
+
+    def parts(self, size: int) -> Iterator["Table"]:
+        """Yield the rows as one table or more, of `size` lines or more, so as not to hold them all.
+
+        None ends within quotes, or in a blank row, whose meaning depends on what follows.
+        """
+        lines: list[str] = []
+        quotes = 0
+        while more := list(islice(self._lines, size)):
+            ends_in_row = lines and re.search(r"\d", lines[-1]) and lines[-1] != self._header_line
+            if ends_in_row and quotes % 2 == 0 and len(more) == size:
+                yield self._of(lines)
+                self._lines_above += len(lines)
+                lines = []
+            lines += more
+            quotes += "".join(more).count('"')
+        yield self._of(lines)
+
+    def _of(self, lines: list[str]) -> "Table":
+        part = copy.copy(self)
+        part._lines = iter(lines)
+        return part
 
     def next_header(self) -> list[str]:
         """Take the next line that is not blank as one more of the header, and return its cells."""

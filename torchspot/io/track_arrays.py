@@ -14,9 +14,14 @@ from torchspot.recording import ArrayRecording
 MAX_TRACK_VALUES = 1 << 30
 
 
+def may_be_lone_track(table: Table) -> bool:
+    """Return whether a table has `frame,x,y` and names no actor."""
+    return {"frame", "x", "y"} <= set(table.keys) and not {"actor", "z"} & set(table.keys)
+
+
 def is_lone_track(table: Table, columns: Columns) -> bool:
-    """Return whether `frame,x,y` names no actor, and its rows are not simply one frame each."""
-    if not {"frame", "x", "y"} <= set(table.keys) or {"actor", "z"} & set(table.keys):
+    """Return whether a table may be one, and its rows are not simply one frame each."""
+    if not may_be_lone_track(table):
         return False
     numbers = frame_numbers(columns, table.keys.index("frame"))
     columns.refuse(
