@@ -101,7 +101,7 @@ def inspect(
     values = np.zeros((len(actors), len(clock), len(model.labels)), np.float32)
     if scores:
         known = torch.cat(scores, 1)[:, : len(clock)]
-        values[:, : known.shape[1]] = known
+        values[:, : known.shape[1]] = known.numpy()
     else:
         _mark_events(values, events[min(events)], clock, actors, model.labels)
     if len(actors) > MOST_ACTORS:
