@@ -36,7 +36,7 @@ def report(
     from torchspot.io.labels import label_files
     from torchspot.io.live import is_live
     from torchspot.io.sources import MISPLACED_TRACKS, listed_inputs
-    from torchspot.io.truth import read_truths, with_true_tracks
+    from torchspot.io.truth import read_truths
     from torchspot.report.page import write_report
     from torchspot.spotting import inspect_inputs
 
@@ -46,9 +46,7 @@ def report(
     detector.stream(threshold=threshold)  # Refuses a bad value early.
     if tracks and detector.kind != "hits":
         raise InputError(MISPLACED_TRACKS)
-    listed = listed_inputs(inputs, tracks, options)
-    listed = with_true_tracks(listed, truth, options) if truth else listed
-    truths = dict(zip(listed.names, read_truths(listed, truth, options), strict=True))
+    listed, truths = read_truths(listed_inputs(inputs, tracks, options), truth, options)
     check_output(out, [model, *listed.files, *(label_files(truth) if truth else [])])
 
     with progress_bars() as progress:

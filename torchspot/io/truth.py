@@ -12,25 +12,23 @@ from torchspot.io.sources import Inputs
 
 def read_truths(
     inputs: Inputs, truth: Path | None, options: ReadOptions
-) -> list[list[Event] | None]:
-    """Return each recording's events, or None, from `truth` or else the labels among `inputs`."""
-    tables = [truth] if truth else inputs.listings
+) -> tuple[Inputs, dict[str, list[Event] | None]]:
+    """Read `truth`, or else the labels among `inputs`.
+
+    Returns the inputs, with the tracks that it names for those that have none, and each one's
+    events or None.
+    """
     files = {
-        canonical(file.path): file.events
-        for path in tables
+        canonical(file.path): file
+        for path in ([truth] if truth else inputs.listings)
         for file in read_labels(path, check_recordings="readable", options=options)
     }
-    truths = [files.get(canonical(Path(name))) for name in inputs.names]
-    if truth and all(events is None for events in truths):
+    listed = {name: files.get(canonical(Path(name))) for name in inputs.names}
+    if truth and not any(listed.values()):
         raise InputError(
             f"{truth} has no row for {inputs.names[0]} or any other input. "
             "Make each `file` relative to the table's folder."
         )
-    return truths
-
-
-def with_true_tracks(inputs: Inputs, truth: Path, options: ReadOptions) -> Inputs:
-    """Give recordings that have no tracks those that `truth` names for them."""
-    files = read_labels(truth, check_recordings=False, options=options)
-    named = {canonical(file.path): file.tracks for file in files if file.tracks}
-    return inputs._replace(tracks=named | inputs.tracks)
+    tracks = {path: file.tracks for path, file in files.items() if file.tracks}
+    truths = {name: file.events if file else None for name, file in listed.items()}
+    return inputs._replace(tracks=tracks | inputs.tracks), truths
