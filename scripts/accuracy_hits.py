@@ -13,7 +13,8 @@ import numpy as np
 import torch
 
 import torchspot
-from torchspot import ArrayRecording, Comparison, Event, Footage, HitDetector, Recording
+from accuracy_gestures import Examples, read
+from torchspot import ArrayRecording, Comparison, Event, Footage, HitDetector
 from torchspot.hits.reading import Material, read_material
 from torchspot.hits.sweep import fusion_holdout
 from torchspot.hits.tape import Tape
@@ -21,17 +22,11 @@ from torchspot.ops.projections import best_split, class_rates
 from torchspot.report.highlights import choose_cuts
 from torchspot.synthetic.match import SquashMatch, squash_match
 
-Examples = list[tuple[Recording, list[Event]]]
-
 METHODS = {"default": None, "pers": "pers"}
 TRACK_SETS = {"squash": 60, "shuttleset": 30}
 PAPER_FRAMES = 19_980, 18_344
 TRIMMED = 12
 """Most ShuttleSet files begin this many frames before a hit, and end as many after one."""
-
-
-def read(table: Path) -> Examples:
-    return [(torchspot.open_recording(f.path), f.events) for f in torchspot.read_labels(table)]
 
 
 def material(model: HitDetector, examples: Examples) -> Material:

@@ -1,6 +1,6 @@
 """Every feature as a command and within a running program, on a small input and on ten times that.
 
-A command's time includes starting Python and torch. Networks train for 100 steps at both sizes.
+A command's time includes starting Python. Networks train for 100 steps at both sizes.
 """
 
 import io

@@ -69,12 +69,11 @@ class SignalFrontEnd(FrontEnd):
         self, frames: Tensor, times: Times, state: SignalState | None = None
     ) -> tuple[Tensor, SignalState]:
         values = frames.flatten(2)
-        if values.shape[2] != len(self.mean) and frames.ndim == 5:
-            raise InputError(f"These are pictures, but the model reads {len(self.mean)} channels.")
-        if values.shape[2] != len(self.mean):
+        if (given := values.shape[2]) != (wanted := len(self.mean)):
             raise InputError(
-                f"A frame has {values.shape[2]} channels, but the model was trained on "
-                f"{len(self.mean)}."
+                f"These are pictures, but the model reads {wanted} channels."
+                if frames.ndim == 5
+                else f"A frame has {given} channels, but the model was trained on {wanted}."
             )
         if state is None:
             state = SignalState(values.new_zeros(len(values), 1, len(self.mean)), values[:, :0])

@@ -18,9 +18,7 @@ STAY, NEXT, SKIP, ENTER = range(4)
 
 
 class Problem(NamedTuple):
-    emissions: (
-        Tensor  # (batch or 1, time, states, models); may be float32 where all else is float64
-    )
+    emissions: Tensor  # (batch or 1, time, states, models); may be narrower than the other floats
     arrivals: Tensor  # (batch or 1, 3, states, models): log-probability of arriving by each move
     last_states: Tensor  # (batch or 1, models), int32
     lengths: Tensor  # (batch,), int32
