@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from torchspot.hits.footage import Footage
     from torchspot.hmm import HMMBank, Windowed, fit_bank, train_bank
     from torchspot.io.checkpoint import load, save
-    from torchspot.io.dataframe import events_table
-    from torchspot.io.event_table import write_events
-    from torchspot.io.labels import LabelledFile, read_labels
+    from torchspot.io.labels.dataframe import events_table
+    from torchspot.io.labels.writer import write_events
+    from torchspot.io.labels.reader import LabelledFile, read_labels
     from torchspot.io.recordings import open_recording
     from torchspot.ops.projections import LDA, PCA, Fusion
     from torchspot.recording import ArrayRecording, Recording
@@ -40,9 +40,9 @@ _MODULES = {
     "hits.footage": ["Footage"],
     "hmm": ["HMMBank", "Windowed", "fit_bank", "train_bank"],
     "io.checkpoint": ["load", "save"],
-    "io.dataframe": ["events_table"],
-    "io.event_table": ["write_events"],
-    "io.labels": ["LabelledFile", "read_labels"],
+    "io.labels.dataframe": ["events_table"],
+    "io.labels.writer": ["write_events"],
+    "io.labels.reader": ["LabelledFile", "read_labels"],
     "io.recordings": ["open_recording"],
     "ops.projections": ["LDA", "PCA", "Fusion"],
     "recording": ["ArrayRecording", "Recording"],

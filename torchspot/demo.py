@@ -12,9 +12,9 @@ from torchspot.gestures.spotter import GestureSpotter
 from torchspot.hits.detector import HitDetector
 from torchspot.io.atomic import atomic_path, check_output
 from torchspot.io.checkpoint import save
-from torchspot.io.event_table import write_events
-from torchspot.io.h264 import write_video
-from torchspot.io.labels import LabelledFile
+from torchspot.io.labels.writer import write_events
+from torchspot.io.video.h264 import write_video
+from torchspot.io.labels.reader import LabelledFile
 from torchspot.io.recordings import open_recording
 from torchspot.progress import Progress
 from torchspot.report.timeline import timeline_figure

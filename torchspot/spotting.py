@@ -8,7 +8,7 @@ from torchspot.detection.inspection import Inspection, inspect
 from torchspot.distributed import spread
 from torchspot.errors import InputError
 from torchspot.events import Event
-from torchspot.io.labels import LabelledFile
+from torchspot.io.labels.reader import LabelledFile
 from torchspot.io.live import open_source
 from torchspot.io.options import ReadOptions
 from torchspot.io.sources import Inputs, doubt_rate, with_tracks

@@ -13,7 +13,7 @@ from torchspot.gestures.settings import GestureSettings
 from torchspot.gestures.spotter import GestureSpotter
 from torchspot.hits.detector import HitDetector
 from torchspot.hits.settings import HitSettings
-from torchspot.io.labels import LabelledFile, read_labels
+from torchspot.io.labels.reader import LabelledFile, read_labels
 from torchspot.io.options import ReadOptions
 from torchspot.io.recordings import open_recording
 from torchspot.io.sources import with_tracks

@@ -7,7 +7,7 @@ import torch
 
 from benchmarks.hmm import gesture_stream
 from torchspot import Event, LabelledFile, write_events
-from torchspot.io.h264 import write_video
+from torchspot.io.video.h264 import write_video
 from torchspot.synthetic.hands import hand_stream
 from torchspot.synthetic.match import squash_match
 

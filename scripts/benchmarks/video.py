@@ -13,8 +13,8 @@ from hmmlearn.hmm import GaussianHMM
 from benchmarks.hmm import STATES, as_hmmlearn
 from benchmarks.measuring import Row, best_time
 from torchspot import ArrayRecording, GestureSpotter, Recording, open_recording
-from torchspot.io.h264 import write_video
-from torchspot.io.video import DECODERS
+from torchspot.io.video.h264 import write_video
+from torchspot.io.video.reader import DECODERS
 from torchspot.synthetic.hands import hand_stream
 from torchspot.synthetic.match import squash_match
 from torchspot.tracking import track

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from torchspot.cli import main
-from torchspot.io.h264 import write_video
+from torchspot.io.video.h264 import write_video
 
 MARKUP = "</script><img src=x onerror=alert(1)>$手[/b]"
 

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from torchspot.cli.highlights import highlights
 from torchspot.errors import DamagedRecordingError, InputError
-from torchspot.io.video import VideoRecording
+from torchspot.io.video.reader import VideoRecording
 
 HITS = [10, 50, 90]
 EVEN = np.arange(100) * 40

@@ -11,7 +11,7 @@ from typer.main import get_command
 
 from torchspot import Event, read_labels, training, write_events
 from torchspot.cli import app
-from torchspot.io.h264 import write_video
+from torchspot.io.video.h264 import write_video
 from torchspot.sweeping import plan
 from torchspot.synthetic.match import squash_match
 

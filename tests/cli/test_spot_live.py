@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 import torchspot
-from torchspot.io.event_table import event_json
+from torchspot.io.labels.writer import event_json
 
 
 @contextmanager

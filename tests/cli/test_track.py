@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from torchspot.cli.track import track
 from torchspot.errors import DamagedRecordingError, InputError
-from torchspot.io.h264 import write_video
+from torchspot.io.video.h264 import write_video
 from torchspot.io.recordings import open_recording
 from torchspot.synthetic.match import squash_match
 

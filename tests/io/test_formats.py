@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from torchspot.errors import InputError
 from torchspot.events import Event
-from torchspot.io.dataframe import events_table
-from torchspot.io.event_table import write_events
-from torchspot.io.labels import LabelledFile, read_labels
+from torchspot.io.labels.dataframe import events_table
+from torchspot.io.labels.writer import write_events
+from torchspot.io.labels.reader import LabelledFile, read_labels
 from torchspot.io.options import ReadOptions
 
 NTSC = 30000 / 1001

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from torchspot.errors import InputError
 from torchspot.events import Event
-from torchspot.io.comparisons import read_comparisons
-from torchspot.io.event_table import write_events
-from torchspot.io.labels import LabelledFile, read_labels
+from torchspot.io.labels.comparisons import read_comparisons
+from torchspot.io.labels.writer import write_events
+from torchspot.io.labels.reader import LabelledFile, read_labels
 
 FRAMES = "file,label,start_frame,end_frame"
 SECONDS = "file,label,start_s,end_s"
@@ -124,7 +124,7 @@ def test_markers_and_other_actors_may_overlap(read):
 def test_scoring_needs_neither_the_recordings_nor_torch(tmp_path):
     (tmp_path / "events.csv").write_text(f"{FRAMES},start_s,end_s\ngone.mp4,x,1,2,0.1,0.2")
     code = (
-        "import sys, torchspot.io.event_table, torchspot.io.labels as labels\n"
+        "import sys, torchspot.io.labels.writer, torchspot.io.labels.reader as labels\n"
         "assert labels.read_labels(sys.argv[1], check_recordings=False)[0].events[0].end_s == 0.2\n"
         "assert not {'torch', 'av', 'cv2'} & set(sys.modules)"
     )

@@ -8,13 +8,13 @@ from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 from torchspot.errors import InputError
-from torchspot.io import table_recording
-from torchspot.io.columns import Columns
-from torchspot.io.labels import read_labels
+from torchspot.io.tables import recording as table_recording
+from torchspot.io.tables.columns import Columns
+from torchspot.io.labels.reader import read_labels
 from torchspot.io.live import RowRecording
 from torchspot.io.options import ReadOptions
 from torchspot.io.recordings import open_recording
-from torchspot.io.table import Table
+from torchspot.io.tables.table import Table
 
 
 @pytest.fixture

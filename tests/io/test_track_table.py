@@ -4,7 +4,7 @@ import torch
 
 from torchspot.errors import InputError
 from torchspot.io.recordings import open_recording
-from torchspot.io.track_table import read_corrections, read_marks, write_tracks
+from torchspot.io.tables.track_table import read_corrections, read_marks, write_tracks
 from torchspot.tracking import Correction, Tracks
 
 

@@ -10,11 +10,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from torchspot.errors import DamagedRecordingError, InputError
-from torchspot.io.h264 import write_video
+from torchspot.io.video.h264 import write_video
 from torchspot.io.options import ReadOptions
 from torchspot.io.recordings import open_recording
-from torchspot.io.timed_video import write_timed_video
-from torchspot.io.timeline import Timeline
+from torchspot.io.video.timed import write_timed_video
+from torchspot.io.labels.timeline import Timeline
 
 
 def pictures(count=30, height=32, width=48):

@@ -41,11 +41,11 @@ def highlights(
     options: ReadOptions,
 ) -> None:
     """Cut a video down to its rallies or to the moments around its events."""
-    from torchspot.io.cutting import check_outputs, cut_video
-    from torchspot.io.labels import label_files
-    from torchspot.io.timeline import Timeline
-    from torchspot.io.video import VideoRecording
-    from torchspot.io.video_events import read_video_events
+    from torchspot.io.video.cutting import check_outputs, cut_video
+    from torchspot.io.labels.reader import label_files
+    from torchspot.io.labels.timeline import Timeline
+    from torchspot.io.video.reader import VideoRecording
+    from torchspot.io.labels.video_events import read_video_events
     from torchspot.report.highlights import choose_cuts
 
     listing = cuts or out.parent / f"{out.stem}.cuts.csv"

@@ -25,9 +25,9 @@ def record(
 
     from torchspot.cli.prompting import Session
     from torchspot.gestures.prompts import fitted_labels, shuffled_prompts
-    from torchspot.io.label_log import LabelLog
+    from torchspot.io.labels.log import LabelLog
     from torchspot.io.live import CAMERA, open_source
-    from torchspot.io.timed_video import write_timed_video
+    from torchspot.io.video.timed import write_timed_video
 
     labels = list(dict.fromkeys(label.strip() for label in labels))
     for label in labels:

@@ -48,7 +48,7 @@ def spot(
     """Find events in recordings, or live as JSON lines."""
     from torchspot.detection.inspection import inspect
     from torchspot.io.checkpoint import load
-    from torchspot.io.event_table import event_json, event_outputs, write_events
+    from torchspot.io.labels.writer import event_json, event_outputs, write_events
     from torchspot.io.live import CAMERA, is_live, open_source
     from torchspot.io.sources import MISPLACED_TRACKS, Inputs, listed_inputs
     from torchspot.spotting import collect_events, open_input

@@ -34,7 +34,7 @@ def sweep(
     from torchspot.evaluation.matching import Comparison
     from torchspot.evaluation.metrics import score
     from torchspot.io.atomic import check_output
-    from torchspot.io.labels import label_files, read_labels
+    from torchspot.io.labels.reader import label_files, read_labels
     from torchspot.io.paths import canonical
     from torchspot.report.sweeps import FILES, write_sweep
     from torchspot.training import open_all, paths_of, read_examples, read_settings

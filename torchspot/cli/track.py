@@ -41,7 +41,7 @@ def track(
     """Follow the people in a video, and list the moments to check."""
     from torchspot.io.atomic import atomic_path, check_output, is_device
     from torchspot.io.recordings import open_recording
-    from torchspot.io.track_table import read_corrections, read_marks, write_tracks
+    from torchspot.io.tables.track_table import read_corrections, read_marks, write_tracks
     from torchspot.tracking.tracker import Tracker, Tracks, first_image
 
     if (court is None) != (marks is None):

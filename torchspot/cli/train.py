@@ -36,7 +36,7 @@ def train(
     """Train a model, and say what was chosen and which F1 to expect."""
     from torchspot.io.atomic import check_output, is_device
     from torchspot.io.checkpoint import save
-    from torchspot.io.labels import label_files
+    from torchspot.io.labels.reader import label_files
     from torchspot.report.contact_sheet import write_contact_sheet
     from torchspot.training import new_model, open_all, paths_of, read_examples, read_settings
 

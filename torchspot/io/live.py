@@ -14,8 +14,8 @@ from torchspot.io.frames import Frame, fitted_size, gather
 from torchspot.io.options import ReadOptions, with_fps
 from torchspot.io.paths import text_lines
 from torchspot.io.recordings import open_recording
-from torchspot.io.signals import Signal, is_header, is_tracks
-from torchspot.io.table import Table
+from torchspot.io.tables.signals import Signal, is_header, is_tracks
+from torchspot.io.tables.table import Table
 from torchspot.recording import Chunk, Recording
 
 CAMERA = "camera:"
@@ -95,7 +95,7 @@ def _chunked(batches: Generator[list[Frame], None, None]) -> Iterator[Chunk]:
 def _grab(camera: int, max_side: int | None) -> Generator[Frame, None, None]:
     import cv2
 
-    from torchspot.io.images import to_rgb
+    from torchspot.io.video.images import to_rgb
 
     capture = cv2.VideoCapture(camera)
     try:

@@ -18,15 +18,15 @@ def open_recording(
     except OSError as error:
         raise unreadable(path, error) from error
     if path.is_dir():
-        from torchspot.io.images import ImageRecording
+        from torchspot.io.video.images import ImageRecording
 
         return ImageRecording(path, options.fps)
     if path.suffix.lower() in ARRAYS:
         return open_array(path, options.fps)
     if path.suffix.lower() in TABLES:
-        from torchspot.io.table_recording import read_table_recording
+        from torchspot.io.tables.recording import read_table_recording
 
         return read_table_recording(path, options)
-    from torchspot.io.video import VideoRecording
+    from torchspot.io.video.reader import VideoRecording
 
     return VideoRecording(path)

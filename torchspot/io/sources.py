@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from torchspot.errors import InputError, warn
-from torchspot.io.labels import label_files, read_labels
+from torchspot.io.labels.reader import label_files, read_labels
 from torchspot.io.options import ReadOptions
 from torchspot.io.paths import IMAGES, RECORDINGS, TABLES, canonical, entries, exists
 from torchspot.io.recordings import open_recording
-from torchspot.io.table import open_table
+from torchspot.io.tables.table import open_table
 from torchspot.recording import Recording
 
 LISTING = {"file", "label"}

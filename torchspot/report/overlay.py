@@ -14,7 +14,7 @@ from torchspot.detection.inspection import Inspection
 from torchspot.errors import InputError
 from torchspot.events import Event
 from torchspot.io.atomic import check_output
-from torchspot.io.timed_video import check_mp4, write_timed_video
+from torchspot.io.video.timed import check_mp4, write_timed_video
 from torchspot.recording import Recording
 from torchspot.report.images import pictures, shows_images
 from torchspot.report.sights import SEEN, Sight, sights

@@ -12,7 +12,7 @@ from torchspot.detection.inspection import Inspection
 from torchspot.errors import InputError
 from torchspot.events import Event
 from torchspot.io.atomic import atomic_path
-from torchspot.io.timed_video import write_timed_video
+from torchspot.io.video.timed import write_timed_video
 from torchspot.report.images import pictures, shows_images
 from torchspot.report.page_data import Entry, page_data
 

@@ -1,0 +1,209 @@
+"""The one way from the labels of any format to checked events."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from torchspot.events import IGNORE, LABELLED, Event
+from torchspot.io.tables.cells import composed
+from torchspot.io.labels.source import LabelSource, place_name
+from torchspot.io.labels.types import LabelledFile, Labels
+from torchspot.io.paths import canonical, exists
+from torchspot.io.labels.timeline import Timeline
+from torchspot.lazy import pd
+
+MARKERS = {LABELLED: LABELLED, "_labeled": LABELLED, IGNORE: IGNORE}
+POSITIONS = ("start_frame", "end_frame", "start_s", "end_s", "stop_s")
+ROUNDING_S = 1e-3
+OVERHANG_S = 0.05
+"""How far a span may run past the end, as a labelling tool's last frame can."""
+
+
+def checked_files(source: LabelSource, labels: Labels, overlaps: bool) -> list[LabelledFile]:
+    """Place labels on their recordings' frames, or name the first that is wrong."""
+    names = {field: _mapped(labels[field], composed) for field in ("label", "actor", "subject")}
+    names["label"] = _mapped(names["label"], lambda text: MARKERS.get(text.casefold(), text))
+    everything = _Checker(source, labels | names)
+    files = []
+    for path, rows in pd.Series(labels["file"]).groupby(labels["file"], sort=False).indices.items():
+        part = everything.take(rows)
+        file = LabelledFile(Path(str(path)), part.events(overlaps), part.subject(), part.tracks())
+        files.append((rows[0], file))
+    return [file for _, file in sorted(files)]
+
+
+class _Checker:
+    """Labels with the checks on those of one recording."""
+
+    def __init__(self, source: LabelSource, fields: Labels) -> None:
+        self.source, self.fields = source, fields
+
+    def __getitem__(self, field: str) -> np.ndarray:
+        return self.fields[field]
+
+    def take(self, rows: Any) -> "_Checker":
+        return _Checker(self.source, {field: values[rows] for field, values in self.fields.items()})
+
+    def refuse(self, wrong: np.ndarray, problem: str | Callable[[int], str]) -> None:
+        if wrong.any():
+            row = int(wrong.argmax())
+            text = problem if isinstance(problem, str) else problem(row)
+            raise self.source.error(self["place"][row], text)
+
+    def subject(self) -> str | None:
+        remedy = "Give a file one subject, and tell people within it apart by actor."
+        return self._shared("subject", "another subject", remedy)
+
+    def tracks(self) -> Path | None:
+        if (name := self._shared("tracks", "other tracks", "Give a file one table.")) is None:
+            return None
+        path = canonical(self.source.path.parent / name.replace("\\", "/"))
+        if self.source.check is True and not exists(path):
+            self.refuse(self["tracks"] != "", f"the tracks {path} do not exist. Correct the name.")
+        return path
+
+    def _shared(self, field: str, other: str, remedy: str) -> str | None:
+        """Return the one value that the rows give a field, if any gives one."""
+        named = self[field] != ""
+        first = named.argmax()
+        self.refuse(
+            named & (self[field] != self[field][first]),
+            f"gives its file {other} than {place_name(self['place'][first])}. {remedy}",
+        )
+        return self[field][first] or None
+
+    def events(self, overlaps: bool) -> list[Event]:
+        known = {field: ~np.isnan(self[field]) for field in POSITIONS}
+        named = self["label"] != ""
+        self.refuse(
+            ~named & np.any([*known.values()], 0),
+            "has a time but no label. Fill in the label, or clear the time.",
+        )
+        end = known["end_frame"] | known["end_s"] | known["stop_s"]
+        for side, given in (("start", known["start_frame"] | known["start_s"]), ("end", end)):
+            self.refuse(
+                named & ~given, f"has no {side}. Fill it in; an instant ends where it starts."
+            )
+        self.refuse(
+            (self["confidence"] < 0) | (self["confidence"] > 1),
+            lambda row: f"has a confidence of {self['confidence'][row]:g}. Give one from 0 to 1.",
+        )
+        file, place = self["file"][0], self["place"][0]
+        in_seconds = named & ~(known["start_frame"] & known["end_frame"])
+        if in_seconds.any():
+            timeline = self.source.timeline(file, place)
+        else:
+            timeline = self.source.timeline_to_check(file, place)
+        if not timeline.timed:
+            cause = "cannot be found" if timeline.frames is None else "carries no time"
+            self.refuse(in_seconds, f"gives seconds, but {file} {cause}. Give --fps.")
+
+        labels = self.take(named)
+        labels.place(timeline, Path(file).name)
+        labels = labels.take(np.lexsort((labels["end_frame"], labels["start_frame"])))
+        labels.separate(overlaps)
+        return labels.as_events(timeline)
+
+    def place(self, timeline: Timeline, name: str) -> None:
+        """Fill in the frames that are given as seconds."""
+        backwards = self["start_s"] > np.fmin(self["end_s"], self["stop_s"])
+        self.fields["rounded"] = np.isnan(self["end_frame"])
+        self._place_side("start", timeline, name)
+        self._place_side("end", timeline, name)
+        if timeline.timed:
+            self._check_seconds(self["stop_s"], timeline, name, OVERHANG_S)
+            last = np.maximum(timeline.last_before(self["stop_s"]), self["start_frame"])
+            self.fields["end_frame"] = np.fmax(self["end_frame"], last)
+        self.refuse(
+            backwards | (self["end_frame"] < self["start_frame"]),
+            "ends before it starts. Swap or correct the two.",
+        )
+
+    def separate(self, overlaps: bool) -> None:
+        """Part spans that only touch, and unless they are allowed refuse those that overlap."""
+        start, end = self["start_frame"], self["end_frame"]
+        actors = pd.factorize(self["actor"])[0]
+        rows = np.flatnonzero((self["label"] != LABELLED) & (self["label"] != IGNORE))
+        rows = rows[actors[rows].argsort(kind="stable")]
+        first, second = rows[:-1], rows[1:]
+        clash = (actors[first] == actors[second]) & (end[first] >= start[second])
+        # Spans in seconds that only touch round to one frame, which goes to the later span.
+        touching = (
+            clash & self["rounded"][first] & (self["end_s"][first] <= self["start_s"][second])
+        )
+        touching &= (end > start)[first] & (end > start)[second]
+        end[first[touching]] = start[second[touching]] - 1
+        if not overlaps:
+            self.take(second).refuse(
+                clash & ~touching,
+                lambda row: (
+                    f"overlaps {place_name(self['place'][first[row]])}, which includes frame "
+                    f"{start[second[row]]:.0f}. Shorten or remove one, or "
+                    f"{self.source.overlap_remedy}."
+                ),
+            )
+
+    def as_events(self, timeline: Timeline) -> list[Event]:
+        start, end = self["start_frame"].astype(int), self["end_frame"].astype(int)
+        fields = [
+            self["label"].tolist(),
+            start.tolist(),
+            end.tolist(),
+            _optional(self["confidence"]),
+            [actor or None for actor in self["actor"]],
+            _optional(timeline.seconds(start) if timeline.timed else self["start_s"]),
+            _optional(timeline.seconds(end) if timeline.timed else self["end_s"]),
+            _optional(self["emitted_frame"], int),
+            _optional(self["emitted_s"]),
+        ]
+        return list(map(Event, *fields))
+
+    def _place_side(self, side: str, timeline: Timeline, name: str) -> None:
+        frames, seconds = self[f"{side}_frame"], self[f"{side}_s"]
+        self.refuse(
+            frames >= (1e15 if timeline.frames is None else timeline.frames),
+            lambda row: (
+                f"frame {frames[row]:.0f} is past the end of {name}, which has "
+                f"{timeline.frames or 'fewer'} frames. Count from 0 and include the end."
+            ),
+        )
+        if not timeline.timed:
+            return
+        self._check_seconds(seconds, timeline, name, ROUNDING_S)
+        nearest = timeline.nearest(seconds)
+        apart = abs(timeline.seconds(np.nan_to_num(frames)) - seconds) > ROUNDING_S
+        self.refuse(
+            apart & (abs(frames - nearest) > 0),
+            lambda row: (
+                f"the {side} is frame {frames[row]:.0f}, but {seconds[row]:g} s is frame "
+                f"{nearest[row]:.0f} of {name}. Correct or clear one of the two, or check --fps."
+            ),
+        )
+        self.fields[f"{side}_frame"] = np.where(np.isnan(frames), nearest, frames)
+
+    def _check_seconds(
+        self, seconds: np.ndarray, timeline: Timeline, name: str, slack: float
+    ) -> None:
+        remedy = "Count from its first frame."
+        self.refuse(
+            seconds < 0, lambda row: f"{seconds[row]:g} s is before the start of {name}. {remedy}"
+        )
+        self.refuse(
+            seconds > (-1 if timeline.frames == 0 else timeline.duration + slack),
+            lambda row: (
+                f"{seconds[row]:g} s is past the end of {name}, which lasts "
+                f"{timeline.duration:g} s. {remedy}"
+            ),
+        )
+
+
+def _mapped(texts: np.ndarray, change: Callable[[str], str]) -> np.ndarray:
+    codes, distinct = pd.factorize(texts)
+    return np.array([change(text) for text in distinct], object)[codes]
+
+
+def _optional(values: np.ndarray, kind: type = float) -> list[Any]:
+    """Return a list with None for NaN."""
+    return np.where(np.isnan(values), np.array(None), np.nan_to_num(values).astype(kind)).tolist()

@@ -1,0 +1,117 @@
+"""Label Studio's video timelines: frames from 1, end included, at the project's own rate."""
+
+import re
+from collections.abc import Iterator, Sequence
+from math import isnan
+from urllib.parse import unquote
+
+from torchspot.errors import InputError
+from torchspot.io.labels.export import Export
+from torchspot.io.labels.formats.json_fields import Node, dumped, present, roots
+from torchspot.io.labels.source import LabelSource
+from torchspot.io.labels.types import Label, Labels, stacked
+
+
+def read(source: LabelSource) -> Labels:
+    """Read each task's annotation. Predictions are read only from a file with no annotation."""
+    tasks = roots(source, "task")
+    if not all("data" in task.fields for task in tasks):
+        raise InputError(
+            f"{source.path} is neither E2E-Spot's JSON nor a list of Label Studio tasks. "
+            "In Label Studio, export as JSON, not JSON-MIN."
+        )
+    noun = "annotation" if any(task.fields.get("annotations") for task in tasks) else "prediction"
+    labels: list[Label] = []
+    for task in tasks:
+        kept = [
+            one for one in task.children(f"{noun}s", noun) if not one.fields.get("was_cancelled")
+        ]
+        chosen = [one for one in kept if one.fields.get("ground_truth")] or kept
+        if len(chosen) > 1:
+            raise task.error(f"has {len(chosen)} {noun}s. Keep one, or mark one as ground truth.")
+        if chosen:  # A task that nobody has done is not known to be free of events.
+            labels += _labels(task.child("data"), chosen[0])
+    if tasks and not labels:
+        raise InputError(
+            f"{source.path} has no finished task. Submit the annotations and export again."
+        )
+    return stacked(labels)
+
+
+def write(exports: Sequence[Export]) -> str:
+    """Return a task for each recording. Detections are predictions, which are there to correct."""
+    found = any(e.confidence is not None for export in exports for e in export.file.events)
+    return dumped([_task(export, "predictions" if found else "annotations") for export in exports])
+
+
+def _labels(data: Node, annotation: Node) -> Iterator[Label]:
+    file = data.source.recording(*_names(data))
+    yield Label(data.place, file, subject=data.text("subject"))
+    results = annotation.children("result", "result")
+    timelines = [
+        result
+        for result in results
+        if result.child("value").fields.keys() & {"ranges", "timelinelabels"}
+    ]
+    if results and not timelines:
+        raise annotation.error("has no timeline labels. Label with the TimelineLabels tag.")
+    rate = data.source.options.label_fps or data.number("label_fps", 1e-3)
+    if timelines and isnan(rate):
+        raise data.error(
+            "does not say at what rate its frames were counted. Give the Video tag's frameRate "
+            "as --label-fps; without that attribute it is 24, whatever the video's rate."
+        )
+    for result in timelines:
+        value, actor = result.child("value"), result.child("meta").text("actor")
+        for span in value.children("ranges", "range"):
+            first, last = (span.number(key, 1) for key in ("start", "end"))
+            if last < first:
+                raise span.error("ends before it starts. Swap or correct the two.")
+            start = (first - 1) / rate
+            stop = start if first == last else last / rate
+            for text in value.get("timelinelabels", list, None) or [""]:
+                yield Label(
+                    span.place,
+                    file,
+                    str(text).strip(),
+                    actor,
+                    start_s=start,
+                    stop_s=stop,
+                    confidence=result.number("score"),
+                )
+
+
+def _names(data: Node) -> list[str]:
+    """Return what a task's video may be called on this machine."""
+    texts = [x for x in (data.fields.get("video"), *data.fields.values()) if isinstance(x, str)]
+    address = next((text for text in texts if text == data.fields.get("video") or "/" in text), "")
+    if not address:
+        raise data.error("names no video. Put its path under 'video' in the task's data.")
+    served = re.match(r"/data/|\w+://", address)
+    path = unquote(address.partition("?d=")[2] or address.partition("?")[0]) if served else address
+    name = path.rpartition("/")[2]
+    # An upload gets eight hexadecimal digits before its name.
+    original = re.sub(r"^[0-9a-f]{8}-", "", name) if "/upload/" in path else name
+    return [original, name] if served and "?d=" not in address else [path]
+
+
+def _task(export: Export, kind: str) -> dict[str, object]:
+    spans = export.spans()
+    rate = export.options.label_fps or round(export.timeline.fps or 1 / export.timeline.step, 6)
+    results = []
+    for number, (event, start, stop) in enumerate(spans):
+        first = round(start * rate) + 1
+        last = max(first, round(stop * rate)) if event.length > 1 else first
+        results.append(
+            present(
+                id=f"event{number}",
+                type="timelinelabels",
+                from_name="videoLabels",
+                to_name="video",
+                value={"ranges": [{"start": first, "end": last}], "timelinelabels": [event.label]},
+                score=event.confidence,
+                meta=event.actor and {"actor": event.actor},
+            )
+        )
+    data = present(video=export.name, label_fps=rate, subject=export.file.subject)
+    return {"data": data, kind: [{"result": results}]}

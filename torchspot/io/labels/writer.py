@@ -1,0 +1,95 @@
+"""Writing events, as files of any format and as JSON lines."""
+
+import io
+import json
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from torchspot.errors import InputError
+from torchspot.events import Event
+from torchspot.io.atomic import atomic_path, check_output, is_device
+from torchspot.io.labels.export import Export, record
+from torchspot.io.labels.formats import output_format
+from torchspot.io.labels.types import LabelledFile
+from torchspot.io.options import ReadOptions
+from torchspot.io.paths import bare, canonical
+
+
+def write_events(
+    files: Sequence[LabelledFile],
+    out: Path | str | None,
+    *,
+    format: str | None = None,
+    options: ReadOptions | None = None,
+    inputs: Iterable[Path] = (),
+) -> None:
+    """Write events to `out` or else to standard output, in `format` or the one that `out` implies.
+
+    For a format that holds one recording, `out` may be a folder. No recording and none of
+    `inputs` is overwritten. `options` are those that the recordings are read with.
+    """
+    out = None if out is None else Path(out)
+    form = output_format(out, format)
+    assert form.write is not None
+    folder = Path.cwd()
+    targets = event_outputs([file.path for file in files], out, format, inputs)
+    if targets and not is_device(targets[0]):
+        folder = targets[0].parent.resolve()
+    exports = [Export(file, folder, options or ReadOptions()) for file in files]
+    if out is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # Tables are UTF-8 whatever the locale.
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+        sys.stdout.write(form.write(exports))
+        return
+    groups = [[export] for export in exports] if form.single else [exports]
+    with ExitStack() as stack:  # No file is replaced until all are written.
+        for target, group in zip(targets, groups, strict=True):
+            temporary = stack.enter_context(atomic_path(target))
+            temporary.write_text(form.write(group), "utf-8", "backslashreplace", newline="")
+
+
+def event_outputs(
+    recordings: Sequence[Path],
+    out: Path | None,
+    format: str | None = None,
+    inputs: Iterable[Path] = (),
+) -> list[Path]:
+    """Return the files that `write_events` would write, or refuse them before any long work."""
+    form = output_format(out, format)
+    targets = [] if out is None else [out]
+    if form.single and out is not None and (out.is_dir() or not (out.suffix or out.exists())):
+        targets = [out / f"{stem}{form.suffix}" for stem in _distinct_stems(recordings)]
+    elif form.single and len(recordings) != 1:
+        raise InputError(
+            f"A file for {form.title} holds one recording, not {len(recordings)}. "
+            f"Give a folder as the output, with --format {form.name}."
+        )
+    protected = [*recordings, *inputs]
+    for target in targets:
+        check_output(target, protected)
+    return targets
+
+
+def event_json(file: str, event: Event) -> str:
+    """Return an event as one line of JSON, with an event table's columns that have a value.
+
+    >>> event_json("-", Event("tap", 3, 3, 0.5))
+    '{"file": "-", "label": "tap", "start_frame": 3, "end_frame": 3, "confidence": 0.5}'
+    """
+    return json.dumps(record(file, event))
+
+
+def _distinct_stems(recordings: Sequence[Path]) -> list[str]:
+    paths = [canonical(path) for path in recordings]
+    stems = [bare(path).name for path in paths]
+    if len({stem.casefold() for stem in stems}) < len(stems):
+        root = os.path.commonpath([path.parent for path in paths])
+        stems = ["-".join(path.relative_to(root).parts) for path in paths]
+    if len(set(stems)) < len(stems):
+        raise InputError(
+            "Two recordings would share an output file. Give each once, by its own name."
+        )
+    return stems

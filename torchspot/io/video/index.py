@@ -1,0 +1,158 @@
+"""What a video's packets tell without decoding: the frames' times, and whether some are lost."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.stream import Disposition
+
+from torchspot.errors import InputError
+from torchspot.io.tables.cells import clock_seconds
+from torchspot.recording import Times
+
+MATROSKA, MATROSKA_SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
+INDEXED = ("mov", "matroska", "avi")
+"""Containers that declare their duration and begin with a frame that can be decoded."""
+
+PYAV = int(av.__version__.split(".")[0])
+
+
+class VideoIndex(NamedTuple):
+    """Frames in display order, with the time of the first damage to the container, if any.
+
+    `stamps` are the frames' own timestamps, or None where decoded frames carry no true ones.
+    """
+
+    times: Times
+    stamps: np.ndarray | None
+    damage_s: float | None
+
+
+def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
+    """Open a local file and find its moving picture."""
+    # FFmpeg reads some names as addresses or patterns, and playlists can point anywhere.
+    options = {"protocol_whitelist": "file"}
+    try:
+        if PYAV >= 19:
+            container = av.open(path.absolute(), container_options=options)
+        else:
+            options["pattern_type"] = "none"
+            lenient: dict[str, Any] = {"metadata_errors": "ignore"}
+            container = av.open(f"file:{path.absolute()}", container_options=options, **lenient)
+    except av.FFmpegError as error:
+        raise InputError(
+            f"{path} cannot be opened as a video: {error.strerror}. "
+            "Check that it plays and was copied whole."
+        ) from error
+    for stream in container.streams.video:
+        # FFmpeg offers cover art and plain text as video.
+        still = stream.disposition & Disposition.attached_pic or container.format.name == "tty"
+        if stream.codec_context and not still:
+            return container, stream
+    container.close()
+    raise InputError(f"{path} holds no video that can be decoded. Name a video file.")
+
+
+def read_index(path: Path) -> VideoIndex:
+    """Read every packet of a video."""
+    container, stream = open_video(path)
+    with container:
+        kind, tick = container.format.name.split(",")[0], float(stream.time_base or 0)
+        rate = float(stream.guessed_rate or 25)
+        stamps, unread, shortfall_s, corrupt = _scan(container, stream, kind)
+    if None in stamps or not stamps:
+        return VideoIndex(np.arange(len(stamps)) / rate, None, None)
+
+    ticks = np.sort(np.array(stamps))
+    times = _increasing((ticks - ticks[0]) * tick)
+    steps = np.diff(times) if len(times) > 1 else np.array([1 / rate])
+    # Whether something is lost after each frame, in the order of the file.
+    lost = np.zeros(len(times), bool)
+    # Two demuxers step over broken bytes in silence. A hole in the bytes may be mere padding, so
+    # it counts only with a second sign.
+    holes = np.array(unread) > 64 + 10 * np.median(unread)
+    latest = (np.maximum.accumulate(np.array(stamps)) - ticks[0]) * tick
+    if kind == "matroska":
+        lost = holes[1:] & np.append(np.diff(latest) > 1.5 * np.median(steps), shortfall_s is None)
+        lost[0] |= holes[0]
+    elif kind == "avi":
+        lost[:-1] = holes[1:-1] & ((shortfall_s or 0) > tick / 2)
+    # Headers round durations and sound has its padding, so only a clear shortfall counts.
+    lost[-1] |= corrupt or (shortfall_s or 0) > 1.5 * steps.max() + 0.05 or _is_short(path)
+    damage_s = float(latest[lost.argmax()]) if lost.any() else None
+    return VideoIndex(times, None if kind == "avi" else ticks, damage_s)
+
+
+class _Scan(NamedTuple):
+    stamps: list[int | None]
+    unread: list[int]
+    """The longest run of bytes in no packet, before each frame and after the last."""
+    shortfall_s: float | None
+    """How long before its declared end the file ends, if it declares one."""
+    corrupt: bool
+
+
+def _scan(container: InputContainer, stream: av.VideoStream, kind: str) -> _Scan:
+    stamps, unread, ends = [], [], {stream.index: 0.0}
+    ticks = [float(each.time_base or 0) for each in container.streams]
+    start, corrupt, position, hole = None, False, 0, 0
+    try:
+        for packet in container.demux():
+            stamp = packet.dts if kind == "avi" else packet.pts  # AVI has only the decoding order.
+            corrupt |= packet.is_corrupt
+            if stamp is not None:
+                end = (stamp + (packet.duration or 0)) * ticks[packet.stream_index]
+                ends[packet.stream_index] = max(end, ends.get(packet.stream_index, 0))
+            skipped = max(0, (packet.pos or 0) - position)
+            hole = max(hole, skipped) if position else 0  # The header is no hole.
+            position += skipped + packet.size
+            if packet.size and packet.stream is stream:
+                # Captured and copied streams may open with frames whose references they lack.
+                if start is None and (packet.is_keyframe or kind in INDEXED):
+                    start = stamp if packet.is_keyframe and stamp is not None else -np.inf
+                if start is not None and (stamp or 0) >= start and not packet.is_discard:
+                    stamps.append(stamp)
+                    unread.append(hole)
+                hole = 0
+    except av.FFmpegError:
+        corrupt = True
+    shortfall = None
+    if kind == "avi":
+        shortfall = stream.frames * float(stream.time_base or 0) - ends[stream.index]
+    elif kind == "matroska" and (declared := clock_seconds(stream.metadata.get("DURATION", ""))):
+        shortfall = declared - ends[stream.index]
+    elif kind in INDEXED and container.duration:
+        shortfall = container.duration / av.time_base - max(ends.values())
+    return _Scan(stamps, [*unread, max(hole, (container.size or 0) - position)], shortfall, corrupt)
+
+
+def _increasing(times: Times) -> Times:
+    """Move each repeated time a microsecond past the one before."""
+    ramp = np.arange(len(times)) * 1e-6
+    lowered = times - ramp
+    lifted = np.maximum.accumulate(lowered)
+    return np.where(lifted > lowered, lifted + ramp, times)
+
+
+def _is_short(path: Path) -> bool:
+    """Return whether the file has fewer bytes than it declares, which FFmpeg does not report."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        head = file.read(256)
+        if head.startswith(b"RIFF"):
+            return size < 8 + int.from_bytes(head[4:8], "little") < 1 << 32
+        if head.startswith(MATROSKA) and (field := head.partition(MATROSKA_SEGMENT)[2]):
+            length = 9 - field[0].bit_length()
+            unknown = (1 << 7 * length) - 1
+            declared = int.from_bytes(field[:length]) & unknown
+            return declared != unknown and len(head) - len(field) + length + declared > size
+        position = 0
+        while head[4:8].isalpha() and (box := int.from_bytes(head[:4])):  # MP4 is a row of boxes.
+            position += max(8, int.from_bytes(head[8:16]) if box == 1 else box)
+            if position > size:
+                return head[4:8] == b"mdat"
+            file.seek(position)
+            head = file.read(16)
+    return False

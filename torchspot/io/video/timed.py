@@ -1,0 +1,50 @@
+"""Writing video in which each frame has its own time."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from torchspot.errors import InputError
+from torchspot.io.atomic import atomic_path
+from torchspot.io.video.h264 import MP4, add_h264, open_output, timed_packets
+
+USUAL_FPS = 30
+
+
+def check_mp4(path: Path) -> None:
+    """Refuse a name that is not an MP4 file's."""
+    if path.suffix.lower() not in MP4:
+        raise InputError(f"{path} is no name for an MP4 video. End it in .mp4.")
+
+
+def write_timed_video(
+    path: Path | str, frames: Iterable[tuple[float, np.ndarray]], *, bit_rate: int | None = None
+) -> None:
+    """Write pairs of seconds and an RGB image as H.264, with the first at 0 s.
+
+    `bit_rate` is the most bits a second, and trades quality for a small file.
+    """
+    check_mp4(Path(path))
+    frames = iter(frames)
+    if (first := next(frames, None)) is None:
+        raise InputError(f"{path} would have no frames. Give at least one.")
+    with atomic_path(path) as temporary, open_output(temporary) as container:
+        stream = add_h264(container, first[1], USUAL_FPS)
+        if bit_rate:
+            limits = {"crf": "28", "maxrate": str(bit_rate), "bufsize": str(2 * bit_rate)}
+            stream.codec_context.options |= limits
+        for packet in timed_packets(stream, _with_stops(chain([first], frames), first[0])):
+            container.mux(packet)
+
+
+def _with_stops(
+    frames: Iterable[tuple[float, np.ndarray]], origin_s: float
+) -> Iterator[tuple[float, float, np.ndarray]]:
+    """Let each frame last as long as the one before. MP4 uses only the last one's duration."""
+    previous = -1 / USUAL_FPS
+    for time, image in frames:
+        start = time - origin_s
+        yield start, start + (start - previous), image
+        previous = start
