@@ -114,7 +114,7 @@ def test_deeplabcut(table):
     poses = table(text)
     assert (poses.channels, poses.actors) == (("nose_x", "nose_y", "tail_x", "tail_y"), None)
     assert_array_equal(poses.frames, [[nan] * 4, [1, 2, nan, nan], [nan] * 4, [5, 6, 7, 8]])
-    assert poses.suggested_features == "pose"
+    assert poses.kind == "pose"
     assert table(text, columns="tail").channels == ("tail_x", "tail_y")
 
 

@@ -8,10 +8,10 @@ from torch import Tensor
 
 from torchspot.errors import InputError
 from torchspot.events import Event
-from torchspot.recording import Chunk, Recording, as_recording
+from torchspot.recording import Chunk, Recording, RecordingView, as_recording
 
 
-class Conformed(Recording):
+class Conformed(RecordingView):
     """A recording with its named channels in a model's order.
 
     Where a frame has more than `frame_axes` axes, the first one lists actors, named from "0".
@@ -20,24 +20,14 @@ class Conformed(Recording):
     def __init__(
         self, recording: Recording, channels: Sequence[str] | None, frame_axes: int | None
     ) -> None:
-        self.recording, self.name, self.actors = recording, recording.name, recording.actors
-        self.channels = recording.channels if channels is None else tuple(channels)
-        self._order = None
-        if channels is not None and recording.channels is not None:
-            self._order = _channel_order(recording, channels)
+        super().__init__(recording if channels is None else recording.with_channels(channels))
         if frame_axes is not None and self.actors is None and recording.channels is None:
             shape = recording.frame_shape() or ()
             if len(shape) > frame_axes:
                 self.actors = tuple(map(str, range(shape[0])))
 
     def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
-        for chunk in self.recording.chunks(max_side):
-            if len(chunk.frames):
-                order = self._order
-                yield chunk if order is None else chunk._replace(frames=chunk.frames[..., order])
-
-    def frame_count(self) -> int | None:
-        return self.recording.frame_count()
+        return (chunk for chunk in self.recording.chunks(max_side) if len(chunk.frames))
 
 
 def checked_examples(
@@ -73,29 +63,10 @@ def _check_form(event: Event, number: int) -> None:
     raise InputError(f"The labels of recording {number} hold {event!r}. {remedy}.")
 
 
-def _channel_order(recording: Recording, wanted: Sequence[str]) -> list[int] | None:
-    assert recording.channels is not None
-    have, want = list(recording.channels), list(wanted)
-    if not set(want) <= set(have):  # Letter case tells channels apart only where it agrees.
-        have, want = ([name.casefold() for name in names] for names in (have, want))
-    if have == want:
-        return None
-    if missing := [name for name, key in zip(wanted, want, strict=True) if key not in have]:
-        raise InputError(
-            f"{recording.name}: the model needs the channels {', '.join(missing)}, but the "
-            f"recording has {', '.join(recording.channels)}."
-        )
-    if repeated := [name for name in want if have.count(name) > 1 or want.count(name) > 1]:
-        raise InputError(
-            f"{recording.name}: several channels are named {repeated[0]}, so they cannot be "
-            f"matched. Give exactly those of training: {', '.join(wanted)}."
-        )
-    return [have.index(name) for name in want]
-
-
 class _OneActorAtATime(Recording):
     def __init__(self, recording: Recording) -> None:
         self.recording, self.name = recording, recording.name
+        self.channels, self.points = recording.channels, recording.points
 
     def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
         for chunk in self.recording.chunks(max_side):

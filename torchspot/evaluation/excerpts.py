@@ -18,6 +18,7 @@ class Excerpt(Recording):
         self._recording, self._start, self._stop = recording, start, stop
         self.name = f"{recording.name} (from frame {start})"
         self.channels, self.actors = recording.channels, recording.actors
+        self.points, self.kind = recording.points, recording.kind
 
     def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
         for frames, times, first in self._recording.chunks(max_side):
@@ -30,6 +31,9 @@ class Excerpt(Recording):
 
     def frame_count(self) -> int:
         return self._stop - self._start
+
+    def with_channels(self, names: Sequence[str]) -> Recording:
+        return Excerpt(self._recording.with_channels(names), self._start, self._stop)
 
     def frame_shape(self) -> tuple[int, ...] | None:
         return self._recording.frame_shape()

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-import torch
-
 from torchspot.errors import InputError
 from torchspot.frontends.base import FrontEnd
 from torchspot.recording import Recording
@@ -23,23 +21,11 @@ def make_frontend(kind: str, **config: Any) -> FrontEnd:
 
 def suitable_kinds(recordings: Sequence[Recording]) -> list[str]:
     """Return the kinds of front end that suit the recordings, best guess first."""
-    for recording in recordings:
-        if (chunk := next(recording.chunks(max_side=64), None)) is not None:
-            break
-    else:
+    filled = (recording for recording in recordings if recording.frame_count() != 0)
+    if (first := next(filled, None)) is None:
         raise InputError("The recordings hold no frames.")
-    shape = chunk.frames.shape[1 + bool(recording.actors) :]
-    if suggestion := getattr(recording, "suggested_features", None):
-        return [suggestion]
-    if len(shape) == 1:
-        return ["signal"]
-    # Pictures with their colour axis first go the way of images too, where they get a remedy.
-    sides = shape[1:3] if len(shape) > 2 and shape[0] in (1, 3) else shape[:2]
-    is_image = chunk.frames.dtype in (torch.uint8, torch.bool) or min(sides) >= 16
-    if shape[-1] <= 4 and (len(shape) == 2 or not is_image):
-        return ["pose"]
-    if not is_image:
-        return ["signal"]
+    if first.kind != "video":
+        return ["pose" if first.kind == "pose" else "signal"]
     from torchspot.frontends.choice import video_kinds
 
     return video_kinds(recordings)

@@ -41,7 +41,7 @@ class Examples:
     ) -> "Examples":
         """Check that the lists agree. `channels` default to the first names in a recording."""
         opened, subjects = checked_examples(recordings, labels, subjects)
-        channels = channels or next((r.channels for r in opened if r.channels), None)
+        channels = channels or next((r.value_names for r in opened if r.channels), None)
         return cls(opened, labels, subjects, channels)
 
     def conformed(self, frontend: FrontEnd) -> list[Conformed]:

@@ -34,6 +34,8 @@ class Footage(Recording):
     Their `image_x, image_y`, or else their `x, y`, are pixels of the video.
     """
 
+    kind = "video"
+
     def __init__(self, video: Source, tracks: Source) -> None:
         self.video, self.tracks = as_recording(video, "video"), as_recording(tracks, "tracks")
         self.name = self.video.name

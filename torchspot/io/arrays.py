@@ -52,9 +52,12 @@ def open_array(path: Path, fps: float | None) -> ArrayRecording:
             raise InputError(f"{path} holds more than plain numbers. Save it as numeric arrays.")
     if own_fps is not None and not (own_fps.size == 1 and 0 < own_fps.item() < np.inf):
         raise InputError(f"{path}: 'fps' is {own_fps}. Make it one positive number.")
-    recording = _MappedRecording(frames, fps=fps, times=times, name=str(path))
-    if recording.times is not None:
-        recording.times = recording.times - recording.times[:1]
+    rate = fps if own_fps is None else own_fps.item()
+    recording = _MappedRecording(frames, fps=rate, times=times, name=str(path))
+    recording.timed_by = "--fps" if own_fps is None else "the array 'fps'"
+    if recording.times is not None and len(frames):
+        recording.origin_s, recording.timed_by = float(recording.times[0]), "the array 'times'"
+        recording.times = recording.times - recording.origin_s
     elif own_fps is not None:
-        recording.times = np.arange(len(frames)) / own_fps.item()
+        recording.times = np.arange(len(frames)) / rate
     return recording

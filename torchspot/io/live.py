@@ -3,8 +3,9 @@
 import re
 import sys
 import time
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from copy import copy
 from itertools import count
 from pathlib import Path
 
@@ -35,8 +36,19 @@ class CameraRecording(Recording):
         self._source = (
             source if isinstance(source, int) else open_recording(source, options=options)
         )
+        self.kind, self.timed = "video", True
         if isinstance(self._source, Recording):
-            self.channels, self.actors = self._source.channels, self._source.actors
+            self._declare(self._source)
+
+    def with_channels(self, names: Sequence[str]) -> Recording:
+        camera = copy(self)
+        if isinstance(self._source, Recording):
+            camera._declare(self._source.with_channels(names))
+        return camera
+
+    def _declare(self, source: Recording) -> None:
+        self._source, self.kind, self.timed = source, source.kind, source.timed
+        self.channels, self.points, self.actors = source.channels, source.points, source.actors
 
     def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
         source = self._source
@@ -59,7 +71,9 @@ class RowRecording(Recording):
         if is_tracks(table):
             raise InputError(f"{self.name} takes a row a frame. Give a track table as a file.")
         self._signal = Signal(table, options or ReadOptions())
-        self.channels = self._signal.channels
+        self.kind, self.channels = "signal", self._signal.channels
+        self.fps = None if self._signal.time_column is not None else self._signal.fps
+        self.timed = self._signal.time_column is not None or self.fps is not None
 
     def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
         return _chunked(in_background(self._signal.frames(), 4096, join=False))

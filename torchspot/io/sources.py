@@ -67,7 +67,7 @@ def with_tracks(recording: Recording, tracks: Path | None, options: ReadOptions)
 
 def doubt_rate(recording: Recording, rate: float) -> None:
     """Say that a file with no time will be read at a model's `rate`."""
-    if getattr(recording, "fps", rate) is None and getattr(recording, "times", None) is None:
+    if not recording.timed:
         warn(
             f"Input with no time is read at the model's {rate:g} frames a second. "
             "Give its own rate with --fps."

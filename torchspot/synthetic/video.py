@@ -13,6 +13,7 @@ from torchspot.recording import CHUNK_VALUES, Chunk, Recording
 class RenderedVideo(Recording):
     """RGB video with exact labels, which is drawn anew and alike on every read."""
 
+    kind = "video"
     fps: int
     values_a_frame: int
     events: list[Event]

@@ -30,7 +30,7 @@ class Timeline:
     def of(cls, path: Path, options: ReadOptions) -> "Timeline":
         """Open a recording for its timeline, without decoding images."""
         recording = open_recording(path, options=options)
-        frames, times = recording.frame_count() or 0, getattr(recording, "times", None)
+        frames, times = recording.frame_count() or 0, recording.times
         if times is None and options.fps:
             times = np.arange(frames) / options.fps
         if times is None or frames < 2:

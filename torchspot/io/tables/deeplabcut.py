@@ -14,18 +14,12 @@ LEAST_LIKELIHOOD = 0.6
 """DeepLabCut's own default for showing a point."""
 
 
-class PoseRecording(ArrayRecording):
-    """Frames `(time, [actors,] channels)` with the channels `nose_x, nose_y, ...`."""
-
-    suggested_features = "pose"
-
-
 def is_deeplabcut(keys: list[str]) -> bool:
     """Return whether a line is the first of the header."""
     return "scorer" in keys and len(set(keys)) < len(keys)
 
 
-def read_poses(table: Table, options: ReadOptions) -> PoseRecording:
+def read_poses(table: Table, options: ReadOptions) -> ArrayRecording:
     """Read the points, with NaN for those that are missing or unlikely."""
     names = _header(table)
     columns = Columns(table)
@@ -52,12 +46,13 @@ def read_poses(table: Table, options: ReadOptions) -> PoseRecording:
                 values = np.where(columns.numbers(likelihood) >= LEAST_LIKELIHOOD, values, np.nan)
             frames[rows, actors.index(actor), channels.index((part, axis))] = values
     several = actors != [""]
-    return PoseRecording(
+    return ArrayRecording(
         frames if several else frames[:, 0],
         fps=options.fps,
         name=table.name,
         channels=[f"{part}_{axis}" for part, axis in channels],
         actors=actors if several else None,
+        kind="pose",
     )
 
 

@@ -95,13 +95,16 @@ class Signal:
                 times.append(seconds)
                 latest = seconds.max(initial=latest)
             values.append(self.all_values(columns))
-        return ArrayRecording(
+        recording = ArrayRecording(
             np.concatenate(values),
             fps=self.fps,
             times=np.concatenate(times) if times else None,
             name=self.table.name,
             channels=self.channels,
         )
+        if isinstance(self._origin, float):
+            recording.origin_s = self._origin * self._unit
+        return recording
 
     def all_values(self, columns: Columns) -> np.ndarray:
         """Return every row's channels."""

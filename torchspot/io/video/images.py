@@ -15,8 +15,10 @@ from torchspot.recording import Chunk, Recording
 class ImageRecording(Recording):
     """A folder's images in natural order, all grey or all RGB and sized like the first."""
 
+    kind, timed_by = "video", "--fps"
+
     def __init__(self, folder: Path, fps: float | None = None) -> None:
-        self.name, self.fps = str(folder), fps
+        self.name, self.fps, self.timed = str(folder), fps, fps is not None
         self.paths = [path for path in entries(folder) if path.suffix.lower() in IMAGES]
         if not self.paths:
             raise InputError(

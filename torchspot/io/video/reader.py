@@ -15,7 +15,7 @@ from torchspot.errors import DamagedRecordingError
 from torchspot.io.background import in_background
 from torchspot.io.frames import Frame, fitted_size, gather
 from torchspot.io.video.index import VideoIndex, open_video, read_index
-from torchspot.recording import Chunk, Recording, Times
+from torchspot.recording import Chunk, Recording, Times, usual_fps
 
 CHUNK_PIXELS = 1 << 28
 """Decoded for one chunk. It bounds how long the decoding thread takes to notice a stop."""
@@ -30,6 +30,8 @@ SHARED_SCALING = 1 << 20
 class VideoRecording(Recording):
     """A video file as a player shows it: RGB, upright, with square pixels and its own times."""
 
+    kind, timed, timed_by = "video", True, "its timestamps"
+
     def __init__(self, path: Path | str) -> None:
         self.path, self.name = Path(path), str(path)
         container, stream = open_video(self.path)
@@ -39,13 +41,17 @@ class VideoRecording(Recording):
             self._codec = stream.codec_context.name
             self._tick, self._start = float(stream.time_base or 0), stream.start_time or 0
 
+    @cached_property
+    def fps(self) -> float | None:  # type: ignore[override]
+        return usual_fps(self.times)
+
     @property
-    def times(self) -> Times:
+    def times(self) -> Times:  # type: ignore[override]
         """Every frame's time in seconds, found without decoding."""
         return self._index.times
 
     @property
-    def origin_s(self) -> float:
+    def origin_s(self) -> float:  # type: ignore[override]
         """The first frame's time on the file's own clock, which its sound shares."""
         stamps = self._index.stamps
         return self._tick * (self._start if stamps is None else int(stamps[0]))
