@@ -19,6 +19,7 @@ class Event:
 
     Frames are the source's own, count from 0, and include the end. `start_s` and `end_s` are the
     times of those two frames. `emitted_frame` is the frame on whose arrival a detection was final.
+    Intervals overlap only if their labels lie in different layers; an only `layer` is None.
 
     >>> Event("wave", 10, 19).length
     10
@@ -33,6 +34,7 @@ class Event:
     end_s: float | None = None
     emitted_frame: int | None = None
     emitted_s: float | None = None
+    layer: str | None = None
 
     @property
     def length(self) -> int:

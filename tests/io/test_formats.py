@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from torchspot.errors import InputError
 from torchspot.events import Event
 from torchspot.io.labels.dataframe import events_table
-from torchspot.io.labels.writer import write_events
+from torchspot.io.labels.writer import event_json, write_events
 from torchspot.io.labels.reader import LabelledFile, read_labels
 from torchspot.io.options import ReadOptions
 
@@ -87,9 +87,9 @@ def test_a_recording_with_no_events_stays_listed(clip, name):
 @given(TEXT)
 @example("a\rb")
 @example('"data": <b>&amp;]]>')
-def test_text_actors_and_confidences_read_back(clip, name, text):
-    file = through(clip, [Event(text, 0, 0, 0.25, text)], name, text)
-    assert file.events == [Event(text, 0, 0, 0.25, text, 0, 0)]
+def test_text_actors_layers_and_confidences_read_back(clip, name, text):
+    file = through(clip, [Event(text, 0, 0, 0.25, text, layer=text)], name, text)
+    assert file.events == [Event(text, 0, 0, 0.25, text, 0, 0, layer=text)]
     assert file.subject in (text, None)
 
 
@@ -109,6 +109,24 @@ def test_pympi_opens_what_is_written(clip):
     assert document.get_annotation_data_for_tier("Anna 1") == [(0, 1001, "<a&b>")]
     assert document.get_annotation_data_for_tier("Anna 2") == [(334, 367, "y")]
     assert document.get_annotation_data_for_tier("Anna 1 confidence")[0][2] == "0.5"
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.eaf", "a.json"])
+def test_overlapping_layers_read_back(clip, name):
+    events = [
+        Event("walk", 0, 50, layer="legs"),
+        Event("step", 9, 9),
+        Event("wave", 49, 80, layer="arms"),
+        Event("sit", 51, 99, layer="legs"),
+    ]
+    found = through(clip, events, name).events
+    assert [replace(event, start_s=None, end_s=None) for event in found] == events
+    assert events_table(found)["layer"].dropna().tolist() == ["legs", "arms", "legs"]
+    assert json.loads(event_json("-", events[0]))["layer"] == "legs"
+    if name == "a.eaf":
+        document = pympi.Eaf(str(clip.with_name(name)))
+        tiers = map(document.get_annotation_data_for_tier, document.get_tier_names())
+        assert [[one[2] for one in tier] for tier in tiers] == [["walk", "sit"], ["step"], ["wave"]]
 
 
 @given(TEXT)
@@ -151,8 +169,11 @@ def test_elan_tiers(read, tmp_path):
     tiers = {"wave": ("Anna", (0, 1000, "")), "other": ("Ben", (500, 900, ""))}
     [file] = read("x.eaf", elan(tmp_path, tiers))
     assert [(e.label, e.actor) for e in file.events] == [("wave", "Anna"), ("noted", "Ben")]
+    tiers = {name: (None, tier[1]) for name, tier in tiers.items()}
+    [file] = read("x.eaf", elan(tmp_path, tiers))
+    assert [(e.label, e.layer) for e in file.events] == [("wave", None), ("noted", None)]
     with pytest.raises(InputError, match=r"tier 'other'.* overlaps tier 'wave'.*--tiers"):
-        read("x.eaf", elan(tmp_path, {name: (None, tier[1]) for name, tier in tiers.items()}))
+        read("x.eaf", elan(tmp_path, tiers | {"other": (None, (950, 2000, ""))}))
 
 
 BORIS = (

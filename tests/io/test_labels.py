@@ -115,10 +115,32 @@ def test_spans_that_touch_in_seconds_do_not_overlap(read):
     assert spans(read(f"{SECONDS}\na.npy,x,0,1\na.npy,y,1,2")) == [("x", 0, 9), ("y", 10, 20)]
 
 
+def test_spans_touch_in_seconds_beside_another_layer(read):
+    rows = "a.npy,x,0,2\na.npy,nod,0.5,1\na.npy,y,2,4"
+    assert spans(read(f"{SECONDS}\n{rows}")) == [("x", 0, 19), ("nod", 5, 10), ("y", 20, 40)]
+
+
+def test_instants_lie_anywhere_among_intervals(read):
+    rows = "a.npy,walk,0,99,\na.npy,step,,,0\na.npy,step,20,20,\na.npy,clap,,,20"
+    assert len(spans(read(f"{FRAMES},frame\n{rows}"))) == 4
+
+
+def test_the_advice_on_a_stray_overlap_works(read):
+    text = f"{FRAMES},Layer\na.npy,x,0,50,\na.npy,y,50,99,"
+    with pytest.raises(
+        InputError, match=r"row 3: overlaps row 2.*setting 'layers'.*column 'layer'"
+    ):
+        read(text)
+    assert [event.layer for event in read(text + "face")[0].events] == [None, "face"]
+    assert len(spans(read(text, layers={"y": "face"}))) == 2
+    with pytest.raises(InputError, match=r"labels.csv: .* 'y' is in the layers 'face' and 'arm'"):
+        read(text + "face\na.npy,y,200,250,arm")
+
+
 def test_markers_and_other_actors_may_overlap(read):
     rows = "a.npy,_labelled,0,99,\na.npy,x,1,9,\na.npy,_ignore,5,20,\na.npy,x,1,9,2\nsub/c.npy"
     assert [len(file.events) for file in read(f"{FRAMES},actor\n{rows}")] == [4, 0]
-    assert len(spans(read(f"{FRAMES}\na.npy,x,1,9\na.npy,y,1,9", overlaps=True))) == 2
+    assert len(spans(read(f"{FRAMES}\na.npy,x,1,9\na.npy,x,1,9", overlaps=True))) == 2
 
 
 def test_scoring_needs_neither_the_recordings_nor_torch(tmp_path):

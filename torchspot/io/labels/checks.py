@@ -1,37 +1,67 @@
 """The one way from the labels of any format to checked events."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from torchspot.errors import InputError
 from torchspot.events import IGNORE, LABELLED, Event
-from torchspot.io.tables.cells import composed
 from torchspot.io.labels.source import LabelSource, place_name
+from torchspot.io.labels.timeline import Timeline
 from torchspot.io.labels.types import LabelledFile, Labels
 from torchspot.io.paths import canonical, exists
-from torchspot.io.labels.timeline import Timeline
+from torchspot.io.tables.cells import composed
+from torchspot.layers import instant_labels, label_layers, stray_overlap
 from torchspot.lazy import pd
 
 MARKERS = {LABELLED: LABELLED, "_labeled": LABELLED, IGNORE: IGNORE}
+NAMES = ("label", "actor", "layer", "subject")
 POSITIONS = ("start_frame", "end_frame", "start_s", "end_s", "stop_s")
 ROUNDING_S = 1e-3
 OVERHANG_S = 0.05
 """How far a span may run past the end, as a labelling tool's last frame can."""
 
 
-def checked_files(source: LabelSource, labels: Labels, overlaps: bool) -> list[LabelledFile]:
+class Checked(NamedTuple):
+    """A recording's events, with the file and the place that each came from."""
+
+    file: LabelledFile
+    source: LabelSource
+    places: Sequence[int | str]
+
+
+def checked_files(source: LabelSource, labels: Labels) -> list[Checked]:
     """Place labels on their recordings' frames, or name the first that is wrong."""
-    names = {field: _mapped(labels[field], composed) for field in ("label", "actor", "subject")}
+    names = {field: _mapped(labels[field], composed) for field in NAMES}
     names["label"] = _mapped(names["label"], lambda text: MARKERS.get(text.casefold(), text))
     everything = _Checker(source, labels | names)
-    files = []
-    for path, rows in pd.Series(labels["file"]).groupby(labels["file"], sort=False).indices.items():
-        part = everything.take(rows)
-        file = LabelledFile(Path(str(path)), part.events(overlaps), part.subject(), part.tracks())
-        files.append((rows[0], file))
-    return [file for _, file in sorted(files)]
+    groups = pd.Series(labels["file"]).groupby(labels["file"], sort=False).indices.values()
+    return [everything.take(rows).checked() for rows in sorted(groups, key=lambda rows: rows[0])]
+
+
+def check_overlaps(files: Sequence[Checked], given: Mapping[str, str] | None) -> None:
+    """Name the first event that overlaps another in its layer. `given` are the user's layers."""
+    recordings = [checked.file.events for checked in files]
+    instants = instant_labels(recordings)
+    try:
+        layers = label_layers(recordings, given, instants)
+    except InputError as error:
+        raise InputError(f"{files[0].source.path}: {error}") from error
+    for (_, source, places), events in zip(files, recordings, strict=True):
+        if pair := stray_overlap(events, layers, instants):
+            first, second = (events[position] for position in pair)
+            remedy = (
+                f"Mend their bounds. If {first.label!r} and {second.label!r} may overlap, give "
+                f"them different layers in the setting 'layers', or {source.overlap_remedy}."
+            )
+            raise source.error(
+                places[pair[1]],
+                f"overlaps {place_name(places[pair[0]])}, which includes frame "
+                f"{second.start_frame}. "
+                + (remedy if first.label != second.label else "Join them, or remove one."),
+            )
 
 
 class _Checker:
@@ -74,7 +104,7 @@ class _Checker:
         )
         return self[field][first] or None
 
-    def events(self, overlaps: bool) -> list[Event]:
+    def checked(self) -> Checked:
         known = {field: ~np.isnan(self[field]) for field in POSITIONS}
         named = self["label"] != ""
         self.refuse(
@@ -103,8 +133,9 @@ class _Checker:
         labels = self.take(named)
         labels.place(timeline, Path(file).name)
         labels = labels.take(np.lexsort((labels["end_frame"], labels["start_frame"])))
-        labels.separate(overlaps)
-        return labels.as_events(timeline)
+        labels.separate()
+        found = LabelledFile(Path(file), labels.as_events(timeline), self.subject(), self.tracks())
+        return Checked(found, self.source, labels["place"].tolist())
 
     def place(self, timeline: Timeline, name: str) -> None:
         """Fill in the frames that are given as seconds."""
@@ -121,29 +152,15 @@ class _Checker:
             "ends before it starts. Swap or correct the two.",
         )
 
-    def separate(self, overlaps: bool) -> None:
-        """Part spans that only touch, and unless they are allowed refuse those that overlap."""
+    def separate(self) -> None:
+        """Give the later of two spans that only touch in seconds the frame that both round to."""
         start, end = self["start_frame"], self["end_frame"]
-        actors = pd.factorize(self["actor"])[0]
-        rows = np.flatnonzero((self["label"] != LABELLED) & (self["label"] != IGNORE))
-        rows = rows[actors[rows].argsort(kind="stable")]
-        first, second = rows[:-1], rows[1:]
-        clash = (actors[first] == actors[second]) & (end[first] >= start[second])
-        # Spans in seconds that only touch round to one frame, which goes to the later span.
-        touching = (
-            clash & self["rounded"][first] & (self["end_s"][first] <= self["start_s"][second])
-        )
-        touching &= (end > start)[first] & (end > start)[second]
-        end[first[touching]] = start[second[touching]] - 1
-        if not overlaps:
-            self.take(second).refuse(
-                clash & ~touching,
-                lambda row: (
-                    f"overlaps {place_name(self['place'][first[row]])}, which includes frame "
-                    f"{start[second[row]]:.0f}. Shorten or remove one, or "
-                    f"{self.source.overlap_remedy}."
-                ),
-            )
+        spans = (end > start) & (self["label"] != LABELLED) & (self["label"] != IGNORE)
+        if not (rows := np.flatnonzero(spans & self["rounded"] & np.isin(end, start[spans]))).size:
+            return
+        starts = pd.Series(self["start_s"][spans]).groupby([self["actor"][spans], start[spans]])
+        following = starts.max().reindex([self["actor"][rows], end[rows]]).to_numpy()
+        end[rows[self["end_s"][rows] <= following]] -= 1
 
     def as_events(self, timeline: Timeline) -> list[Event]:
         start, end = self["start_frame"].astype(int), self["end_frame"].astype(int)
@@ -157,6 +174,7 @@ class _Checker:
             _optional(timeline.seconds(end) if timeline.timed else self["end_s"]),
             _optional(self["emitted_frame"], int),
             _optional(self["emitted_s"]),
+            [layer or None for layer in self["layer"]],
         ]
         return list(map(Event, *fields))
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from torchspot.errors import InputError
 from torchspot.events import Event
+from torchspot.io.labels.timeline import Timeline, implied_fps
 from torchspot.io.labels.types import LabelledFile
 from torchspot.io.options import ReadOptions
 from torchspot.io.paths import canonical, exists
-from torchspot.io.labels.timeline import Timeline, implied_fps
 
 LABEL_COLUMNS = ("file", "label", "start_frame", "end_frame")
 EVENT_COLUMNS = (*LABEL_COLUMNS, "start_s", "end_s", "confidence")
-OPTIONAL_COLUMNS = ("actor", "subject", "tracks", "emitted_frame", "emitted_s")
+OPTIONAL_COLUMNS = ("actor", "layer", "subject", "tracks", "emitted_frame", "emitted_s")
 
 
 @dataclass(frozen=True)

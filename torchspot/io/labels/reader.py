@@ -1,13 +1,14 @@
 """Reading labels and events, from a file of any format or from a folder."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from torchspot.errors import InputError
 from torchspot.events import Event
-from torchspot.io.tables.cells import composed
+from torchspot.io.labels.checks import Checked, check_overlaps, checked_files
 from torchspot.io.labels.formats import FORMATS, format_named, recognise
-from torchspot.io.labels.checks import checked_files
 from torchspot.io.labels.source import Check, LabelSource
+from torchspot.io.labels.timeline import Timeline
 from torchspot.io.labels.types import LabelledFile
 from torchspot.io.options import ReadOptions, with_fps
 from torchspot.io.paths import (
@@ -18,7 +19,7 @@ from torchspot.io.paths import (
     entries,
     read_start,
 )
-from torchspot.io.labels.timeline import Timeline
+from torchspot.io.tables.cells import composed
 
 __all__ = ["LabelledFile", "label_files", "read_labels"]
 
@@ -34,6 +35,7 @@ def read_labels(
     fps: float | None = None,
     *,
     overlaps: bool = False,
+    layers: Mapping[str, str] | None = None,
     check_recordings: Check = True,
     format: str | None = None,
     options: ReadOptions | None = None,
@@ -44,20 +46,25 @@ def read_labels(
     them. Without `check_recordings`, a recording is opened only to turn seconds into frames, and
     `fps` stands in for one that is absent. With `"readable"`, those that can be opened are checked
     too. The content tells the format, unless `format` does.
+
+    Intervals that overlap within a layer are refused, unless `overlaps` allows it. `layers` is the
+    setting of that name, for this check alone: each event keeps the layer that the file gives it.
     """
     path, options = Path(path), with_fps(options, fps)
     paths = label_files(path, format)
     if not paths:
         return _read_clips(path, options)
-    files: dict[Path, tuple[Path, LabelledFile]] = {}
+    files: dict[Path, Checked] = {}
     for one in paths:
-        for file in _read_file(LabelSource(one, options, check_recordings), format, overlaps):
-            if file.path in files:
+        for checked in _read_file(LabelSource(one, options, check_recordings), format):
+            if (first := files.setdefault(checked.file.path, checked)) is not checked:
                 raise InputError(
-                    f"{files[file.path][0]} and {one} are both about {file.path}. Keep one of them."
+                    f"{first.source.path} and {one} are both about {first.file.path}. "
+                    "Keep one of them."
                 )
-            files[file.path] = one, file
-    return [file for _, file in files.values()]
+    if not overlaps:
+        check_overlaps([*files.values()], layers)
+    return [checked.file for checked in files.values()]
 
 
 def label_files(path: Path, format: str | None = None) -> list[Path]:
@@ -71,7 +78,7 @@ def label_files(path: Path, format: str | None = None) -> list[Path]:
     return [one for one in candidates if recognise(one, read_start(one)) in wanted]
 
 
-def _read_file(source: LabelSource, format: str | None, overlaps: bool) -> list[LabelledFile]:
+def _read_file(source: LabelSource, format: str | None) -> list[Checked]:
     path = source.path
     if format is None:
         start = read_start(path) if path.is_file() else source.content[:4096]
@@ -83,7 +90,7 @@ def _read_file(source: LabelSource, format: str | None, overlaps: bool) -> list[
         )
     if form.suffix not in (".csv", ".tsv"):
         check_size(path, MAX_DOCUMENT_BYTES)
-    return checked_files(source, form.read(source), overlaps)
+    return checked_files(source, form.read(source))
 
 
 def _read_clips(root: Path, options: ReadOptions) -> list[LabelledFile]:

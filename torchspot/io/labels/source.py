@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from torchspot.errors import InputError
+from torchspot.io.labels.timeline import Timeline
 from torchspot.io.options import ReadOptions
 from torchspot.io.paths import (
     ARRAYS,
@@ -23,9 +24,8 @@ from torchspot.io.paths import (
     read_start,
     text_lines,
 )
-from torchspot.io.tables.table import Table
 from torchspot.io.tables.head import IsHeader
-from torchspot.io.labels.timeline import Timeline
+from torchspot.io.tables.table import Table
 
 LABEL_HEADER = re.compile(rb"(?im)^(?=.*\b(label|behavior)\b).*\b(file\b|start)")
 
@@ -38,7 +38,7 @@ class LabelSource:
     `check` is `read_labels`'s `check_recordings`.
     """
 
-    overlap_remedy = "give them different actors"
+    overlap_remedy = "name their layers in a table's column 'layer'"
 
     def __init__(self, path: Path, options: ReadOptions, check: Check) -> None:
         self.path, self.options, self.check = path, options, check

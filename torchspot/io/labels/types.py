@@ -41,6 +41,7 @@ class Label(NamedTuple):
     emitted_frame: float = nan
     emitted_s: float = nan
     tracks: str = ""
+    layer: str = ""
 
 
 Labels = dict[str, np.ndarray]

@@ -40,6 +40,7 @@ class Format(NamedTuple):
         present = {
             "actors": any(event.actor for event in events),
             "confidences": any(event.confidence is not None for event in events),
+            "layers": any(event.layer for event in events),
             "lengths": any(event.length > 1 and not event.is_marker for event in events),
             "markers": any(event.is_marker for event in events),
             "subjects": any(file.subject for file in files),
@@ -61,7 +62,7 @@ FORMATS = {
             audacity.read,
             audacity.write,
             True,
-            ("actors", "confidences", "subjects"),
+            ("actors", "confidences", "layers", "subjects"),
         ),
         Format("label-studio", "Label Studio", ".json", label_studio.read, label_studio.write),
         Format(
@@ -80,7 +81,7 @@ FORMATS = {
             None,
             webvtt.write,
             True,
-            ("confidences", "markers", "subjects"),
+            ("confidences", "layers", "markers", "subjects"),
         ),
     )
 }

@@ -7,15 +7,21 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from torchspot.errors import InputError
-from torchspot.io.tables.cells import escaped
-from torchspot.io.tables.columns import Columns
-from torchspot.io.labels.export import EVENT_COLUMNS, LABEL_COLUMNS, OPTIONAL_COLUMNS, Export, records
+from torchspot.io.labels.export import (
+    EVENT_COLUMNS,
+    LABEL_COLUMNS,
+    OPTIONAL_COLUMNS,
+    Export,
+    records,
+)
 from torchspot.io.labels.source import LabelSource
 from torchspot.io.labels.types import Labels
 from torchspot.io.paths import exists
+from torchspot.io.tables.cells import escaped
+from torchspot.io.tables.columns import Columns
 from torchspot.lazy import pd
 
-TEXTS = ("file", "label", "actor", "subject", "tracks")
+TEXTS = ("file", "label", "actor", "layer", "subject", "tracks")
 PLACES = ({"start_frame", "end_frame"}, {"start_s", "end_s"}, {"frame"}, {"time_s"})
 KEYS = {"file", "label"}.union(*PLACES)
 

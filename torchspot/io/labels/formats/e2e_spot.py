@@ -44,6 +44,7 @@ def _labels(video: Node) -> Iterator[Label]:
             start_s=seconds,
             end_s=seconds,
             confidence=event.number("score"),
+            layer=event.text("layer"),
         )
 
 
@@ -55,6 +56,7 @@ def _video(export: Export, name: str) -> dict[str, object]:
             label=e.label,
             score=e.confidence,
             actor=e.actor,
+            layer=e.layer,
         )
         for e in export.file.events
         if not e.is_marker

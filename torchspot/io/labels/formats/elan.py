@@ -18,12 +18,13 @@ UNIT_S = {
     "NTSC-frames": 1001 / 30000,
 }
 
+IN_LAYER = " in layer "
+"""A tier's type names its layer, so that an annotation added to the tier lies there too."""
+
 
 def read(source: LabelSource) -> Labels:
     """Read the chosen tiers, or else all that have no parent."""
-    source.overlap_remedy = (
-        "give the tiers different participants, or choose among them with --tiers"
-    )
+    source.overlap_remedy = "choose among the tiers with --tiers"
     document = _Document(source)
     tiers = document.chosen_tiers()
     people = {tier.get("PARTICIPANT") for tier in tiers if not _is_type(tier, "actor")} - {None, ""}
@@ -51,6 +52,7 @@ def read(source: LabelSource) -> Labels:
                     start_s=start,
                     stop_s=stop,
                     confidence=confidence,
+                    layer=_kind_and_layer(tier)[1],
                 )
             )
     return stacked(labels)
@@ -150,7 +152,12 @@ def _names(medium: Element) -> list[str]:
 
 
 def _is_type(tier: Element, name: str) -> bool:
-    return tier.get("LINGUISTIC_TYPE_REF") == name
+    return _kind_and_layer(tier)[0] == name
+
+
+def _kind_and_layer(tier: Element) -> tuple[str, str]:
+    kind, _, layer = tier.get("LINGUISTIC_TYPE_REF", "").partition(IN_LAYER)
+    return kind, layer
 
 
 def _id(annotation: Element) -> str:

@@ -11,6 +11,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from torchspot.errors import InputError
 from torchspot.events import Event
 from torchspot.io.labels.export import Export, milliseconds
+from torchspot.io.labels.formats.elan import IN_LAYER
 from torchspot.io.paths import canonical
 
 NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -19,9 +20,12 @@ SCHEMA = {
     "xsi:noNamespaceSchemaLocation": "http://www.mpi.nl/tools/elan/EAFv3.0.xsd",
 }
 
+Lane = list[tuple[Event, int, int]]
+"""A tier's events, each with its start and stop in milliseconds."""
+
 
 def write(exports: Sequence[Export]) -> str:
-    """Return a tier for each actor, and more where events overlap, with confidences below."""
+    """Return a tier for each actor and layer, more where events overlap, with confidences below."""
     [export] = exports
     date = datetime.now(UTC).isoformat(timespec="seconds")
     root = Element("ANNOTATION_DOCUMENT", SCHEMA, AUTHOR="", DATE=date, FORMAT="3.0", VERSION="3.0")
@@ -34,9 +38,11 @@ def write(exports: Sequence[Export]) -> str:
         RELATIVE_MEDIA_URL=f"./{export.name}",
     )
     slots, numbers = SubElement(root, "TIME_ORDER"), count(1)
-    for index, (actor, lane) in enumerate(_lanes(export), 1):
+    kinds = ["events", "actor"]
+    for index, (actor, layer, lane) in enumerate(_lanes(export), 1):
         name, person = f"{actor or 'events'} {index}", actor or export.file.subject or ""
-        kind = "actor" if actor else "events"
+        kind = ("actor" if actor else "events") + (IN_LAYER + layer if layer else "")
+        kinds.append(kind)
         tier = SubElement(root, "TIER", TIER_ID=name, LINGUISTIC_TYPE_REF=kind, PARTICIPANT=person)
         below = Element(
             "TIER", TIER_ID=f"{name} confidence", LINGUISTIC_TYPE_REF="confidence", PARENT_REF=name
@@ -53,7 +59,7 @@ def write(exports: Sequence[Export]) -> str:
         root.extend([below] if len(below) else [])
     slots[:] = sorted(slots, key=lambda slot: int(slot.attrib["TIME_VALUE"]))
     SubElement(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(next(numbers) - 1)
-    for kind in ("events", "actor"):
+    for kind in dict.fromkeys(kinds):
         SubElement(root, "LINGUISTIC_TYPE", LINGUISTIC_TYPE_ID=kind, TIME_ALIGNABLE="true")
     link = "Symbolic_Association"
     SubElement(
@@ -71,16 +77,17 @@ def write(exports: Sequence[Export]) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
 
 
-def _lanes(export: Export) -> list[tuple[str | None, list[tuple[Event, int, int]]]]:
-    """Group events by actor so that none overlap within a group, as a tier demands."""
-    lanes: dict[tuple[str | None, bool], list[list[tuple[Event, int, int]]]] = defaultdict(list)
+def _lanes(export: Export) -> list[tuple[str | None, str | None, Lane]]:
+    """Group events by actor and layer so that none overlap within a group, as a tier demands."""
+    groups: dict[tuple[str | None, str | None, bool], list[Lane]] = defaultdict(list)
     for event, *span in export.spans():
         start, stop = milliseconds(*span)
-        group = lanes[event.actor, event.is_marker]
+        group = groups[event.actor, event.layer, event.is_marker]
         if not (lane := next((lane for lane in group if lane[-1][2] <= start), [])):
             group.append(lane)
         lane.append((event, start, stop))
-    return [(actor, lane) for (actor, _), group in lanes.items() for lane in group] or [(None, [])]
+    lanes = [(actor, layer, lane) for (actor, layer, _), group in groups.items() for lane in group]
+    return lanes or [(None, None, [])]
 
 
 def _annotate(tier: Element, tag: str, text: str, **attributes: str) -> None:

@@ -62,7 +62,7 @@ def _labels(data: Node, annotation: Node) -> Iterator[Label]:
             "as --label-fps; without that attribute it is 24, whatever the video's rate."
         )
     for result in timelines:
-        value, actor = result.child("value"), result.child("meta").text("actor")
+        value, meta = result.child("value"), result.child("meta")
         for span in value.children("ranges", "range"):
             first, last = (span.number(key, 1) for key in ("start", "end"))
             if last < first:
@@ -74,10 +74,11 @@ def _labels(data: Node, annotation: Node) -> Iterator[Label]:
                     span.place,
                     file,
                     str(text).strip(),
-                    actor,
+                    meta.text("actor"),
                     start_s=start,
                     stop_s=stop,
                     confidence=result.number("score"),
+                    layer=meta.text("layer"),
                 )
 
 
@@ -110,7 +111,7 @@ def _task(export: Export, kind: str) -> dict[str, object]:
                 to_name="video",
                 value={"ranges": [{"start": first, "end": last}], "timelinelabels": [event.label]},
                 score=event.confidence,
-                meta=event.actor and {"actor": event.actor},
+                meta=present(actor=event.actor, layer=event.layer) or None,
             )
         )
     data = present(video=export.name, label_fps=rate, subject=export.file.subject)
