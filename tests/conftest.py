@@ -20,6 +20,12 @@ def device(request):
         yield torch.device(name)
 
 
+@pytest.fixture(params=["cuda" if torch.cuda.is_available() else "mock_gpu"])
+def gpu(request):
+    with mock_gpu() if request.param == "mock_gpu" else nullcontext(request.param) as name:
+        yield torch.device(name)
+
+
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=NO_GPU)])
 def real_device(request):
     """For tests of torch's own machinery, which sees through the mock."""

@@ -15,6 +15,7 @@ import pytest
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
+from torch.utils._foreach_utils import _group_tensors_by_device_and_dtype
 from torch.utils._pytree import tree_leaves, tree_map
 
 GPU, CPU = torch.device("cuda", 0), torch.device("cpu")
@@ -37,6 +38,12 @@ def _marked(value):
     return value
 
 
+def _pinned(tensor):
+    copy = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype).copy_(tensor)
+    copy.untyped_storage().pinned_for_mock_gpu = True
+    return copy
+
+
 def _names_gpu(value):
     return isinstance(value, str | torch.device) and str(value).startswith("cuda")
 
@@ -54,8 +61,12 @@ class MockGpu(TorchFunctionMode):
             return _moved(args[0], name)
         if name == "to":
             return _moved(*args, **kwargs)
-        if name in ("pin_memory", "record_stream") and on_gpu(args[0]) == (name != "pin_memory"):
-            return args[0]
+        if name == "record_stream" and on_gpu(args[0]):
+            return None
+        if name == "pin_memory" and not on_gpu(args[0]):
+            return _pinned(args[0])
+        if name == "is_pinned":
+            return hasattr(args[0].untyped_storage(), "pinned_for_mock_gpu")
 
         tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
         there = any(map(on_gpu, tensors[:1] if name in FOLLOWS_FIRST | INDEXING else tensors))
@@ -125,4 +136,11 @@ def mock_gpu():
             patch.setattr(torch.cuda, name, Mock(return_value=answer))
         pool = partial(ThreadPoolExecutor, initializer=MockGpu().__enter__)  # A mode is a thread's.
         patch.setattr("torchspot.detection.uploads.ThreadPoolExecutor", pool)
+        patch.setattr("torch.nn.utils.clip_grad._group_tensors_by_device_and_dtype", _grouped)
         yield GPU
+
+
+def _grouped(tensors):
+    """Torch groups gradients in C++, which sees through the mock."""
+    groups = _group_tensors_by_device_and_dtype(tensors).items()
+    return {(group[0][0][0].device, dtype): group for (_, dtype), group in groups}

@@ -113,7 +113,7 @@ class MotionFrontEnd(FrontEnd):
         ghost = F.pad(ghost.clamp_max(1), (0, cells)) * self.visible(measurements)[..., None]
         measurements = measurements.maximum(ghost)
         size, x, y, gain = uniform((4, clips, 1, 1), generator, measurements)
-        scaling = (1 + 0.05 * size) * torch.eye(2).to(size)
+        scaling = (1 + 0.05 * size) * torch.eye(2, device=size.device)
         affine = torch.cat([scaling, torch.cat([x / GRID[1], y / GRID[0]], 1)], 2)
         grids = warp(measurements.reshape(clips, -1, *GRID), affine)
         return grids.view_as(measurements) * (1 + 0.15 * gain)

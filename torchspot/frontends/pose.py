@@ -10,6 +10,7 @@ from torchspot.errors import InputError
 from torchspot.frontends.base import FrontEnd, sample_frames
 from torchspot.frontends.gaps import Bridge, bridge_points, hold_known
 from torchspot.frontends.skeleton import bone_weights, landmarks, point_layout
+from torchspot.ops.devices import upload
 from torchspot.ops.random import normal
 from torchspot.recording import Recording, Times
 
@@ -138,9 +139,10 @@ class PoseFrontEnd(FrontEnd):
         like, size = measurements, self.coordinates
         widths = [2, (self.points + 1) * size, self.posture_axes.shape[1]]
         head, places, postures = measurements.split(widths, 2)
-        skew = normal((clips, size, size), 0.12, generator, like)
+        # `matrix_exp` would wait for a GPU, so the turns are made on the host.
+        skew = normal((clips, size, size), 0.12, generator, like.new_empty(0, device="cpu"))
         stretch = normal((clips, 1, size), 0.06, generator, like).exp()
-        view = torch.linalg.matrix_exp(skew - skew.mT) * stretch
+        view = upload(torch.linalg.matrix_exp(skew - skew.mT), like.device) * stretch
         places = (places.reshape(clips, -1, size) @ view).view(clips, time, -1)
         # Another person moves farther or less far, and is built a little differently.
         reach = normal((clips, 1, 1), 0.25, generator, like).exp()

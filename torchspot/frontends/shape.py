@@ -84,7 +84,9 @@ class ShapeFrontEnd(FrontEnd):
         change = change.view(clips, 2, 2)
         centre = travel[:, None, None] * centre @ change.mT
         if not self.hu_order:
-            grids = warp(shape.unflatten(-1, (CELLS, CELLS)), F.pad(change.inverse(), (0, 1)))
+            # Written out, since `inverse` waits for a GPU to say that there is one.
+            back = torch.stack([cos / aspect, sin * aspect, -sin / aspect, cos * aspect], 1)
+            grids = warp(shape.unflatten(-1, (CELLS, CELLS)), F.pad(back.view(clips, 2, 2), (0, 1)))
             shape = grids.flatten(-2) * (1 + 0.1 * uniform((clips, 1, CELLS**2), generator, shape))
         return _join(area, centre, shape)
 

@@ -16,6 +16,7 @@ from torchspot.hmm.bank import HMMBank
 from torchspot.hmm.neural import PHASES, NeuralEmissions
 from torchspot.hmm.training import MOST_STATES
 from torchspot.networks.training import fast_precision, optimise, seeded
+from torchspot.ops.devices import upload
 from torchspot.ops.ragged import within
 from torchspot.ops.random import dropout_mask, normal
 from torchspot.ops.statistics import usable_variance
@@ -31,10 +32,15 @@ DROPOUT = 0.1
 
 
 class Batch(NamedTuple):
+    """Features on the device, and their targets on the host, where reading them costs no wait."""
+
     features: Tensor  # (streams, steps, features)
     models: Tensor  # (streams, steps), as in `Spliced`, with steps in place of frames
     progress: Tensor
     elapsed: Tensor
+
+    def uploaded(self) -> list[Tensor]:
+        return [upload(tensor, self.features.device) for tensor in self]
 
 
 def fit_neural(corpus: Corpus, held_out: bool, progress: Progress) -> HMMBank:
@@ -64,7 +70,7 @@ def fit_neural(corpus: Corpus, held_out: bool, progress: Progress) -> HMMBank:
         batch = _draw(corpus, splicers, each, random, generator)
         _vary(batch.features, scarcity, generator)
         _add_nonsense(batch, random, generator)
-        features, *targets = (tensor[rows].transpose(1, 2) for tensor in batch)
+        features, *targets = (tensor[rows].transpose(1, 2) for tensor in batch.uploaded())
         shape = (len(network.layers), len(rows), members * network.width)
         with fast_precision(corpus.device):
             outputs, _ = network(
@@ -88,8 +94,9 @@ def fit_custom(corpus: Corpus, bank: HMMBank, takes: Sequence[Take], progress: P
 
     def loss() -> Tensor:
         # `_vary` would drown emissions that see too few frames to average its noise away.
-        features, models, done, _ = batch = _draw(corpus, splicers, STREAMS, random, generator)
+        batch = _draw(corpus, splicers, STREAMS, random, generator)
         _add_nonsense(batch, random, generator, *units)
+        features, models, done, _ = batch.uploaded()
         odds = bank.log_likelihoods(features).masked_fill(unused, -torch.inf).flatten(2)
         cells = 1 + models * most + (done * bank.state_counts[models]).long()
         targets = cells.masked_fill(models == BACKGROUND, 0)
@@ -143,7 +150,7 @@ def _draw(
     measurements = corpus.frontend.augment(torch.cat([d.measurements for d in drawn]), generator)
     features = corpus.steps(corpus.frontend, measurements)
     models, progress, elapsed = (
-        torch.from_numpy(np.concatenate(arrays)[:, stride // 2 :: stride]).to(corpus.device)
+        torch.from_numpy(np.concatenate(arrays)[:, stride // 2 :: stride])
         for arrays in zip(*(d[1:] for d in drawn), strict=True)
     )
     return Batch(features, models, progress.float(), elapsed.float() / stride)
@@ -175,5 +182,5 @@ def _vary(features: Tensor, scarcity: float, generator: torch.Generator) -> None
     doubt = scarcity**0.25
     features += normal((streams, 1, size), 0.6 * doubt, generator, features)
     features *= dropout_mask((streams, 1, size), 0.05 + 0.3 * doubt, generator, features)
-    levels = torch.rand(streams, 1, 1, generator=generator).to(features)
+    levels = upload(torch.rand(streams, 1, 1, generator=generator), features.device, features.dtype)
     features.addcmul_(levels, normal((1, steps, size), 0.2 + 1.5 * doubt, generator, features))

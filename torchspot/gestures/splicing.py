@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from torchspot.gestures.takes import Take
+from torchspot.ops.devices import upload
 
 BACKGROUND = -1
 
@@ -99,10 +100,8 @@ class Splicer:
         places = np.arange(frames)
         elapsed = places - np.maximum.accumulate(places * begins, 1)
 
-        here, there = (
-            self.table[torch.from_numpy(rows).to(self.table.device)] for rows in (first, second)
-        )
-        weights = torch.from_numpy(blend).to(self.table)[..., None]
+        here, there = (self.table[upload(rows, self.table.device)] for rows in (first, second))
+        weights = upload(blend, self.table.device, self.table.dtype)[..., None]
         return Spliced(here.lerp(there, weights), models, progress, elapsed)
 
     def _plans(self, frames: int, random: np.random.Generator) -> Iterator[_Plan]:

@@ -12,6 +12,7 @@ from torchspot.hits.scorer import encode_in_blocks
 from torchspot.hits.settings import HitSettings
 from torchspot.hits.tape import NO_HIT, Tape
 from torchspot.networks.training import fast_precision, optimise, seeded
+from torchspot.ops.devices import upload
 from torchspot.ops.random import dropout_mask, normal
 from torchspot.ops.statistics import usable_variance
 from torchspot.progress import Progress
@@ -122,8 +123,8 @@ class Batches:
     def _uniform(self, *shape: int) -> Tensor:
         """Draw `(rows, members, pieces, *shape)`."""
         shape = ROWS, len(self._members), PIECES, *shape
-        draws = torch.rand(shape, generator=self._generator).double()
-        return draws.to(self._values.device, non_blocking=True)
+        draws = torch.rand(shape, generator=self._generator)
+        return upload(draws, self._values.device, torch.float64)
 
     def _places(self) -> tuple[Tensor, Tensor, Tensor]:
         """Return each tick's place on the tape, whether it has one, and the number of its piece."""

@@ -30,7 +30,8 @@ def centroid(images: Tensor) -> Tensor:
     It is float64, since small third moments need more digits of it than float32 has.
     """
     columns, rows = images.sum(-2).double(), images.sum(-1).double()
-    sums = [each @ torch.arange(each.shape[-1]).to(each) for each in (columns, rows)]
+    pixels = torch.arange(max(images.shape[-2:]), dtype=rows.dtype, device=images.device)
+    sums = [each @ pixels[: each.shape[-1]] for each in (columns, rows)]
     return torch.stack(sums, -1) / rows.sum(-1, keepdim=True).clamp(min=1e-300)
 
 
@@ -70,4 +71,5 @@ def hu_moments(normalised: Tensor, order: int = 3) -> Tensor:
 
 def shape_moments(moments: Tensor) -> Tensor:
     """Pick the moments of orders 2 and 3, `(..., 7)`: 20, 11, 02, 30, 21, 12, 03."""
-    return moments[..., [2, 1, 0, 3, 2, 1, 0], [0, 1, 2, 0, 1, 2, 3]]
+    picked = [moments[..., order - q, q] for order in (2, 3) for q in range(order + 1)]
+    return torch.stack(picked, -1)

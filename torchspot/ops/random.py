@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from torchspot.ops.devices import upload
+
 
 def normal(shape: tuple[int, ...], std: float, generator: torch.Generator, like: Tensor) -> Tensor:
     """Draw zero-mean noise, with the type and the device of `like`."""
@@ -24,5 +26,4 @@ def uniform(shape: tuple[int, ...], generator: torch.Generator, like: Tensor) ->
 
 
 def _beside(draws: Tensor, like: Tensor) -> Tensor:
-    """An upload need not wait for the GPU to finish the step before."""
-    return draws.to(like, non_blocking=like.is_cuda)
+    return upload(draws, like.device, like.dtype)
