@@ -6,7 +6,7 @@ from sklearn.preprocessing import StandardScaler
 from torch.testing import assert_close
 
 from torchspot import ArrayRecording, InputError
-from torchspot.frontends.registry import suitable_kinds
+from torchspot.frontends.choice import suitable_kinds
 from torchspot.frontends.signal import SignalFrontEnd
 
 

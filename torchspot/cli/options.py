@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from torchspot.errors import InputError
+from torchspot.frontends.registry import kinds
 
 if TYPE_CHECKING:
     import torch
@@ -30,7 +31,7 @@ def checked_seconds(option: typer.CallbackParam, seconds: float | None) -> float
 Checkpoint = Annotated[Path, typer.Argument(help="A checkpoint.")]
 Labels = Annotated[Path, typer.Argument(help="A label table, or a folder of LABEL/CLIP files.")]
 Features = Annotated[
-    str | None, typer.Option(help="hand, motion, mask, pose or signal.", show_default="chosen")
+    str | None, typer.Option(help=f"One of {', '.join(kinds())}.", show_default="chosen")
 ]
 Preset = Annotated[
     str | None, typer.Option(help="A paper's method: morguet-lang, or for hits pers.")

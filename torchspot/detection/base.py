@@ -82,6 +82,10 @@ class Detector(nn.Module):
         """Map frames `(streams, time, ...)` to values `(streams, time, ...)` on this device."""
         raise NotImplementedError
 
+    def doubts(self, state: Any) -> list[str]:
+        """Say what is doubtful about the input that left `measure` in `state`."""
+        return []
+
     def start_run(self, streams: int, threshold: float, max_delay: float | None) -> Run:
         """Return the state in which to read new streams."""
         raise NotImplementedError
@@ -191,7 +195,9 @@ class Detector(nn.Module):
     def open(self, recording: Recording, **limits: float | None) -> tuple[Recording, Stream]:
         """Return a recording as the model reads it, and a new `stream` to push its chunks into."""
         source = self.conformed(recording)
-        return source, self.stream(actors=source.actors, **limits)
+        stream = self.stream(actors=source.actors, **limits)
+        stream.name = source.name
+        return source, stream
 
     def stream(
         self,

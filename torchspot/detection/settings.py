@@ -27,7 +27,7 @@ class Settings(BaseModel):
                     table = table.model_fields[part].annotation
                 known = ", ".join(table.model_fields)
                 raise InputError(f"There is no setting {name!r}. There are: {known}.") from None
-            cause = problem["msg"].removeprefix("Value error, ")
+            cause = problem["msg"].removeprefix("Value error, ").removesuffix(".")
             raise InputError(f"The setting {name} is {problem['input']!r}. {cause}.") from None
 
 

@@ -18,7 +18,7 @@ from torchspot.detection.timebase import (
     Resampler,
     Ticks,
 )
-from torchspot.errors import InputError
+from torchspot.errors import InputError, warn
 from torchspot.events import Event
 from torchspot.recording import Times, as_frames, checked_times
 
@@ -135,9 +135,12 @@ class Streams:
             return self._advance(leader.ticks)
 
     @torch.no_grad()
-    def flush(self) -> list[list[Event]]:
-        """End the streams and return the events that were still open."""
+    def flush(self, name: str = "The stream") -> list[list[Event]]:
+        """End the streams and return the events that were still open. Warnings use `name`."""
         was_open, self._counter.flushed = not self._counter.flushed, True
+        if was_open and self._state is not None:
+            for doubt in self._detector.doubts(self._state):
+                warn(f"{name}: {doubt}")
         with self._detector.evaluating():
             return self._events(self._run.flush() if was_open and self._clock.count else [])
 
@@ -173,6 +176,8 @@ class Streams:
 class Stream:
     """One live recording. With actors, each frame has a leading axis with an entry for each."""
 
+    name = "The stream"
+
     def __init__(self, streams: Streams, has_actors: bool) -> None:
         self._streams, self._has_actors = streams, has_actors
 
@@ -190,7 +195,7 @@ class Stream:
 
     def flush(self) -> list[Event]:
         """End the stream and return the events that were still open."""
-        return merged(self._streams.flush())
+        return merged(self._streams.flush(self.name))
 
 
 def frame_times(times: ArrayLike | None, first: int, count: int, fps: float) -> Times:

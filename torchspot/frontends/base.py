@@ -1,7 +1,8 @@
 """What every front end does."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -9,6 +10,24 @@ from torch import Tensor, nn
 
 from torchspot.errors import InputError
 from torchspot.recording import Recording, Times
+
+
+class Glimpse(NamedTuple):
+    """A little of the training recordings, by which front ends say whether they suit."""
+
+    kind: str  # That of the recordings.
+    channels: tuple[str, ...] | None
+    clips: list[Tensor]  # Single actors' `(time, ...)`. Of video, a few small uint8 images each.
+    settings: Mapping[str, Any]  # The user's.
+
+
+class Suits(IntEnum):
+    """How well a front end suits some recordings. Training tries the best first."""
+
+    NO = 0
+    PERHAPS = 1
+    YES = 2
+    ALONE = 3  # No other needs to be tried.
 
 
 class FrontEnd(nn.Module):
@@ -22,6 +41,9 @@ class FrontEnd(nn.Module):
     kind: str = "custom"
     """The name in `--features` and in checkpoints."""
 
+    settings: ClassVar[Mapping[str, str]] = {}
+    """The settings of a model that it takes, each with the argument that it becomes."""
+
     max_side: int | None = None
     """The longer image side that is enough, so that a decoder can shrink frames at once."""
 
@@ -34,8 +56,16 @@ class FrontEnd(nn.Module):
     resolution: float = 0.0
     """A feature that varies by less holds only rounding, which scaling must not magnify."""
 
+    @classmethod
+    def suits(cls, glimpse: Glimpse) -> Suits:
+        """Say whether training should try it on recordings of a kind that it is registered for."""
+        return Suits.YES
+
     def fit(self, recordings: Sequence[Recording]) -> None:
         """Learn whatever must be known before the first frame is measured."""
+
+    def doubt_rest(self) -> None:
+        """Take note that the recordings of `fit` were cut clips, which do not show rest."""
 
     def forward(self, frames: Tensor, times: Times, state: Any = None) -> tuple[Tensor, Any]:
         """Measure frames `(streams, time, ...)`, giving finite float32 `(streams, time, values)`.
@@ -58,6 +88,13 @@ class FrontEnd(nn.Module):
     def visible(self, measurements: Tensor) -> Tensor:
         """Return whether there was anything to see `(...)`. No gesture is found in nothing."""
         return measurements.new_ones(measurements.shape[:-1], dtype=torch.bool)
+
+    def doubts(self, state: Any, channels: Sequence[str] | None) -> list[str]:
+        """Say what is doubtful about the input of streams that ended in `state`, in sentences.
+
+        `forward` only keeps count, so that a GPU is not waited for. `channels` are the model's.
+        """
+        return []
 
     def sight(self, frames: Tensor, times: Times, state: Any = None) -> tuple[Tensor | None, Any]:
         """Mark what `forward` sees in images, from 0 to 1, as `(streams, time, rows, columns)`."""

@@ -1,70 +1,75 @@
-"""Guessing which front ends suit image recordings."""
+"""Asking the registered front ends which of them suit some recordings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from torchspot.frontends.mask import midtones, to_full_range
-from torchspot.frontends.segmentation import HandSegmenter
-from torchspot.frontends.video import checked_images
-from torchspot.ops.images import box_sum, shrink
+from torchspot.errors import InputError
+from torchspot.frontends.base import Glimpse, Suits
+from torchspot.frontends.registry import frontend_class, kinds
+from torchspot.frontends.video import checked_images, to_full_range
+from torchspot.ops.images import shrink
 from torchspot.recording import Recording
 
 RECORDINGS = 5
-FRAMES = 200
-STRIDE = 10
+PICTURES = slice(0, 200, 10)
 SIDE = 96
 
 
-def video_kinds(recordings: Sequence[Recording]) -> list[str]:
-    """Return the kinds of front end that suit `recordings`, best guess first.
+def suitable_kinds(
+    recordings: Sequence[Recording], settings: Mapping[str, Any] | None = None
+) -> list[str]:
+    """Return the front ends that training should try, best guess first.
 
-    It looks at every tenth frame of the first 200 in five recordings, spread over the list.
+    They judge by the beginnings of up to five recordings, and by the user's `settings`.
 
     >>> from torchspot.recording import ArrayRecording
-    >>> video_kinds([ArrayRecording(torch.rand(3, 48, 64) > 0.5)])
-    ['mask']
+    >>> suitable_kinds([ArrayRecording(torch.rand(9, 21, 3))])
+    ['pose']
     """
-    spread = recordings[:: max(1, len(recordings) // RECORDINGS)][:RECORDINGS]
-    samples = [torch.cat(frames) for frames in map(_sample, spread) if frames]
-    if samples and all(map(_is_binary, samples)):
-        return ["mask"]
-    return ["hand", "motion"] if 2 * sum(map(_shows_hand, samples)) > len(samples) else ["motion"]
+    filled = [recording for recording in recordings if recording.frame_count() != 0]
+    if not filled:
+        raise InputError("The recordings hold no frames.")
+    first = filled[0]
+    if first.kind == "video":
+        return video_kinds(filled, settings)
+    clips = [clip for recording in _spread(filled) for clip in _openings(recording)]
+    return _ranked(Glimpse(first.kind, first.channels, clips, settings or {}))
 
 
-def _sample(recording: Recording) -> list[Tensor]:
+def video_kinds(
+    recordings: Sequence[Recording], settings: Mapping[str, Any] | None = None
+) -> list[str]:
+    """Return the front ends that suit images, by every tenth of their first 200 frames."""
+    clips = [torch.cat(frames) for frames in map(_pictures, _spread(recordings)) if frames]
+    return _ranked(Glimpse("video", None, clips, settings or {}))
+
+
+def _ranked(glimpse: Glimpse) -> list[str]:
+    suits = {kind: frontend_class(kind).suits(glimpse) for kind in kinds(glimpse.kind)}
+    ranked = sorted(filter(suits.get, suits), key=lambda kind: -suits[kind])
+    return ranked[:1] if Suits.ALONE in suits.values() else ranked
+
+
+def _spread(recordings: Sequence[Recording]) -> Sequence[Recording]:
+    return recordings[:: max(1, len(recordings) // RECORDINGS)][:RECORDINGS]
+
+
+def _openings(recording: Recording) -> Sequence[Tensor]:
+    """Return each actor's frames in the first chunk."""
+    if (chunk := next(recording.chunks(), None)) is None:
+        return []
+    return chunk.frames.cpu().unbind(1) if recording.actors else [chunk.frames.cpu()]
+
+
+def _pictures(recording: Recording) -> list[Tensor]:
     samples = []
     for frames, _, first in recording.chunks(SIDE):
-        chosen = to_full_range(frames[None, -first % STRIDE : FRAMES - first : STRIDE].cpu())
-        images = checked_images(chosen, "motion", grey=True)[0]
+        chosen = frames[None, -first % PICTURES.step : PICTURES.stop - first : PICTURES.step]
+        images = checked_images(to_full_range(chosen.cpu()), "motion", grey=True)[0]
         samples.append(shrink(images, SIDE))
-        if first + len(frames) >= FRAMES:
+        if first + len(frames) >= PICTURES.stop:
             break
     return samples
-
-
-def _is_binary(images: Tensor) -> bool:
-    """Whether all is black or white, but for the grey outlines that shrinking leaves."""
-    values = images.amax(-1)
-    outline = (box_sum(values > 64) > 0) & (box_sum(values < 192) > 0)
-    stray = midtones(images) & ~outline | (values - images.amin(-1) > 24)
-    return bool(stray.sum() < 0.02 * (values > 127).sum())
-
-
-def _shows_hand(images: Tensor) -> bool:
-    """Whether a blob of a hand's size moves, and its surroundings are plain and keep still."""
-    if images.shape[-1] != 3 or (images.amax(-1) - images.amin(-1)).max() < 8:
-        return False
-    masks = HandSegmenter()(images[None], np.arange(len(images), dtype=float))[0][0]
-    shares = masks.float().mean((1, 2))
-    seen = (shares > 0.01) & (shares < 0.4)
-    moves = (masks.any(0) & ~masks.all(0)).float().mean() > 0.2 * shares.max()
-    grey = images.float().mean(-1)
-    edges = (grey - box_sum(grey) / 9).abs() > 6
-    outside = box_sum(box_sum(masks)) == 0
-    clutter = (edges & outside)[:, 1:-1, 1:-1].float().mean()
-    changed = grey.diff(dim=0).abs() > 20
-    alone = (changed & outside[1:] & outside[:-1]).sum() <= 0.5 * changed.sum()
-    return bool(seen.float().mean() > 0.25 and moves and alone and clutter < 0.08)

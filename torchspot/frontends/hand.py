@@ -1,15 +1,17 @@
 """Features of one hand in colour video."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
+import numpy as np
 from torch import Tensor
 
 from torchspot.errors import InputError
+from torchspot.frontends.base import Glimpse, Suits
 from torchspot.frontends.segmentation import HandSegmenter, SegmenterState
 from torchspot.frontends.shape import ShapeFrontEnd
 from torchspot.frontends.video import checked_images
-from torchspot.ops.images import shrink
+from torchspot.ops.images import box_sum, shrink
 from torchspot.recording import Recording, Times
 
 
@@ -22,6 +24,11 @@ class HandFrontEnd(ShapeFrontEnd):
     """
 
     kind = "hand"
+    settings: ClassVar[Mapping[str, str]] = {
+        **ShapeFrontEnd.settings,
+        "hand_box": "box",
+        "hand_side": "side",
+    }
     max_side: int = 64
 
     def __init__(
@@ -31,6 +38,13 @@ class HandFrontEnd(ShapeFrontEnd):
         self.max_side = int(side or self.max_side)
         self.box = None if box is None else list(box)
         self.segmenter = HandSegmenter(self_calibrating=box is None)
+
+    @classmethod
+    def suits(cls, glimpse: Glimpse) -> Suits:
+        if glimpse.settings.get("hand_box"):
+            return Suits.ALONE
+        mostly = 2 * sum(map(_shows_hand, glimpse.clips)) > len(glimpse.clips)
+        return Suits.YES if mostly else Suits.NO
 
     def fit(self, recordings: Sequence[Recording]) -> None:
         if self.box is None:
@@ -56,3 +70,20 @@ class HandFrontEnd(ShapeFrontEnd):
 
     def config(self) -> dict[str, Any]:
         return super().config() | {"box": self.box, "side": self.max_side}
+
+
+def _shows_hand(images: Tensor) -> bool:
+    """Whether a blob of a hand's size moves, and its surroundings are plain and keep still."""
+    if images.shape[-1] != 3 or (images.amax(-1) - images.amin(-1)).max() < 8:
+        return False
+    masks = HandSegmenter()(images[None], np.arange(len(images), dtype=float))[0][0]
+    shares = masks.float().mean((1, 2))
+    seen = (shares > 0.01) & (shares < 0.4)
+    moves = (masks.any(0) & ~masks.all(0)).float().mean() > 0.2 * shares.max()
+    grey = images.float().mean(-1)
+    edges = (grey - box_sum(grey) / 9).abs() > 6
+    outside = box_sum(box_sum(masks)) == 0
+    clutter = (edges & outside)[:, 1:-1, 1:-1].float().mean()
+    changed = grey.diff(dim=0).abs() > 20
+    alone = (changed & outside[1:] & outside[:-1]).sum() <= 0.5 * changed.sum()
+    return bool(seen.float().mean() > 0.25 and moves and alone and clutter < 0.08)

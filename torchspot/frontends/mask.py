@@ -2,19 +2,20 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from torchspot.errors import InputError
+from torchspot.frontends.base import Glimpse, Suits
 from torchspot.frontends.shape import ShapeFrontEnd
-from torchspot.frontends.video import checked_images
-from torchspot.ops.images import shrink
+from torchspot.frontends.video import checked_images, to_full_range
+from torchspot.ops.images import box_sum, shrink
 from torchspot.recording import Times
 
 
 class MaskFrontEnd(ShapeFrontEnd):
     """Measures `(height, width)` masks of bool, 0-1 or 0-255, or white-on-black RGB frames.
 
+    >>> import torch
     >>> masks = torch.zeros(1, 1, 48, 64, dtype=torch.bool)
     >>> masks[..., 10:30, 20:30] = True
     >>> front_end = MaskFrontEnd()
@@ -24,6 +25,10 @@ class MaskFrontEnd(ShapeFrontEnd):
 
     kind = "mask"
     max_side: int = 192
+
+    @classmethod
+    def suits(cls, glimpse: Glimpse) -> Suits:
+        return Suits.ALONE if glimpse.clips and all(map(_is_binary, glimpse.clips)) else Suits.NO
 
     def forward(self, frames: Tensor, times: Times, state: Any = None) -> tuple[Tensor, Any]:
         masks, state = self.sight(frames, times, state)
@@ -39,18 +44,14 @@ class MaskFrontEnd(ShapeFrontEnd):
         return shrink(images, self.max_side)[..., 0] > 127, "checked"
 
 
-def to_full_range(frames: Tensor) -> Tensor:
-    """Return `(streams, time, ...)` as uint8, stretching each frame that is within 0-1 to 0-255."""
-    if frames.dtype == torch.bool:
-        return frames.byte() * 255
-    if frames.dtype != torch.uint8:
-        frames = frames.float().nan_to_num().clamp(0, 255)
-    elif frames.ndim > 4:  # In video, a 1 is a black that compression has disturbed.
-        return frames
-    peak = frames.amax(tuple(range(2, frames.ndim)), keepdim=True)
-    return (frames * torch.where(peak > 1, 1, 255).byte()).byte()
-
-
 def midtones(images: Tensor) -> Tensor:
     """Mark the pixels of uint8 `(..., channels)` that are neither black nor white."""
     return (images.amax(-1) > 31) & (images.amin(-1) < 224)
+
+
+def _is_binary(images: Tensor) -> bool:
+    """Whether all is black or white, but for the grey outlines that shrinking leaves."""
+    values = images.amax(-1)
+    outline = (box_sum(values > 64) > 0) & (box_sum(values < 192) > 0)
+    stray = midtones(images) & ~outline | (values - images.amin(-1) > 24)
+    return bool(stray.sum() < 0.02 * (values > 127).sum())

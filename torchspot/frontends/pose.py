@@ -1,13 +1,13 @@
 """Features of 2-D or 3-D keypoints, for any skeleton."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 
 from torchspot.errors import InputError
-from torchspot.frontends.base import FrontEnd, sample_frames
+from torchspot.frontends.base import FrontEnd, Glimpse, Suits, sample_frames
 from torchspot.frontends.gaps import Bridge, bridge_points, hold_known
 from torchspot.frontends.skeleton import bone_weights, landmarks, point_layout
 from torchspot.ops.devices import upload
@@ -43,6 +43,7 @@ class PoseFrontEnd(FrontEnd):
     """
 
     kind = "pose"
+    settings: ClassVar[Mapping[str, str]] = {"pose_layout": "layout"}
     frame_axes = 2
     resolution = 1e-4
     rest: Tensor
@@ -52,12 +53,21 @@ class PoseFrontEnd(FrontEnd):
     posture_axes: Tensor
     usual_size: Tensor
 
-    def __init__(self, points: int = 0, width: int = 0, coordinates: int = 0) -> None:
+    def __init__(
+        self, points: int = 0, width: int = 0, coordinates: int = 0, layout: str | None = None
+    ) -> None:
         super().__init__()
+        self.layout = layout
         if width - coordinates not in (0, 1):
             raise InputError(f"A point of {width} values cannot have {coordinates} coordinates.")
         self._allocate(points, width, coordinates)
         self.register_load_state_dict_post_hook(_check_pairs)
+
+    @classmethod
+    def suits(cls, glimpse: Glimpse) -> Suits:
+        if glimpse.settings.get("pose_layout"):
+            return Suits.ALONE
+        return Suits.YES if glimpse.kind == "pose" else Suits.NO
 
     def _allocate(self, points: int, width: int, coordinates: int) -> None:
         self.points, self.width, self.coordinates = points, width, coordinates
@@ -73,7 +83,7 @@ class PoseFrontEnd(FrontEnd):
     def fit(self, recordings: Sequence[Recording]) -> None:
         device = self.rest.device
         frames = sample_frames(recordings, 20_000).float()
-        width, coordinates = point_layout(frames)
+        width, coordinates = point_layout(frames, self.layout)
         self._allocate(frames[0].numel() // width, width, coordinates)
         points = self._points(frames[None])[0]
         points = points[points.isfinite().flatten(1).any(1)]

@@ -1,31 +1,73 @@
-"""Front ends by name."""
+"""Front ends by name. `--features`, settings, checkpoints and `train`'s choice all follow it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from torchspot.errors import InputError
-from torchspot.frontends.base import FrontEnd
-from torchspot.recording import Recording
 
-KINDS = ("hand", "motion", "mask", "pose", "signal")
-
-
-def make_frontend(kind: str, **config: Any) -> FrontEnd:
-    """Construct a built-in front end."""
-    if kind not in KINDS:
-        raise InputError(f"There is no front end {kind!r}. There are: {', '.join(KINDS)}.")
-    module = import_module(f"torchspot.frontends.{kind}")
-    return getattr(module, f"{kind.title()}FrontEnd")(**config)
+if TYPE_CHECKING:
+    from torchspot.frontends.base import FrontEnd
 
 
-def suitable_kinds(recordings: Sequence[Recording]) -> list[str]:
-    """Return the kinds of front end that suit the recordings, best guess first."""
-    filled = (recording for recording in recordings if recording.frame_count() != 0)
-    if (first := next(filled, None)) is None:
-        raise InputError("The recordings hold no frames.")
-    if first.kind != "video":
-        return ["pose" if first.kind == "pose" else "signal"]
-    from torchspot.frontends.choice import video_kinds
+class _Row(NamedTuple):
+    frontend: "type[FrontEnd] | str"
+    reads: Collection[str]
 
-    return video_kinds(recordings)
+
+_ROWS: dict[str, _Row] = {}
+
+
+def register(kind: str, frontend: "type[FrontEnd] | str", reads: Collection[str] = ()) -> None:
+    """Make a front end known by the name `kind`.
+
+    `frontend` is its class, or `"module:Class"` to import it only when it is needed. `train`
+    considers it for the kinds of recording in `reads`, such as `["signal"]`, as far as it `suits`.
+    """
+    _ROWS[kind] = _Row(frontend, reads)
+
+
+# Of those that suit equally well, the earlier is the first guess.
+register("hand", "torchspot.frontends.hand:HandFrontEnd", ["video"])
+register("motion", "torchspot.frontends.motion:MotionFrontEnd", ["video"])
+register("mask", "torchspot.frontends.mask:MaskFrontEnd", ["video"])
+register("pose", "torchspot.frontends.pose:PoseFrontEnd", ["pose", "signal", "tracks"])
+register("signal", "torchspot.frontends.signal:SignalFrontEnd", ["signal", "tracks"])
+
+
+def kinds(reading: str | None = None) -> list[str]:
+    """Return the names of all front ends, or of those that read one kind of recording.
+
+    >>> kinds("video")
+    ['hand', 'motion', 'mask']
+    """
+    return [kind for kind, row in _ROWS.items() if reading is None or reading in row.reads]
+
+
+def checked_kind(kind: str) -> str:
+    """Return a name that is registered."""
+    if kind not in _ROWS:
+        raise InputError(f"There is no front end {kind!r}. There are: {', '.join(_ROWS)}.")
+    return kind
+
+
+def frontend_class(kind: str) -> "type[FrontEnd]":
+    """Return the class of a front end, importing it if need be."""
+    frontend = _ROWS[checked_kind(kind)].frontend
+    if not isinstance(frontend, str):
+        return frontend
+    module, _, name = frontend.partition(":")
+    return getattr(import_module(module), name)
+
+
+def make_frontend(kind: str, settings: Mapping[str, Any]) -> "FrontEnd":
+    """Construct a front end to be fitted, with those of a model's `settings` that it takes."""
+    taken = frontend_class(kind).settings.items()
+    return restore_frontend(kind, **{to: settings[name] for name, to in taken if name in settings})
+
+
+def restore_frontend(kind: str, **config: Any) -> "FrontEnd":
+    """Construct a front end from its `config`, to take its `state_dict`."""
+    frontend = frontend_class(kind)(**config)
+    frontend.kind = kind
+    return frontend

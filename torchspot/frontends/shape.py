@@ -5,7 +5,8 @@ That weighting keeps them intact when a measurement is interpolated with an empt
 Lengths are shares of the frame's longer side.
 """
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -32,11 +33,13 @@ LEAST_PIXELS = 10
 class ShapeFrontEnd(FrontEnd):
     """Describes one silhouette a frame. `hu_order` 2 or 3 selects the features of `hu_features`."""
 
+    settings: ClassVar[Mapping[str, str]] = {"hu_order": "hu_order"}
+
     def __init__(self, hu_order: int | None = None) -> None:
         super().__init__()
-        if hu_order not in (None, 2, 3):
+        if hu_order not in (None, 0, 2, 3):
             raise InputError(f"hu_order is {hu_order!r}. Use 2 or 3, or leave it out.")
-        self.hu_order = hu_order
+        self.hu_order = hu_order or None
 
     def measure(self, masks: Tensor) -> Tensor:
         """Measure bool `(..., height, width)`. A speck or a nearly full mask counts as empty."""

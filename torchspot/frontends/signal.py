@@ -1,7 +1,7 @@
 """Features of sensor signals."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
@@ -41,6 +41,7 @@ class SignalFrontEnd(FrontEnd):
     """
 
     kind = "signal"
+    settings: ClassVar[Mapping[str, str]] = {"differences": "differences"}
     mean: Tensor
     scale: Tensor
     magnitudes: Tensor
@@ -64,6 +65,9 @@ class SignalFrontEnd(FrontEnd):
         low, middle, high = frames.norm(dim=1).quantile(frames.new_tensor([0.001, 0.5, 0.999]))
         # Only a signal with a steady size, such as gravity gives it, can be plainly too small.
         self.magnitudes = torch.stack([low * (low > middle / UNIT_RATIO), high])
+
+    def doubt_rest(self) -> None:
+        self.magnitudes[0] = 0
 
     def forward(
         self, frames: Tensor, times: Times, state: SignalState | None = None

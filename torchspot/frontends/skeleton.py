@@ -6,11 +6,13 @@ from torch import Tensor
 from torchspot.errors import InputError
 
 
-def point_layout(frames: Tensor) -> tuple[int, int]:
+def point_layout(frames: Tensor, layout: str | None) -> tuple[int, int]:
     """Return a point's values and coordinates, for frames `(time, points, 2 to 4)` or flat.
 
     A value after the coordinates is a tracker's confidence.
     """
+    if layout:
+        return len(layout), len(layout.removesuffix("c"))
     if frames.ndim == 3 and frames.shape[2] in (2, 3, 4):
         width = frames.shape[2]
     else:

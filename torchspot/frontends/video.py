@@ -31,6 +31,18 @@ def checked_images(frames: Tensor, kind: str, *, grey: bool = False) -> Tensor:
     return images
 
 
+def to_full_range(frames: Tensor) -> Tensor:
+    """Return `(streams, time, ...)` as uint8, stretching each frame that is within 0-1 to 0-255."""
+    if frames.dtype == torch.bool:
+        return frames.byte() * 255
+    if frames.dtype != torch.uint8:
+        frames = frames.float().nan_to_num().clamp(0, 255)
+    elif frames.ndim > 4:  # In video, a 1 is a black that compression has disturbed.
+        return frames
+    peak = frames.amax(tuple(range(2, frames.ndim)), keepdim=True)
+    return (frames * torch.where(peak > 1, 1, 255).byte()).byte()
+
+
 def check_same_size(images: Tensor, earlier: torch.Size) -> None:
     """Refuse a chunk `(streams, time, ...)` whose frames differ in shape from `earlier` ones."""
     if images.shape[2:] != earlier:

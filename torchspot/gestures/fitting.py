@@ -10,8 +10,8 @@ from torchspot.detection.base import Source
 from torchspot.detection.sources import Conformed, checked_examples, without_actor_axis
 from torchspot.events import Event
 from torchspot.frontends.base import FrontEnd
-from torchspot.frontends.registry import make_frontend, suitable_kinds
-from torchspot.frontends.signal import SignalFrontEnd
+from torchspot.frontends.choice import suitable_kinds
+from torchspot.frontends.registry import make_frontend
 from torchspot.gestures.corpus import LITTLE_BACKGROUND, Corpus
 from torchspot.gestures.features import StepFeatures
 from torchspot.gestures.settings import GestureSettings
@@ -19,7 +19,7 @@ from torchspot.gestures.takes import Take, measure_takes
 from torchspot.progress import Progress
 from torchspot.recording import Recording
 
-PAPER_SIDE = 192
+PAPER_FEATURES = {"hu_order": 2, "hand_side": 192}
 
 
 @dataclass
@@ -49,19 +49,13 @@ class Examples:
 
     def fitted_frontends(self, settings: GestureSettings, device: torch.device) -> list[FrontEnd]:
         """Return the user's choice of front end, or those that suit, best guess first."""
-        kinds = [settings.features] if settings.features else suitable_kinds(self.recordings)
-        kinds = ["hand"] if settings.hand_box and not settings.features else kinds
-        if settings.preset and not settings.features:
-            kinds = ["hand"] if kinds == ["motion"] and self._in_colour() else kinds[:1]
-        order = 2 if settings.preset and settings.hu_order is None else settings.hu_order
-        shape: dict[str, Any] = {"hu_order": order or None}
-        side = settings.hand_side or (PAPER_SIDE if settings.preset else None)
-        arguments = {
-            "hand": shape | {"box": settings.hand_box, "side": side},
-            "mask": shape,
-            "signal": {"differences": settings.differences},
-        }
-        frontends = [make_frontend(kind, **arguments.get(kind, {})).to(device) for kind in kinds]
+        given = dict(settings)
+        kinds = [settings.features] if settings.features else suitable_kinds(self.recordings, given)
+        if settings.preset:
+            given |= {name: value for name, value in PAPER_FEATURES.items() if given[name] is None}
+            guessed_motion = kinds == ["motion"] and not settings.features
+            kinds = ["hand"] if guessed_motion and self._in_colour() else kinds[:1]
+        frontends = [make_frontend(kind, given).to(device) for kind in kinds]
         for frontend in frontends:
             frontend.fit([without_actor_axis(r) for r in self.conformed(frontend)])
         return frontends
@@ -87,6 +81,6 @@ class Examples:
         """Measure all recordings through a front end."""
         takes, rate = self.measured(frontend, fps, device, progress)
         corpus = Corpus(frontend, takes, rate, settings, steps, labels)
-        if isinstance(frontend, SignalFrontEnd) and corpus.background_share < LITTLE_BACKGROUND:
-            frontend.magnitudes[0] = 0  # Cut clips do not show how small a signal is at rest.
+        if corpus.background_share < LITTLE_BACKGROUND:
+            frontend.doubt_rest()
         return corpus

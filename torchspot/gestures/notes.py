@@ -8,18 +8,11 @@ import torch
 from torchspot.errors import InputError
 from torchspot.events import spelling_notes
 from torchspot.gestures.corpus import Corpus
-from torchspot.gestures.settings import GestureSettings
+from torchspot.gestures.settings import FRONT_END_SETTINGS, GestureSettings
 
 OFTEN_UNSEEN = 0.2
 POOR_F1 = 0.8
 LEAST_POSE_CHANNELS = 24
-
-FRONT_END_SETTINGS = {
-    "hand_box": ("hand",),
-    "hand_side": ("hand",),
-    "hu_order": ("hand", "mask"),
-    "differences": ("signal",),
-}
 
 
 def training_notes(
@@ -100,6 +93,6 @@ def _idle_settings(corpus: Corpus) -> Iterator[str]:
     settings, usual, kind = corpus.settings, GestureSettings(), corpus.frontend.kind
     if settings.paper != usual.paper and not settings.preset:
         yield "The settings in [paper] had no effect. They need --preset morguet-lang."
-    for name, kinds in FRONT_END_SETTINGS.items():
-        if kind not in kinds and getattr(settings, name) != getattr(usual, name):
+    for name in FRONT_END_SETTINGS:
+        if name not in corpus.frontend.settings and getattr(settings, name) != getattr(usual, name):
             yield f"The setting {name} had no effect, since the features are {kind}."

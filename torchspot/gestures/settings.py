@@ -1,10 +1,13 @@
 """What a user may decide about training. Whatever is None is chosen from the data."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from torchspot.detection.settings import Duration, Settings
+from torchspot.frontends.registry import checked_kind
+
+FRONT_END_SETTINGS = ("hand_box", "hand_side", "hu_order", "differences", "pose_layout")
 
 
 class PaperSettings(Settings):
@@ -32,7 +35,7 @@ class GestureSettings(Settings):
     """The settings of a `GestureSpotter`, as in a `--config` file."""
 
     preset: Literal["morguet-lang"] | None = None
-    features: Literal["hand", "motion", "mask", "pose", "signal"] | None = None
+    features: Annotated[str, AfterValidator(checked_kind)] | None = None
     emissions: Literal["gaussian", "semicontinuous", "neural"] | None = None
     seed: int = Field(default=0, ge=0, lt=2**63)
     max_delay: float | None = Field(default=None, gt=0, le=3600)
@@ -46,6 +49,7 @@ class GestureSettings(Settings):
     hand_side: int | None = Field(default=None, ge=32, le=1024)
     hu_order: Literal[0, 2, 3] | None = None
     differences: bool = True
+    pose_layout: Literal["xy", "xyc", "xyz", "xyzc"] | None = None
     entry_weight: float | None = Field(default=None, ge=-1e6, le=1e6)
     bonus: float | None = Field(default=None, ge=0, le=3)
     threshold: float | None = Field(default=None, ge=0, le=1)

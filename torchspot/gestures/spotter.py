@@ -15,7 +15,7 @@ from torchspot.errors import InputError
 from torchspot.events import Event
 from torchspot.frontends.base import FrontEnd, checked_finite
 from torchspot.frontends.custom import as_frontend
-from torchspot.frontends.registry import make_frontend
+from torchspot.frontends.registry import restore_frontend
 from torchspot.gestures.features import StepFeatures
 from torchspot.gestures.fitting import Examples
 from torchspot.gestures.joint import JointDecoder
@@ -168,6 +168,9 @@ class GestureSpotter(Detector):
         measurements, state = self.frontend(frames.to(self.device), times, state)
         return checked_finite(measurements), state
 
+    def doubts(self, state: Any) -> list[str]:
+        return self.frontend.doubts(state, self.channels)
+
     def start_run(self, streams: int, threshold: float, max_delay: float | None) -> GestureRun:
         model = self._model()
         max_delay = max(self.max_delay, model.least_delay) if max_delay is None else max_delay
@@ -203,7 +206,7 @@ class GestureSpotter(Detector):
         if frontend is not None or kind == "identity":
             self.frontend, self._own_frontend = as_frontend(frontend), True
         elif kind != "custom":
-            self.frontend = make_frontend(**config["frontend"])
+            self.frontend = restore_frontend(**config["frontend"])
         elif not self._own_frontend:
             raise InputError(
                 "The model's front end is a module of your own, and a checkpoint holds no code. "

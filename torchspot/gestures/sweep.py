@@ -23,7 +23,7 @@ from torchspot.gestures.joint import JointDecoder, accepted
 from torchspot.gestures.model import Model
 from torchspot.gestures.peak_search import Emitted
 from torchspot.gestures.preset import Preset, fit_preset_bank, paper_settings, passages
-from torchspot.gestures.settings import GestureSettings
+from torchspot.gestures.settings import FRONT_END_SETTINGS, GestureSettings
 from torchspot.gestures.spotter import GestureSpotter
 from torchspot.gestures.takes import Take
 from torchspot.gestures.training import train
@@ -57,7 +57,7 @@ class GestureSweep:
     """Rates and fits spotters on the same `examples`: recordings, labels and subjects."""
 
     settings = GestureSettings
-    reading = ("preset", "features", "hand_box", "hand_side", "hu_order", "differences")
+    reading = ("preset", "features", *FRONT_END_SETTINGS)
 
     def __init__(
         self, examples: tuple, fps: float | None, device: torch.device, progress: Progress

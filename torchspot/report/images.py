@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from torchspot.errors import DamagedRecordingError
-from torchspot.frontends.mask import to_full_range
+from torchspot.frontends.video import to_full_range
 from torchspot.recording import Recording, Times
 
 
