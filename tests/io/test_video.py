@@ -1,20 +1,23 @@
 import csv
+import re
 import struct
 import threading
 from fractions import Fraction
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from torchspot.errors import DamagedRecordingError, InputError
-from torchspot.io.video.h264 import write_video
+from torchspot.io.labels.reader import read_labels
+from torchspot.io.labels.timeline import Timeline
 from torchspot.io.options import ReadOptions
 from torchspot.io.recordings import open_recording
+from torchspot.io.video.h264 import write_video
 from torchspot.io.video.timed import write_timed_video
-from torchspot.io.labels.timeline import Timeline
 
 
 def pictures(count=30, height=32, width=48):
@@ -25,21 +28,32 @@ def pictures(count=30, height=32, width=48):
     return frames
 
 
-def encode(path, frames=None, milliseconds=None, codec="libx264", aspect=1, **muxer):
+def encode(path, frames=None, milliseconds=None, codec="libx264", aspect=1, sound_s=0, **muxer):
     frames = pictures() if frames is None else frames
+    form = "gray16le" if frames.dtype == np.uint16 else "rgb24"
     with av.open(str(path), "w", options=muxer) as container:
         options = {"g": "10", "qmax": "4", "crf": "4", "x264-params": "b-adapt=0:scenecut=0"}
-        stream = container.add_stream(codec, 25, options)
+        stream = container.add_stream(codec, 25, options | {"x265-params": "log-level=none"})
         stream.height, stream.width = frames.shape[1:3]
+        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else form.replace("rgb24", "yuv420p")
         stream.codec_context.sample_aspect_ratio = Fraction(aspect)
         if milliseconds:
             stream.codec_context.time_base = Fraction(1, 1000)
+        if sound_s:
+            container.mux(tone(container.add_stream("aac", 48_000, layout="mono"), sound_s))
         for number, image in enumerate(frames):
-            frame = av.VideoFrame.from_ndarray(image)
+            frame = av.VideoFrame.from_ndarray(image, form)
             frame.pts = milliseconds[number] if milliseconds else number
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def tone(stream, seconds):
+    samples = np.sin(np.arange(round(48_000 * seconds), dtype=np.float32) / 10)
+    sound = av.AudioFrame.from_ndarray(samples[None] / 2, "fltp", "mono")
+    sound.rate, sound.pts = 48_000, 0
+    return stream.encode(sound) + stream.encode()
 
 
 def packets(path):
@@ -110,17 +124,168 @@ def test_repeated_timestamps_still_increase(tmp_path):
     assert (np.diff(times) > 0).all()
 
 
-@pytest.mark.parametrize(("turns", "cos", "sin"), [(1, 0, 1), (2, -1, 0), (3, 0, -1)])
-def test_rotation_tag(tmp_path, turns, cos, sin):
-    def matrix(cos, sin):
-        return struct.pack(">5i", cos << 16, sin << 16, 0, -sin << 16, cos << 16)
+@pytest.mark.parametrize("turns", range(4))
+@pytest.mark.parametrize("mirror", [1, -1])
+def test_display_matrix_turns_and_mirrors(tmp_path, turns, mirror):
+    def packed(a, b, c, d):
+        return struct.pack(">5i", a << 16, b << 16, 0, c << 16, d << 16)
 
-    path = encode(tmp_path / "a.mp4", np.rot90(pictures(3), turns, (1, 2)))
-    before, _, after = path.read_bytes().rpartition(matrix(1, 0))
-    path.write_bytes(before + matrix(cos, sin) + after)
+    # The matrix takes the stored (x, y) to the shown, both counted from the picture's middle.
+    matrix = np.diag([mirror, 1]) @ np.linalg.matrix_power([[0, 1], [-1, 0]], turns)
+    height, width = (48, 32) if turns % 2 else (32, 48)
+    stored = np.stack(np.meshgrid(np.arange(width), np.arange(height)), -1)
+    x, y = ((stored - [(width - 1) / 2, (height - 1) / 2]) @ matrix + [23.5, 15.5]).astype(int).T
+    path = encode(tmp_path / "a.mp4", np.ascontiguousarray(pictures(3)[:, y.T, x.T]))
+    before, _, after = path.read_bytes().rpartition(packed(1, 0, 0, 1))
+    path.write_bytes(before + packed(*matrix.flatten().tolist()) + after)
     frames = read(path, max_side=24)[0]
     assert frames.shape == (3, 16, 24, 3)
     assert frames[0, 0, 0, 0] > 200
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "own_fps"),
+    [("a.mjpeg", "mjpeg", None), ("a.h264", "libx264", 25), ("a.hevc", "libx265", 25)],
+)
+def test_a_raw_stream_takes_the_given_rate_and_assumes_none(tmp_path, name, codec, own_fps):
+    path = encode(tmp_path / name, pictures(30, 128, 128), codec=codec)  # x265 crashes on less.
+    video = open_recording(path)
+    assert (video.fps, video.timed, video.frame_count()) == (own_fps, bool(own_fps), 30)
+    assert (next(video.chunks()).times is None) == (own_fps is None)
+    assert_allclose(next(open_recording(path, 10).chunks()).times, np.arange(30) / 10)
+    (tmp_path / "a.csv").write_text(f"file,label,start_s,end_s\n{name},x,0.5,0.8")
+    [event] = read_labels(tmp_path / "a.csv", 30)[0].events
+    assert (event.start_frame, event.end_frame) == (15, 24)
+    if own_fps is None:
+        with pytest.raises(InputError, match=r"carries no time. Give --fps"):
+            read_labels(tmp_path / "a.csv")
+
+
+def appended(tmp_path, starts_s, codec="libx264", ending=".ts", **options):
+    """Ten pictures a part, each with its own clock, put together as `cat` does."""
+    parts = [
+        encode(
+            tmp_path / f"{at}{ending}",
+            frames,
+            [*range(1000 * s, 1000 * s + 400, 40)],
+            codec,
+            **options,
+        )
+        for at, (frames, s) in enumerate(zip(np.split(pictures(), 3), starts_s, strict=True))
+    ]
+    (tmp_path / f"all{ending}").write_bytes(b"".join(part.read_bytes() for part in parts))
+    return tmp_path / f"all{ending}"
+
+
+@pytest.mark.parametrize("live", ["0", "1"])
+def test_appended_webm_files_are_refused(tmp_path, live):
+    with pytest.raises(InputError, match=r"all.webm holds several"):
+        read(appended(tmp_path, (0, 0, 0), "libvpx", ".webm", live=live))
+
+
+@pytest.mark.parametrize(("codec", "ending"), [("libx264", ".m2ts"), ("mpeg4", ".ts")])
+@pytest.mark.parametrize("starts_s", [(0, 0, 0), (500, 499, 2)])
+def test_appended_streams_follow_each_other(tmp_path, starts_s, codec, ending):
+    frames, times, numbers, damage = read(appended(tmp_path, starts_s, codec, ending))
+    assert (shown(frames), numbers, damage) == ([*range(30)], [*range(30)], None)
+    assert_allclose(times, np.arange(30) / 25, atol=1e-3)
+
+
+def test_a_pause_between_appended_streams_is_kept_and_is_no_damage(tmp_path):
+    _, times, numbers, damage = read(appended(tmp_path, (1, 5, 0)))
+    assert (numbers, damage) == ([*range(30)], None)
+    assert_allclose(times[[9, 10, 20]], [0.36, 4, 4.4])
+
+
+def test_sound_keeps_to_its_picture_in_appended_streams(tmp_path):
+    path = appended(tmp_path, (0, 0, 0), sound_s=0.3)
+    video = open_recording(path)
+    with av.open(str(path)) as container:
+        loud = abs(video.sound(container).read(0, 57_600)[0]).reshape(12, -1).mean(1) > 0.15
+    assert loud.tolist() == [True, True, True, False] * 3
+
+
+@pytest.mark.parametrize("lost", [3, 9, 10, 15])
+def test_packets_lost_from_a_transport_stream_are_named(tmp_path, lost):
+    path = encode(tmp_path / "a.ts", codec="mpeg4")
+    spans, content = packets(path), path.read_bytes()
+    path.write_bytes(content[: spans[lost].start] + content[spans[lost + 1].start :])
+    seconds = float(re.search(r"at (\S+) s", read(path)[3])[1])
+    assert seconds == pytest.approx(lost / 25, abs=0.13)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "muxer"),
+    [
+        ("a.webm", "libvpx", {"live": "1"}),
+        ("open.webm", "libvpx", {"live": "1"}),
+        ("a.ts", "libx264", {}),
+        ("a.mp4", "libx264", {"movflags": "frag_keyframe+empty_moov"}),
+    ],
+)
+def test_a_file_of_no_declared_length_that_ends_inside_a_frame(tmp_path, name, codec, muxer):
+    path = encode(tmp_path / name, codec=codec, **muxer)
+    content, span = path.read_bytes(), packets(path)[25]
+    if name == "open.webm":  # Browsers leave the size of each cluster open too.
+        content = re.sub(rb"(?s)(?<=\x1fC\xb6u)[\x40-\x7f].", b"\x7f\xff", content)
+        path.write_bytes(content)
+    assert read(path)[2:] == ([*range(30)], None)
+    for kept in (1, 9):
+        path.write_bytes(content[: span.start + kept])
+        frames, _, _, damage = read(path)
+        assert shown(frames[:20]) == [*range(20)]
+        assert "cut off" in damage
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["99.95", "100.0", "100.05", "100.1", "100.15", "101"],
+        ["t_0.5s", "t_0.75s", "t_1.0s"],
+        ["1305031102.075304", "1305031102.175300", "1305031102.1753041"],
+        ["cam1.2", "cam1.9", "cam1.10", "cam1.11"],
+        ["2024.1.5", "2024.1.15", "2024.2.1", "2024.11.1"],
+    ],
+)
+def test_images_are_in_order_of_number(tmp_path, names):
+    for name, image in zip(names, pictures(), strict=False):
+        cv2.imwrite(str(tmp_path / f"{name}.png"), image)
+    assert shown(next(open_recording(tmp_path).chunks()).frames.numpy()) == [*range(len(names))]
+
+
+def deep(path, frames):
+    """Save grey frames of 16 bits as a video or a folder of images, and read them."""
+    if path.suffix == ".mkv":
+        encode(path, frames, codec="ffv1")
+    else:
+        path.mkdir()
+        for number, frame in enumerate(frames):
+            cv2.imwrite(str(path / f"{number}{path.suffix}"), frame)
+    frames = next(open_recording(path).chunks()).frames.numpy()
+    assert frames.dtype == np.uint8
+    return (frames[..., 0] if frames.ndim == 4 else frames).astype(int)
+
+
+@pytest.mark.parametrize("ending", [".png", ".tif", ".mkv"])
+def test_depth_keeps_its_detail_and_one_mapping(tmp_path, ending):
+    near = np.tile(np.arange(500, 2100, 50, dtype=np.uint16), (2, 16, 1))
+    far = near.copy()
+    far[0], far[1, :4], far[1, 4:8] = 0, 65535, 9000
+    greys = deep(tmp_path / f"near{ending}", near)[0, -1]
+    assert (np.diff(greys) >= 2).all()
+    assert np.array_equal(deep(tmp_path / f"far{ending}", far)[1, -1], greys)
+
+
+@pytest.mark.parametrize("ending", [".png", ".mkv"])
+@pytest.mark.parametrize(("brightest", "factor"), [(255, 256), (40, 257)])
+def test_a_photograph_of_16_bits_looks_as_it_is(tmp_path, ending, brightest, factor):
+    greys = np.random.default_rng(0).integers(brightest, size=(2, 16, 16))
+    assert np.array_equal(deep(tmp_path / f"a{ending}", (greys * factor).astype(np.uint16)), greys)
+
+
+def test_images_of_floats_are_refused(tmp_path):
+    with pytest.raises(InputError, match=r"0.tif holds float32 .* millimetres"):
+        deep(tmp_path / "a.tif", np.ones((1, 4, 4), np.float32))
 
 
 def test_pixels_become_square(tmp_path):
@@ -175,10 +340,7 @@ def test_other_files_are_refused(tmp_path):
     (tmp_path / "text.mp4").write_text("no video")
     (tmp_path / "text.nfo").write_text("no video\n" * 500)
     with av.open(str(tmp_path / "sound.mp4"), "w") as container:
-        stream = container.add_stream("aac", 8000, layout="mono")
-        sound = av.AudioFrame.from_ndarray(np.zeros((1, 8000), np.float32), "fltp", "mono")
-        sound.rate = 8000
-        container.mux(stream.encode(sound) + stream.encode())
+        container.mux(tone(container.add_stream("aac", 48_000, layout="mono"), 1))
     for path in tmp_path.iterdir():
         with pytest.raises(InputError, match=path.name):
             open_recording(path)

@@ -41,18 +41,17 @@ def highlights(
     options: ReadOptions,
 ) -> None:
     """Cut a video down to its rallies or to the moments around its events."""
-    from torchspot.io.video.cutting import check_outputs, cut_video
     from torchspot.io.labels.reader import label_files
-    from torchspot.io.labels.timeline import Timeline
-    from torchspot.io.video.reader import VideoRecording
     from torchspot.io.labels.video_events import read_video_events
+    from torchspot.io.video.cutting import check_outputs, cut_video, video_timeline
+    from torchspot.io.video.reader import VideoRecording
     from torchspot.report.highlights import choose_cuts
 
     listing = cuts or out.parent / f"{out.stem}.cuts.csv"
     check_outputs(out, listing, [video, *label_files(events)])
 
-    recording = VideoRecording(video)
-    timeline = Timeline(recording.frame_count(), recording.times)
+    recording = VideoRecording(video, options.fps)
+    timeline = video_timeline(recording)
     found = read_video_events(events, video, timeline, options, note)
     edges = timeline.edges
     chosen = choose_cuts(found, edges, share, mode, pause_s=pause, margin_s=margin)

@@ -3,7 +3,8 @@
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,31 +14,41 @@ TABLES = {".csv", ".tsv", ".txt"}
 ARRAYS = {".npy", ".npz"}
 IMAGES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 VIDEOS = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".wmv", ".flv"}
-VIDEOS |= {".ts", ".mts", ".m2ts", ".3gp", ".ogv", ".gif", ".mxf", ".h264"}
+VIDEOS |= {".ts", ".mts", ".m2ts", ".3gp", ".ogv", ".gif", ".mxf", ".y4m", ".ivf", ".vob", ".asf"}
+VIDEOS |= {".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg", ".m2v", ".obu"}
 RECORDINGS = TABLES | ARRAYS | VIDEOS
+
+DECIMAL = r"(?<!\d\.)(?<!\d)\d+\.\d+(?!\.?\d)"
+"""A number with a fraction, but no part of a date such as 2024.1.15."""
 
 MAX_TABLE_BYTES = 1 << 30
 MAX_DOCUMENT_BYTES = 1 << 27
 """XML and JSON take many times their size in memory."""
 
 
-def natural_key(name: str) -> list[str | int]:
-    """Return a sort key that compares runs of digits as numbers.
+def natural_key(name: str, number: str = r"\d+") -> list[str | Decimal]:
+    """Return a sort key that compares runs of digits, or what else `number` matches, by value.
 
     >>> sorted(["a10", "a2"], key=natural_key)
     ['a2', 'a10']
     """
-    parts = re.split(r"(\d+)", name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+    parts = re.split(f"({number})", name.casefold())
+    return [Decimal(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def entries(folder: Path) -> list[Path]:
-    """Return what a folder holds in natural order, without hidden files."""
+def entries(folder: Path, suffixes: Collection[str] | None = None) -> list[Path]:
+    """Return what a folder holds in natural order, without hidden files or other `suffixes`."""
     try:
-        visible = [path for path in sorted(folder.iterdir()) if not path.name.startswith(".")]
+        paths = [path for path in sorted(folder.iterdir()) if not path.name.startswith(".")]
     except OSError as error:
         raise unreadable(folder, error) from error
-    return sorted(visible, key=lambda path: natural_key(path.name))
+    paths = [path for path in paths if suffixes is None or path.suffix.lower() in suffixes]
+    # Decimals are written with equal lengths, or else without trailing zeros. So 1.10 beside
+    # 1.9 is the tenth of a series, while 1.05, 1.1 and 1.15 are fractions.
+    decimals = (number for path in paths for number in re.findall(DECIMAL, path.name))
+    series = any(re.search(r"\.\d+0$", number) for number in decimals)
+    number = r"\d+" if series else rf"{DECIMAL}|\d+"
+    return sorted(paths, key=lambda path: natural_key(path.name, number))
 
 
 def canonical(path: Path) -> Path:

@@ -29,4 +29,4 @@ def open_recording(
         return read_table_recording(path, options)
     from torchspot.io.video.reader import VideoRecording
 
-    return VideoRecording(path)
+    return VideoRecording(path, options.fps)

@@ -12,12 +12,12 @@ import numpy as np
 from torchspot.errors import DamagedRecordingError, InputError
 from torchspot.io.atomic import atomic_path, check_output
 from torchspot.io.frames import Frame
+from torchspot.io.labels.timeline import Timeline
 from torchspot.io.video.h264 import add_h264, open_output, timed_packets
+from torchspot.io.video.index import open_video
+from torchspot.io.video.reader import VideoRecording
 from torchspot.io.video.sound import RATE, Sound
 from torchspot.io.video.timed import check_mp4
-from torchspot.io.labels.timeline import Timeline
-from torchspot.io.video.reader import VideoRecording
-from torchspot.io.video.index import open_video
 
 FADE = RATE // 200
 """Samples over which the sound fades at a cut, which would otherwise click."""
@@ -32,6 +32,13 @@ def check_outputs(out: Path, listing: Path, inputs: Sequence[Path]) -> None:
         check_output(path, inputs)
 
 
+def video_timeline(video: VideoRecording) -> Timeline:
+    """Return the times of a video that is to be cut."""
+    if not video.timed:
+        raise InputError(f"{video.name} carries no time. Give its frame rate with --fps.")
+    return Timeline(video.frame_count(), video.times)
+
+
 def cut_video(
     video: VideoRecording, cuts: Sequence[tuple[int, int, int]], out: Path, listing: Path
 ) -> None:
@@ -42,7 +49,7 @@ def cut_video(
     `DamagedRecordingError` is raised.
     """
     check_outputs(out, listing, [video.path])
-    timeline = Timeline(video.frame_count(), video.times)
+    timeline = video_timeline(video)
     wanted = np.zeros(video.frame_count(), bool)
     for first, last, _ in cuts:
         wanted[first : last + 1] = True
@@ -66,8 +73,7 @@ def cut_video(
         stream = add_h264(output, opening.values, min(1 / timeline.step, 240))
         placed = ((shown[at], shown[at + 1], image) for at, _, image in chain([opening], frames))
         packets = [timed_packets(stream, placed)]
-        if heard := next((one for one in source.streams.audio if one.codec_context), None):
-            sound = Sound(source, heard, video.origin_s)
+        if sound := video.sound(source):
             packets.append(_samples(output.add_stream("aac", RATE, layout="stereo"), sound, parts))
         # In order of time, so that neither stream piles up while it waits for the other.
         for packet in heapq.merge(*packets, key=lambda one: (one.dts or 0) * (one.time_base or 0)):

@@ -9,6 +9,7 @@ import numpy as np
 from torchspot.errors import DamagedRecordingError, InputError
 from torchspot.io.frames import Frame, fitted_size, gather
 from torchspot.io.paths import IMAGES, entries
+from torchspot.io.video.depth import narrowing
 from torchspot.recording import Chunk, Recording
 
 
@@ -19,7 +20,7 @@ class ImageRecording(Recording):
 
     def __init__(self, folder: Path, fps: float | None = None) -> None:
         self.name, self.fps, self.timed = str(folder), fps, fps is not None
-        self.paths = [path for path in entries(folder) if path.suffix.lower() in IMAGES]
+        self.paths = entries(folder, IMAGES)
         if not self.paths:
             raise InputError(
                 f"{folder} holds no images. Name a folder of frames, or recordings one by one."
@@ -32,7 +33,7 @@ class ImageRecording(Recording):
         return len(self.paths)
 
     def _frames(self, max_side: int | None) -> Iterator[Frame]:
-        mode, size, damaged = cv2.IMREAD_ANYCOLOR, None, []
+        mode, size, narrow, damaged = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH, None, None, []
         for number, path in enumerate(self.paths):
             try:
                 # imread cannot open every name on Windows.
@@ -42,9 +43,19 @@ class ImageRecording(Recording):
             if image is None:
                 damaged.append(f"{path.name} (frame {number})")
                 continue
+            if image.dtype not in (np.uint8, np.uint16):
+                raise InputError(
+                    f"{path} holds {image.dtype} pixels, whose range is unknown. Save the images "
+                    "with 8 bits, or with 16 for depth in millimetres."
+                )
+            if image.dtype == np.uint16 and image.ndim == 2:
+                narrow = narrow or narrowing(image)
+                image = narrow(image)
+            elif image.dtype == np.uint16:
+                image = (image >> 8).astype(np.uint8)
             if size is None:
                 size = fitted_size(image.shape[1], image.shape[0], max_side)
-                mode = cv2.IMREAD_GRAYSCALE if image.ndim == 2 else cv2.IMREAD_COLOR
+                mode = cv2.IMREAD_ANYDEPTH if image.ndim == 2 else cv2.IMREAD_COLOR
             yield Frame(number, number / self.fps if self.fps else None, to_rgb(image, size))
         if damaged:
             raise DamagedRecordingError(

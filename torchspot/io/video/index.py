@@ -1,20 +1,31 @@
 """What a video's packets tell without decoding: the frames' times, and whether some are lost."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import av
 import numpy as np
 from av.container import InputContainer
+from av.format import Flags
 from av.stream import Disposition
 
 from torchspot.errors import InputError
 from torchspot.io.tables.cells import clock_seconds
+from torchspot.io.video.packets import joined
 from torchspot.recording import Times
 
 MATROSKA, MATROSKA_SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
 INDEXED = ("mov", "matroska", "avi")
 """Containers that declare their duration and begin with a frame that can be decoded."""
+
+TS_SYNC, TS_PACKETS = 0x47, {188: 0, 192: 4}
+"""The byte that marks an MPEG-TS packet, and for each size of packet where that byte stands."""
+
+PARSER_DELAY = 3
+"""FFmpeg reports a break in an MPEG-TS stream up to this many frames before it."""
+
+PAUSE_S = 1.0
+"""A gap this long that ends on a key frame lies between two recordings, and is no loss."""
 
 PYAV = int(av.__version__.split(".")[0])
 
@@ -23,11 +34,14 @@ class VideoIndex(NamedTuple):
     """Frames in display order, with the time of the first damage to the container, if any.
 
     `stamps` are the frames' own timestamps, or None where decoded frames carry no true ones.
+    `shifts` are those by which appended parts are `joined`. Where the file has no time, `times`
+    are at a stand-in rate.
     """
 
     times: Times
     stamps: np.ndarray | None
     damage_s: float | None
+    shifts: list[float]
 
 
 def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
@@ -55,15 +69,29 @@ def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
     raise InputError(f"{path} holds no video that can be decoded. Name a video file.")
 
 
-def read_index(path: Path) -> VideoIndex:
-    """Read every packet of a video."""
+def is_raw(container: InputContainer) -> bool:
+    """Return whether the file is only a row of pictures, so that any timestamps are FFmpeg's."""
+    form = container.format
+    return bool(form.flags & Flags.no_timestamps.value) or form.name.endswith("_pipe")
+
+
+def played_seconds(path: Path) -> float | None:
+    """Return the duration that a player shows for a video, sound included, if it declares one."""
+    container, _ = open_video(path)
+    with container:
+        return container.duration and container.duration / av.time_base
+
+
+def read_index(path: Path, raw_fps: float | None = None) -> VideoIndex:
+    """Read every packet of a video. `raw_fps` times one that `is_raw`."""
     container, stream = open_video(path)
+    shifts: list[float] = []
     with container:
         kind, tick = container.format.name.split(",")[0], float(stream.time_base or 0)
-        rate = float(stream.guessed_rate or 25)
-        stamps, unread, shortfall_s, corrupt = _scan(container, stream, kind)
-    if None in stamps or not stamps:
-        return VideoIndex(np.arange(len(stamps)) / rate, None, None)
+        rate, raw = raw_fps or float(stream.guessed_rate or 25), is_raw(container)
+        stamps, unread, shortfall_s, corrupt = _scan(container, stream, kind, shifts)
+    if raw or None in stamps or not stamps:
+        return VideoIndex(np.arange(len(stamps)) / rate, None, None, shifts)
 
     ticks = np.sort(np.array(stamps))
     times = _increasing((ticks - ticks[0]) * tick)
@@ -80,9 +108,10 @@ def read_index(path: Path) -> VideoIndex:
     elif kind == "avi":
         lost[:-1] = holes[1:-1] & ((shortfall_s or 0) > tick / 2)
     # Headers round durations and sound has its padding, so only a clear shortfall counts.
-    lost[-1] |= corrupt or (shortfall_s or 0) > 1.5 * steps.max() + 0.05 or _is_short(path)
+    lost[np.clip(np.array(corrupt, int), 0, len(lost) - 1)] = True
+    lost[-1] |= (shortfall_s or 0) > 1.5 * steps.max() + 0.05 or _is_short(path)
     damage_s = float(latest[lost.argmax()]) if lost.any() else None
-    return VideoIndex(times, None if kind == "avi" else ticks, damage_s)
+    return VideoIndex(times, None if kind == "avi" else ticks, damage_s, shifts)
 
 
 class _Scan(NamedTuple):
@@ -91,17 +120,23 @@ class _Scan(NamedTuple):
     """The longest run of bytes in no packet, before each frame and after the last."""
     shortfall_s: float | None
     """How long before its declared end the file ends, if it declares one."""
-    corrupt: bool
+    corrupt: list[int]
+    """The frames at which FFmpeg reports damage."""
 
 
-def _scan(container: InputContainer, stream: av.VideoStream, kind: str) -> _Scan:
+def _scan(
+    container: InputContainer, stream: av.VideoStream, kind: str, shifts: list[float]
+) -> _Scan:
     stamps, unread, ends = [], [], {stream.index: 0.0}
     ticks = [float(each.time_base or 0) for each in container.streams]
-    start, corrupt, position, hole = None, False, 0, 0
+    start, position, hole = None, 0, 0
+    corrupt: list[int] = []
+    keys: list[int] = []
     try:
-        for packet in container.demux():
+        for packet in joined(container, container.demux(), stream, shifts):
             stamp = packet.dts if kind == "avi" else packet.pts  # AVI has only the decoding order.
-            corrupt |= packet.is_corrupt
+            if packet.is_corrupt and (kind != "mpegts" or packet.stream is stream):
+                corrupt.append(len(stamps))
             if stamp is not None:
                 end = (stamp + (packet.duration or 0)) * ticks[packet.stream_index]
                 ends[packet.stream_index] = max(end, ends.get(packet.stream_index, 0))
@@ -113,11 +148,15 @@ def _scan(container: InputContainer, stream: av.VideoStream, kind: str) -> _Scan
                 if start is None and (packet.is_keyframe or kind in INDEXED):
                     start = stamp if packet.is_keyframe and stamp is not None else -np.inf
                 if start is not None and (stamp or 0) >= start and not packet.is_discard:
+                    keys += [len(stamps)] * packet.is_keyframe
                     stamps.append(stamp)
                     unread.append(hole)
                 hole = 0
     except av.FFmpegError:
-        corrupt = True
+        corrupt.append(len(stamps))
+    if kind == "mpegts" and corrupt and stamps and None not in stamps:
+        seams = _seams(np.array(stamps) * ticks[stream.index], keys)
+        corrupt = [at for at in corrupt if seams.isdisjoint(range(at, at + PARSER_DELAY + 1))]
     shortfall = None
     if kind == "avi":
         shortfall = stream.frames * float(stream.time_base or 0) - ends[stream.index]
@@ -126,6 +165,17 @@ def _scan(container: InputContainer, stream: av.VideoStream, kind: str) -> _Scan
     elif kind in INDEXED and container.duration:
         shortfall = container.duration / av.time_base - max(ends.values())
     return _Scan(stamps, [*unread, max(hole, (container.size or 0) - position)], shortfall, corrupt)
+
+
+def _seams(times: Times, keys: list[int]) -> set[int]:
+    """Return the key frames at which a whole part may have been appended to another.
+
+    MPEG-TS counts its packets, and a count that starts anew is reported like a loss. A loss
+    also leaves a short gap.
+    """
+    steps = np.diff(np.sort(times), prepend=times.min())
+    gaps = np.flatnonzero((steps > 1.5 * np.median(steps)) & (steps < PAUSE_S))
+    return set(keys) - {at + later for at in gaps for later in range(PARSER_DELAY + 1)}
 
 
 def _increasing(times: Times) -> Times:
@@ -140,19 +190,41 @@ def _is_short(path: Path) -> bool:
     """Return whether the file has fewer bytes than it declares, which FFmpeg does not report."""
     size = path.stat().st_size
     with path.open("rb") as file:
-        head = file.read(256)
+        head = file.read(3 * 188)
         if head.startswith(b"RIFF"):
             return size < 8 + int.from_bytes(head[4:8], "little") < 1 << 32
-        if head.startswith(MATROSKA) and (field := head.partition(MATROSKA_SEGMENT)[2]):
-            length = 9 - field[0].bit_length()
-            unknown = (1 << 7 * length) - 1
-            declared = int.from_bytes(field[:length]) & unknown
-            return declared != unknown and len(head) - len(field) + length + declared > size
+        if head.startswith(MATROSKA):
+            return _matroska_end(file) > size
+        for length, sync in TS_PACKETS.items():
+            if head[sync::length] == bytes([TS_SYNC] * 3):
+                return size % length > 0
         position = 0
         while head[4:8].isalpha() and (box := int.from_bytes(head[:4])):  # MP4 is a row of boxes.
             position += max(8, int.from_bytes(head[8:16]) if box == 1 else box)
             if position > size:
-                return head[4:8] == b"mdat"
+                return head[4:8] in (b"mdat", b"moof")
             file.seek(position)
             head = file.read(16)
     return False
+
+
+def _matroska_end(file: BinaryIO) -> int:
+    """Return where the last element that the file begins would end."""
+    position, closed = 0, False
+    while file.seek(min(position, 1 << 40)) >= 0 and (head := file.read(12)):
+        if position and head.startswith(MATROSKA):  # FFmpeg would drop frames in silence.
+            raise InputError(
+                f"{file.name} holds several WebM or MKV files, one after another. "
+                "Give them one by one, or join them with FFmpeg's concat demuxer."
+            )
+        # An element is a name, a size and its content. The first two tell their own lengths.
+        head = head.ljust(12, b"\xff")
+        name = 9 - head[0].bit_length()
+        if closed or name > 4 or (length := 9 - head[name].bit_length()) > 8:
+            break
+        unknown = (1 << 7 * length) - 1
+        size = int.from_bytes(head[name : name + length]) & unknown
+        # A live recorder leaves sizes open, and then those of the elements within tell.
+        position += name + length + (0 if size == unknown else size)
+        closed = head.startswith(MATROSKA_SEGMENT) and size != unknown
+    return position

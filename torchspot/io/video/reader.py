@@ -1,7 +1,8 @@
 """Reading video files."""
 
 import os
-from collections.abc import Iterator
+import struct
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from functools import cached_property, partial
 from itertools import chain
@@ -14,7 +15,10 @@ from av.video.reformatter import VideoReformatter
 from torchspot.errors import DamagedRecordingError
 from torchspot.io.background import in_background
 from torchspot.io.frames import Frame, fitted_size, gather
-from torchspot.io.video.index import VideoIndex, open_video, read_index
+from torchspot.io.video.depth import narrowing
+from torchspot.io.video.index import VideoIndex, is_raw, open_video, read_index
+from torchspot.io.video.packets import joined
+from torchspot.io.video.sound import Sound
 from torchspot.recording import Chunk, Recording, Times, usual_fps
 
 CHUNK_PIXELS = 1 << 28
@@ -26,13 +30,18 @@ DECODERS = min(2 * (os.cpu_count() or 1) + 1, 16)
 SHARED_SCALING = 1 << 20
 """A picture with fewer pixels is scaled in less time than it takes to wake threads."""
 
+DEEP_GREY = ("gray16le", "gray16be")
+
 
 class VideoRecording(Recording):
-    """A video file as a player shows it: RGB, upright, with square pixels and its own times."""
+    """A video file as a player shows it: RGB, upright, with square pixels and its own times.
 
-    kind, timed, timed_by = "video", True, "its timestamps"
+    A raw stream has no times. It takes `fps`, or else the rate that its encoder noted, if any.
+    """
 
-    def __init__(self, path: Path | str) -> None:
+    kind = "video"
+
+    def __init__(self, path: Path | str, fps: float | None = None) -> None:
         self.path, self.name = Path(path), str(path)
         container, stream = open_video(self.path)
         with container:
@@ -40,24 +49,37 @@ class VideoRecording(Recording):
             self._pixels = max(1, stream.codec_context.width * stream.codec_context.height)
             self._codec = stream.codec_context.name
             self._tick, self._start = float(stream.time_base or 0), stream.start_time or 0
+            self._opening_s = max(0, container.start_time or 0) / av.time_base
+            self._raw_fps, self.timed, self.timed_by = None, True, "its timestamps"
+            if is_raw(container):
+                self._raw_fps = fps or float(stream.codec_context.framerate or 0) or None
+                self.timed = self._raw_fps is not None
+                self.timed_by = "--fps" if fps else "its encoder's note"
 
     @cached_property
     def fps(self) -> float | None:  # type: ignore[override]
-        return usual_fps(self.times)
+        return self._raw_fps or (usual_fps(self._index.times) if self.timed else None)
 
     @property
-    def times(self) -> Times:  # type: ignore[override]
+    def times(self) -> Times | None:  # type: ignore[override]
         """Every frame's time in seconds, found without decoding."""
-        return self._index.times
+        return self._index.times if self.timed else None
 
     @property
     def origin_s(self) -> float:  # type: ignore[override]
-        """The first frame's time on the file's own clock, which its sound shares."""
-        stamps = self._index.stamps
-        return self._tick * (self._start if stamps is None else int(stamps[0]))
+        """The first frame's time on a player's clock, which begins with the sound if that leads."""
+        return max(0.0, round(self._first_s - self._opening_s, 5))
 
     def frame_count(self) -> int:
-        return len(self.times)
+        return len(self._index.times)
+
+    def sound(self, container: av.container.InputContainer) -> Sound | None:
+        """Return the first sound track of this file, opened anew, on the clock of its frames."""
+        heard = next((one for one in container.streams.audio if one.codec_context), None)
+        if heard is None:
+            return None
+        packets = joined(container, container.demux(heard), heard, [*self._index.shifts])
+        return Sound(packets, heard, self._first_s)
 
     def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
         chunks = gather(self.frames(max_side), max(1, CHUNK_PIXELS // self._pixels), first=32)
@@ -66,43 +88,66 @@ class VideoRecording(Recording):
 
     @cached_property
     def _index(self) -> VideoIndex:
-        return read_index(self.path)
+        return read_index(self.path, self._raw_fps)
+
+    @property
+    def _first_s(self) -> float:
+        stamps = self._index.stamps
+        return self._tick * (self._start if stamps is None else int(stamps[0]))
 
     def frames(
         self, max_side: int | None = None, wanted: np.ndarray | None = None
     ) -> Iterator[Frame]:
         """Yield the frames one by one, or only those that the mask `wanted` marks."""
-        threads = 0 if self._pixels > SHARED_SCALING else 1
-        convert = partial(VideoReformatter().reformat, interpolation="AREA", threads=threads)
-        size, turns = None, 0
+        times, show = self._index.times, None
         damage = [] if self._index.damage_s is None else [self._index.damage_s]
         expected = unshown = 0
         for slot, picture in self._pictures():
             if picture is None or picture.is_corrupt:
-                damage.append(self.times[min(slot, len(self.times) - 1)])
+                damage.append(times[min(slot, len(times) - 1)])
             if picture is None:
                 continue
             if self._codec == "vp8" or picture.interlaced_frame:
                 # Reference pictures and second fields have packets but are no frames.
                 unshown += 0 if damage else slot - expected
             elif slot > expected:
-                damage.append(self.times[expected])
+                damage.append(times[expected])
             expected = slot + 1
-            if size is None:
-                size = fitted_size(picture.width * self._pixel_aspect, picture.height, max_side)
-                turns = round(picture.rotation / 90)
-            if wanted is not None and not wanted[slot - unshown]:
-                continue
-            rgb = convert(picture, *size, "rgb24").to_ndarray()
-            yield Frame(slot - unshown, self.times[slot], np.rot90(rgb, turns) if turns else rgb)
+            show = show or self._viewer(picture, max_side)
+            if wanted is None or wanted[slot - unshown]:
+                yield Frame(slot - unshown, times[slot] if self.timed else None, show(picture))
         # Without true timestamps, a packet that gives no picture may be mere padding.
-        if expected < len(self.times) and self._index.stamps is not None and not unshown:
-            damage.append(self.times[expected])
+        if expected < len(times) and self._index.stamps is not None and not unshown:
+            damage.append(times[expected])
         if damage or not expected:
+            first = min(damage, default=0)
+            where = f"{first:.2f} s" if self.timed else f"frame {times.searchsorted(first)}"
             raise DamagedRecordingError(
-                f"{self.name} is damaged or cut off at {min(damage, default=0):.2f} s. "
+                f"{self.name} is damaged or cut off at {where}. "
                 "Copy it again, or re-encode what is left."
             )
+
+    def _viewer(
+        self, first: av.VideoFrame, max_side: int | None
+    ) -> Callable[[av.VideoFrame], np.ndarray]:
+        """Return what turns each picture into an upright RGB image, sized like the first."""
+        threads = 0 if self._pixels > SHARED_SCALING else 1
+        convert = partial(VideoReformatter().reformat, interpolation="AREA", threads=threads)
+        size = fitted_size(first.width * self._pixel_aspect, first.height, max_side)
+        narrow = narrowing(first.to_ndarray()) if first.format.name in DEEP_GREY else None
+        # The display matrix takes a pixel (x, y) to (ax + cy, bx + dy).
+        matrix = first.side_data.get("DISPLAYMATRIX")
+        a, b, _, c, d = (1, 0, 0, 0, 1) if matrix is None else struct.unpack_from("5i", matrix)
+        turned = abs(b) > abs(a)
+        down, across = (-1 if sign < 0 else 1 for sign in ((b, c) if turned else (d, a)))
+
+        def show(picture: av.VideoFrame) -> np.ndarray:
+            if narrow and picture.format.name in DEEP_GREY:
+                picture = av.VideoFrame.from_ndarray(narrow(picture.to_ndarray()), "gray")
+            image = convert(picture, *size, "rgb24").to_ndarray()
+            return (image.swapaxes(0, 1) if turned else image)[::down, ::across]
+
+        return show
 
     def _pictures(self) -> Iterator[tuple[int, av.VideoFrame | None]]:
         """Yield each picture with its place in the index, and None for each packet that fails."""
@@ -114,7 +159,7 @@ class VideoRecording(Recording):
                 break
             yield slot, picture
             done += 1
-        if done < len(self.times):
+        if done < self.frame_count():
             yield from (item for item in self._decode("SLICE") if item[0] >= done)
 
     def _decode(self, threads: str) -> Iterator[tuple[int, av.VideoFrame | None]]:
@@ -137,7 +182,7 @@ class VideoRecording(Recording):
                         if not len(stamps) or picture.pts < stamps[0]:
                             continue
                         slot = max(slot, int(stamps.searchsorted(picture.pts)))
-                    if slot < len(self.times):
+                    if slot < self.frame_count():
                         yield slot, picture
                     slot += 1
 
@@ -147,5 +192,6 @@ def _packets(
 ) -> Iterator[av.Packet | None]:
     """Yield the packets that can be read, then None to drain the decoder."""
     with suppress(av.FFmpegError):  # The index has recorded this damage.
-        yield from (packet for packet in container.demux(stream) if packet.size)
+        packets = joined(container, container.demux(stream), stream, [])
+        yield from (packet for packet in packets if packet.size)
     yield None

@@ -14,10 +14,8 @@ JITTER = RATE // 50
 class Sound:
     """Reads a stream forwards as stereo at `RATE`, with silence wherever it has no samples."""
 
-    def __init__(
-        self, container: av.container.InputContainer, stream: av.AudioStream, origin_s: float
-    ) -> None:
-        self._pieces = _placed(_resampled(container, stream), origin_s)
+    def __init__(self, packets: Iterator[av.Packet], stream: av.AudioStream, origin_s: float):
+        self._pieces = _placed(_resampled(packets, stream), origin_s)
         self._piece = next(self._pieces, None)
 
     def read(self, start: int, stop: int) -> np.ndarray:
@@ -46,12 +44,10 @@ def _placed(frames: Iterator[av.AudioFrame], origin_s: float) -> Iterator[tuple[
         expected = position + frame.samples
 
 
-def _resampled(
-    container: av.container.InputContainer, stream: av.AudioStream
-) -> Iterator[av.AudioFrame]:
+def _resampled(packets: Iterator[av.Packet], stream: av.AudioStream) -> Iterator[av.AudioFrame]:
     resampler, form = av.AudioResampler(), None
     with suppress(av.FFmpegError):  # The frames' reader names damage to the container.
-        for packet in container.demux(stream):
+        for packet in packets:
             with suppress(av.FFmpegError):
                 for frame in stream.decode(packet):
                     # A broadcast can change its channels midway, which no resampler takes.
