@@ -126,6 +126,7 @@ def mock_gpu():
         "Stream": Mock(),
         "current_stream": torch.Stream("cpu"),
         "stream": nullcontext(),
+        "device": nullcontext(),
         "is_bf16_supported": False,
         "memory_reserved": 0,
         "memory_allocated": 0,

@@ -8,7 +8,6 @@ from benchmarks.hmm import FEATURES, FPS, MODELS, STATES, gesture_stream
 from benchmarks.measuring import Row, best_time, threads
 from torchspot import GestureSpotter, fit_bank
 from torchspot.ops.trellis import Topology, contract, forward_score, reference, trellis
-from torchspot.ops.trellis.operator import blank_solution
 
 
 def reference_score(emissions: torch.Tensor, transitions: torch.Tensor) -> torch.Tensor:
@@ -20,7 +19,8 @@ def reference_score(emissions: torch.Tensor, transitions: torch.Tensor) -> torch
     tensors = emissions.mT, arrivals, last_states, lengths, zeros, zeros[:, 0]
     problem = contract.Problem(*tensors, True, contract.UNNORMALISED, contract.FIRST_FRAME, 0.0)
     scores = emissions.new_full((batch, states, models), -torch.inf)
-    solution = blank_solution(emissions, scores, torch.zeros_like(scores).int(), False, False)
+    ages = torch.zeros_like(scores).int()
+    solution = contract.blank_solution(emissions, scores, ages, False, False)
     reference.solve(problem, solution)
     return solution.exits[:, -1]
 

@@ -1,7 +1,6 @@
 """The arguments and options that several commands take."""
 
 import math
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -66,15 +65,7 @@ Device = Annotated[
 
 
 def chosen_device(name: str | None) -> "torch.device":
-    """Return the device that `--device` names, if it exists."""
-    import torch
+    """Return the device that `--device` names. Only this call imports torch."""
+    from torchspot.ops import devices
 
-    if name in (None, "cuda") and torch.cuda.is_available():
-        # Under torchrun, each process on a machine takes its own GPU.
-        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
-    if name is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"The device {name!r} is not available. Use --device cpu.") from error
+    return devices.chosen_device(name)

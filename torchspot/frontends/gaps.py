@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from torchspot.ops.scans import latest_true, running_sum
+
 
 def hold_known(values: Tensor, before: Tensor) -> Tensor:
     """Replace what is not finite in `(streams, time, ...)` by the latest finite value.
@@ -12,10 +14,7 @@ def hold_known(values: Tensor, before: Tensor) -> Tensor:
     `before`, `(streams, 1, ...)`, stands in until there is one.
     """
     extended = torch.cat([before, values], 1)
-    frames = torch.arange(extended.shape[1], device=values.device)
-    frames = frames.view(-1, *[1] * (values.ndim - 2))
-    latest = (frames * extended.isfinite()).cummax(1).values
-    return extended.gather(1, latest)[:, 1:]
+    return extended.gather(1, latest_true(extended.isfinite(), 1))[:, 1:]
 
 
 def has_gaps(values: Tensor) -> bool:
@@ -45,7 +44,7 @@ def bridge_points(points: Tensor, known: Tensor, before: Bridge) -> tuple[Tensor
         steady = known & torch.cat([before.known, known[:, :-1]], 1)
         voters = torch.where(steady.any(2, keepdim=True), steady, known)[..., None]
         step = (steps * voters).sum(2, keepdim=True) / voters.sum(2, keepdim=True).clamp_min(1)
-        travel = step.double().cumsum(1)
+        travel = running_sum(step, 1, torch.float64)
         carried = hold_known(points - travel, before.points.double()) + travel
         bridged = torch.where(known[..., None], points, carried.to(points.dtype))
     return bridged, Bridge(bridged[:, -1:], last_seen[:, -1:], known[:, -1:])

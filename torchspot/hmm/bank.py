@@ -13,6 +13,7 @@ from torchspot.hmm.emissions import GaussianEmissions, GenerativeEmissions, Semi
 from torchspot.hmm.gaussians import GaussianMixture
 from torchspot.hmm.neural import NeuralEmissions
 from torchspot.hmm.sequence import sequence_log_probability
+from torchspot.ops.devices import upload
 from torchspot.ops.ragged import hold_last_frame
 from torchspot.ops.trellis import Topology, align, at_last_frame, forward_score, trellis
 
@@ -184,7 +185,7 @@ class HMMBank(nn.Module):
 
         Padding, and all of a clip that is too short or whose model is -1, is in state -1.
         """
-        models = torch.as_tensor(models, device=features.device)
+        models = upload(models, features.device)
         if isinstance(self.emissions, GenerativeEmissions) and self.background is None:
             own = self.emissions.of_models(self._checked(features, None), models)
         else:
@@ -240,4 +241,4 @@ class HMMBank(nn.Module):
 def _lengths(features: Tensor, lengths: Tensor | None) -> Tensor:
     if lengths is None:
         return torch.full((len(features),), features.shape[1], device=features.device)
-    return torch.as_tensor(lengths, device=features.device)
+    return upload(lengths, features.device)

@@ -1,5 +1,7 @@
 """Emissions that look at neighbouring frames, and so keep a state on a stream."""
 
+import copy
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import torch
@@ -7,6 +9,10 @@ from torch import Tensor, nn
 
 from torchspot.errors import InputError
 from torchspot.ops.ragged import held
+from torchspot.ops.random import normal
+
+TRIAL_CHUNK, ROUNDING = 32, 1e-3
+"""Emissions are tried on two chunks of this many frames, and may differ by this from one pass."""
 
 
 class Scored(NamedTuple):
@@ -51,16 +57,27 @@ class Windowed(ContextualEmissions):
 @torch.no_grad()
 def check_framewise(emissions: nn.Module, frame: Tensor) -> None:
     """Refuse emissions whose output would depend on how a stream is cut into chunks."""
-    noise = torch.randn(1, 64, len(frame), generator=torch.Generator().manual_seed(0)).to(frame)
+    generator = torch.Generator().manual_seed(0)
+    noise = normal((1, 2 * TRIAL_CHUNK, len(frame)), 1, generator, frame)
+    if _ignores_cuts(emissions, noise):
+        return
+    # TF32 and half precision round by the size of a chunk, and neither touches float64.
+    with suppress(RuntimeError, TypeError):  # Not every module can be copied or run in it.
+        if _ignores_cuts(copy.deepcopy(emissions).double(), noise.double()):
+            return
+    raise InputError(
+        "The emissions look at other frames than they declare. Wrap the module in "
+        "torchspot.Windowed(module, past, future), with the frames that it needs on each side."
+    )
+
+
+def _ignores_cuts(emissions: nn.Module, frames: Tensor) -> bool:
+    early, late = frames.chunk(2, 1)
     if isinstance(emissions, ContextualEmissions):
-        whole = emissions.advance(noise)[0].emissions
-        first, state = emissions.advance(noise[:, :32])
-        halves = [first.emissions, emissions.advance(noise[:, 32:], state)[0].emissions]
+        whole = emissions.advance(frames)[0].emissions
+        first, state = emissions.advance(early)
+        halves = [first.emissions, emissions.advance(late, state)[0].emissions]
     else:
-        whole, halves = emissions(noise), [emissions(half) for half in noise.chunk(2, 1)]
+        whole, halves = emissions(frames), [emissions(early), emissions(late)]
     joined = torch.cat(halves, 1)
-    if whole.shape != joined.shape or not torch.allclose(whole, joined, 1e-3, 1e-3, True):
-        raise InputError(
-            "The emissions look at other frames than they declare. Wrap the module in "
-            "torchspot.Windowed(module, past, future), with the frames that it needs on each side."
-        )
+    return whole.shape == joined.shape and torch.allclose(whole, joined, ROUNDING, ROUNDING, True)

@@ -7,8 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from torchspot.ops.devices import upload
 from torchspot.ops.ragged import pad_clips, within
 from torchspot.ops.trellis import forward_score
+
+SHORTEST_CHAIN = 56
+"""On a GPU, chains are padded to this times a power of two. 1,792 states just fill its kernel."""
 
 
 def sequence_log_probability(
@@ -26,11 +30,13 @@ def sequence_log_probability(
     batch, time, _, most = scores.shape
     device = scores.device
     scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
-    used = within(torch.tensor(states, device=device), most)
+    used = within(upload(states, device), most)
     cells = pad(scores.masked_fill(~used, -math.inf).flatten(2), (1, 0)).log_softmax(2)
 
     chains, counts = pad_clips([_chain(target, states, most) for target in targets])
-    chains, counts = chains.to(device), counts.to(device)
+    if scores.is_cuda:
+        chains = pad(chains, (0, _compiled_size(chains.shape[1]) - chains.shape[1]))
+    chains, counts = upload(chains, device), upload(counts, device)
     in_background = chains == 0
     emissions = cells.gather(2, chains[:, None].expand(-1, time, -1))
 
@@ -49,6 +55,11 @@ def sequence_log_probability(
         emissions[:, :, None], moves[:, None], state_counts=counts[:, None], lengths=lengths + 2
     )
     return total.view(batch)
+
+
+def _compiled_size(states: int) -> int:
+    """Triton compiles for each number of states, which takes far longer than the padding does."""
+    return SHORTEST_CHAIN << ((states - 1) // SHORTEST_CHAIN).bit_length()
 
 
 def _chain(target: Sequence[int], states: Sequence[int], most: int) -> Tensor:

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from torchspot.ops.jit import jit
+from torchspot.ops.scans import running_sum
 
 FLAT = 1e-4
 """Rounding varies with the size of a chunk, so scores this close are level."""
@@ -40,7 +41,7 @@ def smooth(scores: Tensor, before: Frames, after: Frames) -> Tensor:
     high = (frames + _column(after, scores) + 1).clamp_max(time)
 
     def window_sums(values: Tensor, dtype: torch.dtype) -> Tensor:
-        sums = pad(values.cumsum(1, dtype=dtype), (0, 0, 1, 0))
+        sums = pad(running_sum(values, 1, dtype), (0, 0, 1, 0))
         return _rows(sums, high) - _rows(sums, low)
 
     if scores.sum().isfinite():

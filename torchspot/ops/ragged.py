@@ -6,11 +6,13 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from torchspot.ops.devices import upload
+
 
 def pad_clips(clips: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     """Stack clips `(time, ...)` into `(batch, time, ...)` and return their lengths too."""
     padded = pad_sequence(list(clips), batch_first=True)
-    return padded, torch.tensor([len(clip) for clip in clips], device=padded.device)
+    return padded, upload([len(clip) for clip in clips], padded.device)
 
 
 def within(lengths: Tensor, size: int) -> Tensor:
@@ -22,7 +24,7 @@ def hold_last_frame(batch: Tensor, lengths: Tensor | None) -> Tensor:
     """Replace the padding of `(batch, time, ...)`, which may be NaN, by each clip's last frame."""
     if lengths is None:
         return batch
-    lengths = torch.as_tensor(lengths, device=batch.device)
+    lengths = upload(lengths, batch.device)
     frames = torch.arange(batch.shape[1], device=batch.device)
     clips = torch.arange(len(batch), device=batch.device)[:, None]
     held = batch[clips, frames.minimum(lengths[:, None] - 1)]

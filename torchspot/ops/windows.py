@@ -6,6 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate, pad
 
+from torchspot.ops.devices import upload
+from torchspot.ops.scans import latest_true
+
 NOISE = 16
 """Differences up to this level, of 255, are noise, which varies with camera and codec."""
 
@@ -18,8 +21,8 @@ def bridge(tracks: Tensor, longest: int) -> Tensor:
     """
     time, known = tracks.shape[-2], tracks.isfinite()
     frames = torch.arange(time, device=tracks.device)[:, None]
-    before = torch.where(known, frames, 0).cummax(-2).values
-    after = torch.where(known, frames, time - 1).flip(-2).cummin(-2).values.flip(-2)
+    before = latest_true(known, -2)
+    after = time - 1 - latest_true(known.flip(-2), -2).flip(-2)
     share = (frames - before).to(tracks) / (after - before).clamp_min(1)
     lines = tracks.gather(-2, before).lerp(tracks.gather(-2, after), share)
     return lines.masked_fill((after - before > longest + 1) | ~lines.isfinite(), torch.nan)
@@ -70,7 +73,7 @@ def cut_windows(images: Tensor, centres: Tensor, side: int) -> Tensor:
 
     All is zero outside the image and for an unknown centre.
     """
-    limits = centres.new_tensor(images.shape[:0:-1]) + side
+    limits = upload(images.shape[:0:-1], centres.device, centres.dtype) + side
     corners = (centres.nan_to_num(-side, -side, -side) + (side + 1) / 2).round()
     x, y = corners.clamp_min(0).minimum(limits).long().unbind(-1)
     every = pad(images, (side,) * 4).unfold(1, side, 1).unfold(2, side, 1)
@@ -82,7 +85,7 @@ def aligned_windows(differences: Tensor, centres: Tensor, side: int) -> Tensor:
     centres = (centres + (side + 1) / 2).round() - (side + 1) / 2  # Where a cut puts them.
     mass = _above_noise(cut_windows(differences, centres, side)).float()
     profiles = torch.stack([mass.sum(-2), mass.sum(-1)], -2).double()
-    offsets = torch.arange(side).to(profiles) - (side - 1) / 2
+    offsets = torch.arange(side, dtype=profiles.dtype, device=profiles.device) - (side - 1) / 2
     shifts = profiles @ offsets / profiles.sum(-1).clamp_min(1)
     return _above_noise(cut_windows(differences, centres + shifts, side))
 

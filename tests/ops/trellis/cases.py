@@ -5,6 +5,8 @@ import math
 import pytest
 import torch
 
+from torchspot.ops.trellis.backends import agrees
+
 MODES = [
     pytest.param(
         {"semiring": semiring, "normalisation": normalisation, "entry": entry},
@@ -61,3 +63,8 @@ def with_gradients(function, *inputs, **options):
     scores = function(*inputs, **options)
     weights = torch.arange(scores.shape[1]).to(scores) - 0.5
     return scores.detach(), *torch.autograd.grad((scores * weights).sum(), inputs)
+
+
+def passes_trials(emissions, transitions, variants, backend):
+    """Try kernels where `on_kernel` has put the tensors."""
+    return [agrees(variant, emissions.device) for variant in variants]

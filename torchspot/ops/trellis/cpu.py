@@ -49,7 +49,7 @@ def kernel_arguments(*parts: Any) -> tuple[Any, ...]:
     arguments = []
     for part in parts:
         for name, value in zip(part._fields, part, strict=True):
-            array = value.numpy(force=True) if isinstance(value, Tensor) else value
+            array = value.detach().numpy() if isinstance(value, Tensor) else value
             if name in BANKS:
                 array = array.reshape(*array.shape[:-2], math.prod(array.shape[-2:]))
             arguments.append(array)

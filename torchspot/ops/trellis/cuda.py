@@ -11,8 +11,8 @@ import torch
 import triton
 import triton.language as tl
 
-from torchspot.ops.trellis import contract, reference
-from torchspot.ops.trellis.contract import Problem, Solution
+from torchspot.ops.trellis import contract
+from torchspot.ops.trellis.contract import BankTooLargeError, Problem, Solution
 
 WARP = 32
 MAX_THREADS = 256  # With more, a thread cannot have all 255 registers.
@@ -29,8 +29,7 @@ def solve(problem: Problem, solution: Solution) -> None:
     if problem.entry != contract.COUPLED:  # Independent models can be shared among programs.
         columns = min(columns, triton.cdiv(MAX_THREADS, runs))
     if runs * columns > MAX_THREADS:  # Programs cannot wait for each other between frames.
-        reference.solve(problem, solution)
-        return
+        raise BankTooLargeError(f"{models} models of {states} states do not fit one program.")
     with torch.cuda.device_of(solution.scores):
         _solve[batch, triton.cdiv(models, columns)](
             *problem[:6],

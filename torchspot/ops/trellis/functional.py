@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from torchspot.ops.devices import upload
 from torchspot.ops.trellis import contract
 from torchspot.ops.trellis.contract import Solution
 from torchspot.ops.trellis.operator import recursion
@@ -211,8 +212,6 @@ def lengths_or_all(lengths: Tensor | None, emissions: Tensor) -> Tensor:
 
 
 def _on(value: Tensor | float, device: torch.device, dtype: torch.dtype) -> Tensor:
-    if isinstance(value, Tensor):
-        return value.detach().to(device, dtype)
-    if isinstance(value, int | float):  # Unlike an upload, this makes no GPU wait.
+    if isinstance(value, int | float):
         return torch.full((), value, device=device, dtype=dtype)
-    return torch.as_tensor(value, dtype=dtype, device=device)
+    return upload(value, device, dtype).detach()

@@ -62,8 +62,8 @@ class _ForwardScore(torch.autograd.Function):
         keep: bool,
         backend: Backend,
     ) -> Tensor:
-        # Shares come from small differences of scores that grow with time. MPS has no float64.
-        precise = torch.float64 if keep and not emissions.is_mps else emissions.dtype
+        # Shares come from small differences of scores that grow with time.
+        precise = torch.float64 if keep else emissions.dtype
         topology = Topology(arrivals.detach().to(precise), last_states)
         output = trellis(
             emissions, topology, lengths=lengths, semiring="log", keep_history=keep, backend=backend

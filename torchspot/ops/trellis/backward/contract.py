@@ -7,6 +7,7 @@ Tensors are contiguous and state-major, as in the forward pass.
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 LEAST_SHARE = 1e-30
@@ -26,3 +27,11 @@ class Gradients(NamedTuple):
 
     emissions: Tensor  # (batch, time, states, models), in the type of the weights
     arrivals: Tensor  # (batch, 3, states, models), summed over time
+
+
+def blank_gradients(trace: Trace) -> Gradients:
+    """Allocate the outputs."""
+    return Gradients(
+        trace.weights.new_zeros(trace.history.shape),
+        torch.zeros_like(trace.arrivals, memory_format=torch.contiguous_format),
+    )

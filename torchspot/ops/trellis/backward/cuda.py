@@ -6,8 +6,9 @@ import torch
 import triton
 import triton.language as tl
 
-from torchspot.ops.trellis.backward import contract, reference
+from torchspot.ops.trellis.backward import contract
 from torchspot.ops.trellis.backward.contract import Gradients, Trace
+from torchspot.ops.trellis.contract import BankTooLargeError
 
 MOST_STATES = 2048  # More would not fit the registers of a program.
 IMPOSSIBLE = tl.constexpr(-math.inf)
@@ -18,8 +19,7 @@ def solve(trace: Trace, gradients: Gradients) -> None:
     """Take every clip back through its frames."""
     batch, time, states, models = trace.history.shape
     if states > MOST_STATES:
-        reference.solve(trace, gradients)
-        return
+        raise BankTooLargeError(f"A model of {states} states does not fit one program.")
     lanes = max(32, triton.next_power_of_2(states))
     with torch.cuda.device_of(trace.history):
         _solve[batch, models](

@@ -1,27 +1,27 @@
 """The way back as one torch operator, which picks the kernel for its input's device."""
 
-import torch
 from torch import Tensor
 
-from torchspot.ops.trellis.backward.contract import Gradients, Trace
-from torchspot.ops.trellis.operator import register, solver
-
-
-def _blank(inputs: list[Tensor], backend: str) -> list[Tensor]:
-    trace = Trace._make(inputs)
-    return [
-        trace.weights.new_zeros(trace.history.shape),
-        torch.zeros_like(trace.arrivals, memory_format=torch.contiguous_format),
-    ]
+from torchspot.ops.trellis.backends import solver
+from torchspot.ops.trellis.backward.contract import Trace, blank_gradients
+from torchspot.ops.trellis.operator import register
+from torchspot.ops.trellis.variants import Backward
 
 
 def _retrace(inputs: list[Tensor], backend: str) -> list[Tensor]:
     """Take a `Trace`'s tensors; return those of its `Gradients`."""
-    trace = Trace._make(tensor.contiguous() for tensor in inputs)
-    gradients = _blank(inputs, backend)
-    if trace.history.numel():
-        solver(__package__, backend, trace.history.device)(trace, Gradients._make(gradients))
-    return gradients
+    history, *_, weights = inputs
+    variant = Backward(history.shape[2], history.shape[3], weights.dtype, history.dtype)
+    solve, place = solver(variant, backend, history.device)
+    trace = Trace._make(tensor.contiguous().to(place) for tensor in inputs)
+    gradients = blank_gradients(trace)
+    if history.numel():
+        solve(trace, gradients)
+    return [tensor.to(history.device) for tensor in gradients]
 
 
-retrace = register("trellis_backward", _retrace, _blank)
+def _shapes(inputs: list[Tensor], backend: str) -> list[Tensor]:
+    return list(blank_gradients(Trace._make(inputs)))
+
+
+retrace = register("trellis_backward", _retrace, _shapes)
