@@ -215,9 +215,12 @@ def test_no_cell_is_a_formula(folder, monkeypatch, capsys):
 
 def test_standard_output_is_utf_8_in_any_locale(folder, monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(sink := io.BytesIO(), "cp1252"))
+    print("é")
     write_events([LabelledFile(folder / "a.npy", [Event("é手", 0, 1)])], None)
-    sys.stdout.flush()
-    assert ",é手,0,1" in sink.getvalue().decode()
+    print("é", flush=True)
+    before, _, row, after = sink.getvalue().splitlines()
+    assert ",é手,0,1" in row.decode()
+    assert (before, after, sys.stdout.errors) == (b"\xe9", b"\xe9", "strict")
 
 
 def test_a_name_is_the_same_however_its_accents_are_stored(read, tmp_path):

@@ -40,9 +40,7 @@ def write_events(
         folder = targets[0].parent.resolve()
     exports = [Export(file, folder, options or ReadOptions()) for file in files]
     if out is None:
-        if isinstance(sys.stdout, io.TextIOWrapper):  # Tables are UTF-8 whatever the locale.
-            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-        sys.stdout.write(form.write(exports))
+        _print(form.write(exports))
         return
     groups = [[export] for export in exports] if form.single else [exports]
     with ExitStack() as stack:  # No file is replaced until all are written.
@@ -80,6 +78,16 @@ def event_json(file: str, event: Event) -> str:
     '{"file": "-", "label": "tap", "start_frame": 3, "end_frame": 3, "confidence": 0.5}'
     """
     return json.dumps(record(file, event))
+
+
+def _print(text: str) -> None:
+    """Tables are UTF-8, whatever encoding the caller's standard output has and keeps."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace"))
+        sys.stdout.buffer.flush()
+    else:
+        sys.stdout.write(text)
 
 
 def _distinct_stems(recordings: Sequence[Path]) -> list[str]:
