@@ -1,59 +1,92 @@
 """Leading a person through prompts in the terminal while a camera runs."""
 
 import math
-import signal
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from threading import Event
+from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import typer
 
 from torchspot.cli.printing import note
+from torchspot.cli.stopping import on_stop
 from torchspot.errors import DamagedRecordingError, InputError
-from torchspot.gestures.prompts import Movement, Prompt
+from torchspot.events import LABELLED, Event
+from torchspot.gestures.prompts import Movement, Prompt, fitted_labels
+from torchspot.io.labels.log import LabelLog
+from torchspot.io.video.timed import GrowingVideo
 from torchspot.recording import Recording
 
 MAX_SIDE = 640
 
 
 class Session:
-    """Prompts follow the frames' own times, so they agree with the video on any machine."""
+    """Prompts follow the frames' own times, so they agree with the video on any machine.
 
-    def __init__(self, prompts: Sequence[Prompt]) -> None:
-        self.prompts, self.movement = prompts, Movement()
-        self.damage: DamagedRecordingError | None = None
-        self._stop, self._shown = Event(), ""
+    The video and the table agree at every moment, so the process may be killed at any.
+    """
 
-    @contextmanager
-    def interruptible(self) -> Iterator[None]:
-        """Let Ctrl-C end `film` between two frames, and not halfway through a write."""
+    _video: GrowingVideo
 
-        def ask_to_stop(*_: object) -> None:
-            self._stop.set()
-            signal.signal(signal.SIGINT, usual)  # A second one ends a camera that hangs.
+    def __init__(self, prompts: Sequence[Prompt], table: LabelLog) -> None:
+        self.prompts, self._table, self._movement = prompts, table, Movement()
+        self.failure: InputError | None = None
+        """Why the camera or the disk ended the session early."""
+        self._stopped, self._shown = False, ""
+        self._over, self._settled = 0, list[Event]()  # The prompts that are over, and their labels.
 
-        usual = signal.signal(signal.SIGINT, ask_to_stop)
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, usual)
+    def record(self, camera: Recording) -> tuple[Path, list[Event]]:
+        """Film until the prompts are over or a signal comes, and return the video and labels."""
+        with on_stop(self._stop):
+            frames = self._film(camera)
+            if (first := next(frames, None)) is None:
+                raise self.failure or InputError(f"{camera.name} has no frames. Give a video.")
+            self._video = video = GrowingVideo(self._table.new_file("take-{:03}.mp4"))
+            try:
+                with self._table.room_held():
+                    video.write(chain([first], frames))
+            except InputError as error:
+                if not video.frames:
+                    raise
+                self.failure = error
+            finally:
+                if video.frames:
+                    self._table.put(video.path, events := self._labels())
+                else:
+                    video.path.unlink()
+        return video.path, events
 
-    def film(self, camera: Recording) -> Iterator[tuple[float, np.ndarray]]:
+    def _stop(self) -> None:
+        self._stopped = True
+
+    def _film(self, camera: Recording) -> Iterator[tuple[float, np.ndarray]]:
         """Yield each frame's time and image until the prompts are over, showing what is due."""
         try:
             for frames, times, _ in camera.chunks(MAX_SIDE):
                 assert times is not None
                 if frames.shape[3:] != (3,):
                     raise InputError(f"{camera.name} gives no colour images. Give a video.")
-                self.movement.push(frames, times)
+                self._movement.push(frames, times)
                 yield from zip(times.tolist(), frames.numpy(), strict=True)
-                if self._stop.is_set() or times[-1] >= self.prompts[-1].over_s:
+                if self._stopped or times[-1] >= self.prompts[-1].over_s:
                     return
                 self._show(times[-1])
         except DamagedRecordingError as error:
-            self.damage = error
+            self.failure = error
+
+    def _labels(self) -> list[Event]:
+        """Label the frames that the video holds."""
+        times, amounts = self._movement.first(self._video.frames)
+        over = bisect_right(self.prompts, times[-1], key=lambda prompt: prompt.over_s)
+        self._settled += fitted_labels(self.prompts[self._over : over], times, amounts)
+        self._over = over
+        return self._settled + fitted_labels(self.prompts[over : over + 1], times, amounts)
+
+    def _save_labels(self) -> None:
+        # The video runs ahead of its labels, and a gesture there must not count as background.
+        if frames := self._video.frames:
+            self._table.put(self._video.path, [Event(LABELLED, 0, frames - 1), *self._labels()])
 
     def _show(self, now: float) -> None:
         number = bisect_right(self.prompts, now, key=lambda prompt: prompt.over_s)
@@ -67,5 +100,9 @@ class Session:
             text = "rest"
         line = f"{number + 1}/{len(self.prompts)}  {text}{bell}"
         if line != self._shown:
-            note(line)
+            self._save_labels()
             self._shown = line
+            try:
+                note(line)
+            except OSError:  # The terminal is gone, and its signal has not come yet.
+                self._stop()

@@ -21,13 +21,10 @@ def record(
     seed: Annotated[int | None, typer.Option(help="Fixes the order of the prompts.")] = None,
 ) -> None:
     """Prompt for each gesture and for free movement, and write the video with its labels."""
-    import numpy as np
-
     from torchspot.cli.prompting import Session
-    from torchspot.gestures.prompts import fitted_labels, shuffled_prompts
+    from torchspot.gestures.prompts import shuffled_prompts
     from torchspot.io.labels.log import LabelLog
     from torchspot.io.live import CAMERA, open_source
-    from torchspot.io.video.timed import write_timed_video
 
     labels = list(dict.fromkeys(label.strip() for label in labels))
     for label in labels:
@@ -37,22 +34,17 @@ def record(
         if not 0.2 <= value <= 600:
             raise InputError(f"{name} is {value:g}. Give seconds, from 0.2 to 600.")
     table, source = LabelLog(out / "labels.csv", subject), open_source(CAMERA + camera)
-    video = table.unused_name("take-{:03}.mp4")
-    session = Session(shuffled_prompts(labels, repeats, seconds, countdown, seed))
+    session = Session(shuffled_prompts(labels, repeats, seconds, countdown, seed), table)
     note(
         f"This takes {session.prompts[-1].over_s / 60:.1f} minutes. Keep still through each "
         "countdown, and make the gesture once at the bell. Ctrl-C stops, and loses nothing."
     )
-    with session.interruptible():
-        write_timed_video(video, session.film(source))
-        times, amounts = np.array(session.movement.times), np.array(session.movement.amounts)
-        events = fitted_labels(session.prompts, times, amounts)
-        table.add(video, events)
+    video, events = session.record(source)
 
     counts = Counter(event.label for event in events)
     typer.echo(f"{video}: {', '.join(f'{label} {counts[label]}' for label in labels)}")
     if ignored := sum(event.is_marker for event in events):
         note(f"Prompts that were cut off or showed no movement, and are marked _ignore: {ignored}.")
     note(f"Next: torchspot train {table.path} --out model.safetensors")
-    if session.damage:
-        raise session.damage
+    if session.failure:
+        raise session.failure

@@ -34,9 +34,9 @@ def report(
     from torchspot.io.atomic import check_output
     from torchspot.io.checkpoint import load
     from torchspot.io.labels.reader import label_files
+    from torchspot.io.labels.truth import read_truths
     from torchspot.io.live import is_live
     from torchspot.io.sources import MISPLACED_TRACKS, listed_inputs
-    from torchspot.io.labels.truth import read_truths
     from torchspot.report.page import write_report
     from torchspot.spotting import inspect_inputs
 

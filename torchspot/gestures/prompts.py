@@ -1,6 +1,7 @@
 """Asking a person for gestures, and finding when they really made them."""
 
 import random
+from array import array
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -53,16 +54,19 @@ class Movement:
     """Notes, for each frame, the root of the share of the picture that has just changed."""
 
     def __init__(self) -> None:
-        self.times: list[float] = []
-        self.amounts: list[float] = []
+        self._times, self._amounts = array("d"), array("d")
         self._frontend = MotionFrontEnd()
         self._state: MotionState | None = None
 
     def push(self, frames: Tensor, times: Times) -> None:
         """Take the next images."""
         grids, self._state = self._frontend(frames[None], times, self._state)
-        self.amounts += grids[0].chunk(2, 1)[1].square().mean(1).sqrt().tolist()
-        self.times += times.tolist()
+        self._amounts.extend(grids[0].chunk(2, 1)[1].square().mean(1).sqrt().tolist())
+        self._times.extend(times.tolist())
+
+    def first(self, frames: int) -> tuple[Times, np.ndarray]:
+        """Return the times and the amounts of so many first frames."""
+        return np.asarray(self._times[:frames]), np.asarray(self._amounts[:frames])
 
 
 def fitted_labels(prompts: Sequence[Prompt], times: Times, amounts: np.ndarray) -> list[Event]:

@@ -2,44 +2,65 @@
 
 import csv
 import io
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from torchspot.errors import InputError
 from torchspot.events import Event
-from torchspot.io.atomic import atomic_path, check_output
-from torchspot.io.tables.cells import escaped
+from torchspot.io.atomic import atomic_path, check_output, create, locked
 from torchspot.io.labels.export import LABEL_COLUMNS, record
+from torchspot.io.tables.cells import escaped
 from torchspot.io.tables.table import open_table
+
+SPARE_BYTES = 1 << 14
+"""Room for more rows, and for the folder in which a new copy of the table is made."""
 
 
 class LabelLog:
-    """Adds rows in the table's own columns, so that what its owner typed stays as it is."""
+    """Adds rows in the table's own columns, so that what its owner typed stays as it is.
+
+    Several processes may add to one table, each for a recording of its own.
+    """
 
     def __init__(self, path: Path, subject: str | None = None) -> None:
         check_output(path)
         self.path, self.subject = path, subject
+        self._rows = b""
         self._layout()  # Refuses an unfit table before anything is recorded.
 
-    def unused_name(self, pattern: str) -> Path:
-        """Number `pattern` so that it names no file beside the table, and none in it."""
+    def new_file(self, pattern: str) -> Path:
+        """Make an empty file beside the table, with the first number that neither has yet."""
         text = self._text()
         paths = (self.path.with_name(pattern.format(number)) for number in count(1))
-        return next(path for path in paths if not path.exists() and path.name.encode() not in text)
+        return next(path for path in paths if path.name.encode() not in text and create(path))
 
-    def add(self, recording: Path, events: Sequence[Event]) -> None:
-        """Append the events of a recording that lies beside the table."""
-        (keys, delimiter), earlier, text = self._layout(), self._text(), io.StringIO()
-        writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
-        if not earlier:
-            writer.writerow(keys)
-        elif not earlier.endswith(b"\n"):
-            text.write("\n")
-        for row in (record(recording.name, event, self.subject) for event in events or (None,)):
-            writer.writerow(escaped(str(row.get(key, ""))) for key in keys)
-        with atomic_path(self.path) as temporary:
-            temporary.write_bytes(earlier + text.getvalue().encode())
+    @contextmanager
+    def room_held(self) -> Iterator[None]:
+        """Hold disk space, so that after the block the table can be written on a full disk too."""
+        with TemporaryFile(buffering=0, dir=self.path.parent) as spare:
+            with suppress(OSError):
+                spare.write(os.urandom(len(self._text()) + SPARE_BYTES))
+            yield
+
+    def put(self, recording: Path, events: Sequence[Event]) -> None:
+        """Append the events of a recording beside the table, in place of those put before."""
+        with locked(self.path):
+            (keys, delimiter), earlier = self._layout(), self._text().replace(self._rows, b"", 1)
+            if not earlier:
+                earlier = _lines([keys], delimiter)
+            elif not earlier.endswith(b"\n"):
+                earlier += b"\n"
+            records = (record(recording.name, event, self.subject) for event in events or (None,))
+            rows = _lines(
+                ([escaped(str(r.get(key, ""))) for key in keys] for r in records), delimiter
+            )
+            with atomic_path(self.path) as temporary:
+                temporary.write_bytes(earlier + rows)
+            self._rows = rows
 
     def _text(self) -> bytes:
         return self.path.read_bytes() if self.path.exists() else b""
@@ -55,3 +76,8 @@ class LabelLog:
                     "Add them, or record into another folder."
                 )
             return table.keys, table.delimiter
+
+
+def _lines(rows: Iterable[Sequence[str]], delimiter: str) -> bytes:
+    csv.writer(text := io.StringIO(), delimiter=delimiter, lineterminator="\n").writerows(rows)
+    return text.getvalue().encode()
