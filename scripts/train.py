@@ -1,22 +1,45 @@
-"""Train a gesture spotter on a label table. `torchspot train` does this with more options."""
+"""Train a model of the kind that the labels call for. `torchspot train` has more options."""
 
 import argparse
+from pathlib import Path
+
+import torch
 
 import torchspot
+from torchspot.io.atomic import check_output
+from torchspot.io.labels.reader import label_files
+from torchspot.io.options import ReadOptions
+from torchspot.ops.devices import chosen_device
+from torchspot.training import new_model, open_all, paths_of, read_examples, read_settings
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("labels", help="a label table, or a folder of LABEL/CLIP files")
-parser.add_argument("model", help="the checkpoint to write")
+parser.add_argument("labels", type=Path, help="a label table, or a folder of LABEL/CLIP files")
+parser.add_argument("model", type=Path, help="the checkpoint to write")
 parser.add_argument("--fps", type=float, help="the rate of recordings that carry no time")
 parser.add_argument("--emissions", help="gaussian or neural; by default the better one")
-arguments = parser.parse_args()
+parser.add_argument("--preset", help="a paper's method: morguet-lang, or for hits pers")
+parser.add_argument("--config", type=Path, help="a TOML file of settings")
+parser.add_argument("--device", help="cpu, cuda or cuda:N; by default CUDA if it works")
+given = parser.parse_args()
 
-files = torchspot.read_labels(arguments.labels, arguments.fps)
-spotter = torchspot.GestureSpotter(arguments.fps, emissions=arguments.emissions)
-spotter.fit(
-    [torchspot.open_recording(file.path, arguments.fps) for file in files],
-    [file.events for file in files],
-    subjects=[file.subject for file in files],
-)
-torchspot.save(spotter, arguments.model)
-print(*spotter.summary.sentences(), sep="\n")
+try:
+    device, options = chosen_device(given.device), ReadOptions(fps=given.fps)
+    settings = read_settings(given.config, emissions=given.emissions, preset=given.preset)
+    files = read_examples(given.labels, options)
+    inputs = [*label_files(given.labels), *paths_of(files), given.config or given.labels]
+    check_output(given.model, inputs)
+
+    model = new_model(files, given.fps, settings).to(device)
+    model.fit(
+        open_all(files, options),
+        [file.events for file in files],
+        subjects=[file.subject for file in files],
+    )
+    torchspot.save(model, given.model)
+    print(*model.summary.sentences(), f"Trained on {device}.", sep="\n")
+except torchspot.InputError as error:
+    parser.exit(2, f"Error: {error}\n")
+except torch.OutOfMemoryError:
+    parser.exit(2, "Error: The GPU is out of memory. Free some, or use --device cpu.\n")
+except KeyboardInterrupt:
+    parser.exit(130)

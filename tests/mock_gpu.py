@@ -130,6 +130,8 @@ def mock_gpu():
         "is_bf16_supported": False,
         "memory_reserved": 0,
         "memory_allocated": 0,
+        "max_memory_allocated": 0,
+        "reset_peak_memory_stats": None,
         "mem_get_info": (1 << 30, 1 << 30),
     }
     with pytest.MonkeyPatch.context() as patch, MockGpu():

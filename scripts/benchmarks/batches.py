@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import torch
 
-from benchmarks.hmm import FEATURES, FPS, MODELS, STATES, gesture_stream
+from benchmarks.inputs import FEATURES, FPS, MODELS, STATES, gesture_stream
 from benchmarks.measuring import Row, best_time, threads
 from torchspot import GestureSpotter, fit_bank
 from torchspot.ops.trellis import Topology, contract, forward_score, reference, trellis
@@ -43,10 +43,7 @@ def rows(device: torch.device) -> Iterator[Row]:
         work = f"Forward score and gradient, {batch} x {time} frames"
         yield Row(work, ours, "autograd through the reference", plain)
 
-    if device.type == "cuda":
-        emissions = torch.randn(4096, 1000, STATES, MODELS, device=device).mT
-        seconds = best_time(lambda: trellis(emissions, transitions))
-        yield Row("Trellis, 4,096 x 1,000 frames", seconds, "one sum", best_time(emissions.sum))
+    if device.type != "cpu":  # The rest is about a CPU's threads.
         return
 
     batch = stream[:64_000].view(64, 1000, FEATURES).repeat(1, 8, 1)

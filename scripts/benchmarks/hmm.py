@@ -7,29 +7,12 @@ import torch
 from hmmlearn import _hmmc
 from hmmlearn.hmm import GaussianHMM
 
+from benchmarks.inputs import FEATURES, FPS, LABELS, MODELS, STATES, gesture_stream
 from benchmarks.measuring import Row, best_time, threads
-from torchspot import Event, GestureSpotter, HMMBank, train_bank
+from torchspot import GestureSpotter, HMMBank, train_bank
 from torchspot.ops.trellis import trellis
 
-MODELS, STATES, FEATURES = 12, 25, 7
-LABELS = [f"gesture {model:02}" for model in range(MODELS)]
 FRAMES = 100_000
-FPS = 50
-
-
-def gesture_stream(gestures: int, seed: int) -> tuple[torch.Tensor, list[Event]]:
-    """Return noisy curves of 70 frames, each after a pause of 105, as in the paper's streams."""
-    shapes = np.random.default_rng(0).normal(size=(MODELS, 6, FEATURES))
-    random = np.random.default_rng(seed)
-    signal = 0.3 * random.normal(size=(175 * gestures, FEATURES))
-    events = []
-    for number in range(gestures):
-        model, start = number % MODELS, 175 * number + 105
-        places = 5 * np.linspace(0, 1, 70) ** random.uniform(0.8, 1.25)
-        curves = [np.interp(places, range(6), keys) for keys in shapes[model].T]
-        signal[start : start + 70] += np.stack(curves, 1)
-        events.append(Event(LABELS[model], start, start + 69))
-    return torch.from_numpy(signal).float(), events
 
 
 def as_hmmlearn(bank: HMMBank, model: int, iterations: int = 1) -> GaussianHMM:

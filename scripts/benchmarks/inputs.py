@@ -1,18 +1,46 @@
-"""Rendered files of every kind, at a small size or a multiple of it."""
+"""Made-up gestures, and rendered files of every kind at a small size or a multiple of it."""
 
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from benchmarks.hmm import gesture_stream
 from torchspot import Event, LabelledFile, write_events
 from torchspot.io.video.h264 import write_video
 from torchspot.synthetic.hands import hand_stream
 from torchspot.synthetic.match import squash_match
 
+MODELS, STATES, FEATURES = 12, 25, 7
+LABELS = [f"gesture {model:02}" for model in range(MODELS)]
+FPS = 50
+
+DECISIONS = {
+    "entry_spread": list(range(0, 40, 4)),
+    "smoothing_before": list(range(0, 50, 10)),
+    "peak_before": [15, 30],
+    "peak_after": [1, 3],
+    "least_distance": list(range(10, 85, 15)),
+    "relative_threshold": (np.arange(1, 11) / 20).tolist(),
+}
+"""A grid for the preset morguet-lang."""
+
 SEED = 910
 """No default was chosen on inputs with this seed."""
+
+
+def gesture_stream(gestures: int, seed: int) -> tuple[torch.Tensor, list[Event]]:
+    """Return noisy curves of 70 frames, each after a pause of 105, as in the paper's streams."""
+    shapes = np.random.default_rng(0).normal(size=(MODELS, 6, FEATURES))
+    random = np.random.default_rng(seed)
+    signal = 0.3 * random.normal(size=(175 * gestures, FEATURES))
+    events = []
+    for number in range(gestures):
+        model, start = number % MODELS, 175 * number + 105
+        places = 5 * np.linspace(0, 1, 70) ** random.uniform(0.8, 1.25)
+        curves = [np.interp(places, range(6), keys) for keys in shapes[model].T]
+        signal[start : start + 70] += np.stack(curves, 1)
+        events.append(Event(LABELS[model], start, start + 69))
+    return torch.from_numpy(signal).float(), events
 
 
 def write_inputs(folder: Path, scale: int) -> None:

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import torch
-from threadpoolctl import threadpool_limits
 
 
 class Row(NamedTuple):
@@ -36,6 +35,8 @@ def best_time(work: Callable[[], object], repeats: int = 5) -> float:
 @contextmanager
 def threads(count: int) -> Iterator[None]:
     """Limit torch and every native library."""
+    from threadpoolctl import threadpool_limits  # It comes with the peers.
+
     before = torch.get_num_threads()
     with threadpool_limits(count):
         torch.set_num_threads(count)

@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter1d
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from benchmarks.hmm import FPS, MODELS, gesture_stream
+from benchmarks.inputs import DECISIONS, FPS, MODELS, gesture_stream
 from benchmarks.measuring import Row, best_time, threads
 from torchspot import Comparison, Event
 from torchspot.evaluation.protocols import morguet_lang
@@ -32,14 +32,6 @@ from torchspot.progress import silent
 from torchspot.synthetic.match import squash_match
 
 SAMPLE = 20
-DECISIONS = {
-    "entry_spread": range(0, 40, 4),
-    "smoothing_before": range(0, 50, 10),
-    "peak_before": [15, 30],
-    "peak_after": [1, 3],
-    "least_distance": range(10, 85, 15),
-    "relative_threshold": np.arange(1, 11) / 20,
-}
 COARSE = CoarseGrid(smoothing=range(1, 30, 3), window=range(6, 52, 5), delay=range(-10, 10, 2))
 FINE = FineGrid(
     crop=range(32, 81, 12), size=range(8, 21, 4), length=range(1, 10, 2), delay=range(-4, 5, 2)
@@ -56,10 +48,6 @@ def loop_seconds(single: Callable[[pd.DataFrame], object], settings: pd.DataFram
 def rows(device: torch.device) -> Iterator[Row]:
     with threads(1):  # The peers are several times slower on more.
         yield from _rows(device)
-    if device.type == "cuda":
-        with threads(2):
-            on_cpu, on_gpu = decisions(torch.device("cpu")), decisions(device)
-        yield Row(on_gpu.work, on_gpu.seconds, "two CPU cores", on_cpu.seconds)
 
 
 def _rows(device: torch.device) -> Iterator[Row]:

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from hmmlearn.hmm import GaussianHMM
 
-from benchmarks.hmm import STATES, as_hmmlearn
+from benchmarks.hmm import as_hmmlearn
+from benchmarks.inputs import STATES
 from benchmarks.measuring import Row, best_time
 from torchspot import ArrayRecording, GestureSpotter, Recording, open_recording
 from torchspot.io.video.h264 import write_video

@@ -26,7 +26,10 @@ def test_chains_have_few_sizes_and_the_same_loss(gpu, monkeypatch):
 
     score, sizes = sequence.forward_score, {"cpu": set(), "cuda": set()}
     monkeypatch.setattr(sequence, "forward_score", spy)
-    bank, values = HMMBank("ab", [4, 9], 2, nn.Linear(2, 18)), torch.randn(2, 150, 2)
+    bank, values = (
+        HMMBank("ab", [4, 9], 2, nn.Linear(2, 18)).double(),
+        torch.randn(2, 150, 2).double(),
+    )
     for count in range(0, 22, 2):
         targets = [random.Random(0).choices("ab", k=count), ["a"]]
         assert_close(loss_and_gradient(gpu), loss_and_gradient("cpu"))
