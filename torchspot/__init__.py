@@ -15,9 +15,8 @@ if TYPE_CHECKING:
     from torchspot.hits.footage import Footage
     from torchspot.hmm import HMMBank, Windowed, fit_bank, train_bank
     from torchspot.io.checkpoint import load, save
-    from torchspot.io.labels.dataframe import events_table
-    from torchspot.io.labels.writer import write_events
     from torchspot.io.labels.reader import LabelledFile, read_labels
+    from torchspot.io.labels.writer import events_table, write_events
     from torchspot.io.recordings import open_recording
     from torchspot.ops.projections import LDA, PCA, Fusion
     from torchspot.recording import ArrayRecording, Recording
@@ -40,8 +39,7 @@ _MODULES = {
     "hits.footage": ["Footage"],
     "hmm": ["HMMBank", "Windowed", "fit_bank", "train_bank"],
     "io.checkpoint": ["load", "save"],
-    "io.labels.dataframe": ["events_table"],
-    "io.labels.writer": ["write_events"],
+    "io.labels.writer": ["events_table", "write_events"],
     "io.labels.reader": ["LabelledFile", "read_labels"],
     "io.recordings": ["open_recording"],
     "ops.projections": ["LDA", "PCA", "Fusion"],

@@ -10,11 +10,11 @@ import webvtt
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from torchspot.errors import InputError
+from tests.io.test_video import encode, pictures
+from torchspot.errors import InputError, InputWarning
 from torchspot.events import Event
-from torchspot.io.labels.dataframe import events_table
-from torchspot.io.labels.writer import event_json, write_events
 from torchspot.io.labels.reader import LabelledFile, read_labels
+from torchspot.io.labels.writer import event_json, events_table, write_events
 from torchspot.io.options import ReadOptions
 
 NTSC = 30000 / 1001
@@ -39,9 +39,9 @@ def read(tmp_path):
     """Read a text beside two recordings at 30 fps."""
     record(tmp_path, "a.npz", "b c.npz")
 
-    def read(name, text, **options):
+    def read(name, text, overlaps=False, **options):
         (tmp_path / name).write_text(text if isinstance(text, str) else json.dumps(text), "utf-8")
-        return read_labels(tmp_path / name, options=ReadOptions(**options))
+        return read_labels(tmp_path / name, overlaps=overlaps, options=ReadOptions(**options))
 
     return read
 
@@ -192,6 +192,44 @@ def test_boris_with_offsets_chained_videos_and_subjects(read):
     assert (live.path.name, live.subject) == ("a.npz", None)
 
 
+def test_a_boris_behaviour_runs_on_through_chained_videos(read, tmp_path):
+    record(tmp_path, "c.npz")
+    chain = "one,player #1:a.npz;b c.npz;c.npz,0,33.333;33.333;33.333,"
+    rows = ["long,30,70", "edge,33.333,34.333", "spill,1,33.34", "peck,66.666,66.666"]
+    files = read("x.csv", "\n".join([BORIS, *(f"{chain},{row}" for row in rows)]), overlaps=True)
+    assert [spans([file]) for file in files] == [
+        [("spill", 30, 999), ("long", 900, 999)],
+        [("edge", 0, 29), ("long", 0, 999)],
+        [("peck", 0, 0), ("long", 0, 99)],
+    ]
+
+
+OLD_BORIS = "Observation id,Media file,Total length,FPS,Subject,Behavior,Start (s),Stop (s)"
+
+
+@pytest.mark.parametrize("coded", ["123", "12", "2", "23", "13"])
+def test_an_older_boris_export_counts_through_videos_even_those_with_no_row(read, tmp_path, coded):
+    for name, frames in {"v0": 50, "v1": 4499, "v2": 2000, "v3": 100, "v4": 50}.items():
+        record(tmp_path, f"{name}.npz", frames=frames, fps=25)
+    starts = {"1": (10, 250), "2": (227.765, 1195), "3": (260.96, 25)}
+    rows = [f"o,D:/v{n}.npz,263.96,25,,x,{starts[n][0]},{starts[n][0] + 1}" for n in coded]
+    files = read("x.csv", "\n".join([OLD_BORIS, *rows, "other,v4.npz,2,25,,x,1,1"]))
+    found = {file.path.stem: file.events[0].start_frame for file in files}
+    assert found == {f"v{n}": starts[n][1] for n in coded} | {"v4": 25}
+
+
+def test_an_older_boris_export_needs_the_videos_before(read):
+    with pytest.raises(InputError, match=r"row 2: .* not all at hand"):
+        read("x.csv", f"{OLD_BORIS}\no,b c.npz,133.3,30,,x,110,111")
+
+
+def test_boris_chains_videos_by_their_sound_where_that_lasts_longer(read, tmp_path):
+    for name in "pq":
+        encode(tmp_path / f"{name}.mp4", pictures(25), sound_s=2)
+    files = read("x.csv", f"{OLD_BORIS}\no,p.mp4,4,25,,x,0.6,2.2\no,q.mp4,4,25,,y,2.4,2.6")
+    assert spans(files) == [("x", 15, 24), ("x", 0, 4), ("y", 10, 14)]
+
+
 def test_boris_with_a_no_break_space(read):
     [file] = read("x.csv", f"{BORIS}\none,player\xa0#1:a.npz,0,33,Anna,x,0,1")
     assert file.path.name == "a.npz"
@@ -215,6 +253,62 @@ def test_label_studio_at_24_fps_on_a_30_fps_video(read):
     assert spans([file]) == [("x", 30, 59), ("x", 90, 90), ("x", 986, 999)]
     with pytest.raises(InputError, match=r"--label-fps.* 24"):
         read("x.json", tasks)
+
+
+@pytest.mark.parametrize(
+    ("name", "stored"),
+    [("my clip (1).npz", "my_clip_1.npz"), ("手's, é.npz", "%E6%89%8Bs_%C3%A9.npz")],
+)
+def test_a_label_studio_upload_is_found_under_its_own_name(read, tmp_path, name, stored):
+    path = record(tmp_path, f"far/{name}")
+    tasks = [task((1, 2), video=f"/data/upload/7/0a1b2c3d-{stored}")]
+    assert read("x.json", tasks, label_fps=30, recording=path.parent)[0].path == path
+    record(tmp_path, name)
+    assert read("x.json", tasks, label_fps=30)[0].path.name == name
+    record(tmp_path, name.replace(" ", "_"))
+    with pytest.raises(InputError, match="may be about"):
+        read("x.json", tasks, label_fps=30)
+
+
+@pytest.fixture
+def late(tmp_path):
+    """A video at 25 fps whose picture starts 0.2 s after its sound."""
+    return encode(tmp_path / "late.mp4", pictures(50), [*range(200, 2200, 40)], sound_s=2.2)
+
+
+def test_tools_count_on_the_players_clock(read, late):
+    tasks = [task((1, 10), (31, 40), video="/data/upload/1/late.mp4")]
+    assert spans(read("x.json", tasks, label_fps=25)) == [("x", 0, 4), ("x", 25, 34)]
+    assert spans(read("x.json", tasks, label_fps=25, clock="start"))[1] == ("x", 30, 39)
+    assert spans(read("late.txt", "1.2\t1.6\tx")) == [("x", 25, 34)]
+    assert spans(read("x.csv", f"{BORIS}\no,late.mp4,0,2.2,,x,1.2,1.6")) == [("x", 25, 34)]
+    videos = [{"video": "late", "fps": 5, "events": [{"frame": 5, "label": "x"}]}]
+    assert spans(read("x.json", videos)) == [("x", 25, 25)]  # It counts extracted images.
+
+
+@pytest.mark.parametrize("name", ["late.eaf", "late.txt", "late.json"])
+def test_a_late_picture_round_trips_on_the_players_clock(late, name):
+    events = [Event("x", 0, 9), Event("y", 49, 49)]
+    assert spans([through(late, events, name)]) == [("x", 0, 9), ("y", 49, 49)]
+    if name == "late.eaf":
+        tier = pympi.Eaf(str(late.with_name(name))).get_annotation_data_for_tier("events 1")
+        assert tier[0] == (200, 600, "x")
+
+
+def test_a_span_that_was_never_named_is_ignored_and_named(read, tmp_path):
+    eaf = elan(tmp_path, {"hand": ("Anna", (0, 1000, " "), (2000, 3000, "x"))})
+    for name, text in (("x.eaf", eaf), ("a.txt", "0\t1\t\n2\t3\tx")):
+        with pytest.warns(InputWarning, match=rf"{name}, .*span at 0 s has no label"):
+            assert spans(read(name, text)) == [("_ignore", 0, 29), ("x", 60, 89)]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("fps", [-1, 0, None])
+def test_e2e_spot_with_an_unknown_rate(read, fps):
+    video = {"video": "a", "fps": fps, "num_frames": 1000, "events": [{"frame": 7, "label": "x"}]}
+    assert spans(read("x.json", [video])) == [("x", 7, 7)]
+    with pytest.warns(InputWarning, match="counts 500 frames at an unknown rate"):
+        read("x.json", [video | {"num_frames": 500}])
 
 
 def test_e2e_spot_frames_extracted_at_another_rate(read):

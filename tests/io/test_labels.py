@@ -11,11 +11,12 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from torchspot.errors import InputError
+from torchspot.errors import InputError, InputWarning
 from torchspot.events import Event
-from torchspot.io.labels.comparisons import read_comparisons
-from torchspot.io.labels.writer import write_events
+from torchspot.io.labels.pairing import read_comparisons
 from torchspot.io.labels.reader import LabelledFile, read_labels
+from torchspot.io.labels.writer import write_events
+from torchspot.io.options import ReadOptions
 
 FRAMES = "file,label,start_frame,end_frame"
 SECONDS = "file,label,start_s,end_s"
@@ -109,6 +110,87 @@ def test_seconds_need_a_time_base(read):
 def test_instants_go_to_the_nearest_frame_by_the_recordings_own_times(read):
     files = read("file,label,time_s\nuneven.csv,1,0.06\nuneven.csv,001,0.07\nuneven.csv,手,0.16")
     assert spans(files) == [("1", 1, 1), ("001", 2, 2), ("手", 3, 3)]
+
+
+@pytest.fixture
+def clocked(tmp_path):
+    """Read a table beside recordings of 10 s at 10 fps, whose clocks start at the given seconds."""
+
+    def clocked(text, clock=None, **origins):
+        for name, origin in origins.items():
+            np.savez(tmp_path / name, frames=np.zeros(100), times=origin + np.arange(100) / 10)
+        (tmp_path / "labels.csv").write_text(text)
+        files = read_labels(tmp_path / "labels.csv", options=ReadOptions(clock=clock))
+        return [event.start_frame for file in files for event in file.events]
+
+    return clocked
+
+
+@pytest.mark.parametrize(
+    ("origin", "seconds", "frame"),
+    [
+        (1.7e9, "1700000002,1700000003", 20),
+        (1.7e9, "2,3", 20),
+        (43_200, "12:00:02,12:00:03", 20),
+        (0.5, "0.2,3", 2),
+        (0.5, "2,10.4", 15),
+        (-1, "-0.5,3", 5),
+        (0.08, "2,3", 20),
+    ],
+)
+def test_seconds_count_on_the_clock_that_fits(clocked, origin, seconds, frame):
+    assert clocked(f"{SECONDS}\na.npz,x,{seconds}", a=origin) == [frame]
+
+
+def test_seconds_that_fit_both_clocks_need_to_be_told(clocked):
+    text = f"{SECONDS}\na.npz,x,2,3"
+    with pytest.raises(InputError, match=r"a.npz reads 0.5 s .* --clock file .* --clock start"):
+        clocked(text, a=0.5)
+    assert (clocked(text, "start"), clocked(text, "file")) == ([20], [15])
+    assert clocked(f"{text}\nb.npz,x,102,103", b=100) == [15, 20]  # One table has one habit.
+
+
+@pytest.mark.filterwarnings("error")
+def test_rows_with_frames_tell_the_clock(clocked):
+    header, corrected = f"{FRAMES},start_s,end_s", "a.npz,x,,,6,7"
+    assert clocked(f"{header}\na.npz,x,20,30,2,3", a=0.5) == [20]
+    assert clocked(f"{header}\na.npz,x,20,30,2,3\n{corrected}") == [20, 60]
+    assert clocked(f"{header}\na.npz,x,20,30,2.5,3.5\n{corrected}") == [20, 55]
+
+
+@pytest.mark.parametrize(("rate", "shift"), [(3, 0), (10.5, 0), (30000 / 1001, 0), (10, 0.7)])
+def test_where_frames_and_seconds_disagree_alike_the_frames_count(read, folder, rate, shift):
+    rows = [f"a.npy,x,{f},{f},{f / rate + shift:.6f},{f / rate + shift:.6f}" for f in (0, 70, 990)]
+    text = "\n".join([f"{FRAMES},start_s,end_s", *rows])
+    with pytest.warns(InputWarning, match="The frames count"):
+        assert [(e.start_frame, e.end_s) for e in read(text)[0].events] == [
+            (0, 0),
+            (70, 7),
+            (990, 99),
+        ]
+    (folder / "truth.csv").write_text("file,label,frame\na.npy,x,0\na.npy,x,70\na.npy,x,990")
+    [part] = read_comparisons(folder / "truth.csv", folder / "labels.csv", 10, print)
+    assert [event.end_s for event in part.found] == [0, 7, 99]
+    for edited in (text.replace(",70,70,", ",75,75,"), f"{text}\na.npy,x,,,20,21"):
+        with pytest.raises(InputError, match=r"labels.csv, row"):
+            read(edited)
+
+
+def test_one_moved_event_among_rows_that_agree_is_refused(read):
+    with pytest.raises(InputError, match="row 3: the start is frame 10, but 2 s"):
+        read(f"{FRAMES},start_s,end_s\na.npy,x,10,20,1,2\nsub/c.npy,x,10,20,2,3")
+
+
+def test_people_who_differ_in_letter_case_are_one(read):
+    rows = "a.npy,x,1,ANN,Bo\na.npy,x,2,Ann,bo\na.npy,x,3,Ann,Bo\nsub/c.npy,x,1,ann,BO"
+    with pytest.warns(InputWarning, match="differ only in letter case") as notes:
+        files = read(f"file,label,frame,actor,subject\n{rows}")
+    assert len(notes) == 2
+    # Each recording's actors are those of its own table of tracks.
+    assert [({e.actor for e in f.events}, f.subject) for f in files] == [
+        ({"Ann"}, "Bo"),
+        ({"ann"}, "Bo"),
+    ]
 
 
 def test_spans_that_touch_in_seconds_do_not_overlap(read):

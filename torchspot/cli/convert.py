@@ -23,9 +23,9 @@ def convert(
     options: ReadOptions,
 ) -> None:
     """Convert labels or events between tables, ELAN, BORIS, Audacity, Label Studio and more."""
-    from torchspot.io.labels.writer import write_events
     from torchspot.io.labels.formats import output_format
     from torchspot.io.labels.reader import label_files, read_labels
+    from torchspot.io.labels.writer import write_events
 
     target = None if str(out) == "-" else out
     written = output_format(target, form)

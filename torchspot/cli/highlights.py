@@ -11,7 +11,7 @@ from torchspot.cli.reading import read_options
 from torchspot.io.options import ReadOptions
 
 
-@read_options("fps", "label_fps", "tiers")
+@read_options("fps", "label_fps", "tiers", "clock")
 def highlights(
     video: Annotated[Path, typer.Argument(help="The video to cut.")],
     events: Annotated[Path, typer.Argument(help="Its events or labels.")],
@@ -41,8 +41,8 @@ def highlights(
     options: ReadOptions,
 ) -> None:
     """Cut a video down to its rallies or to the moments around its events."""
+    from torchspot.io.labels.pairing import read_video_events
     from torchspot.io.labels.reader import label_files
-    from torchspot.io.labels.video_events import read_video_events
     from torchspot.io.video.cutting import check_outputs, cut_video, video_timeline
     from torchspot.io.video.reader import VideoRecording
     from torchspot.report.highlights import choose_cuts

@@ -20,6 +20,7 @@ OPTIONS: dict[str, tuple[type, str]] = {
     "label_fps": (float, "The frameRate of the Label Studio project."),
     "recording": (Path, "The recording that the labels are about, or the folder with them."),
     "tiers": (str, "The ELAN tiers to read, joined by commas."),
+    "clock": (str, "Labels' seconds count from the first frame (start) or on its clock (file)."),
 }
 
 

@@ -33,6 +33,7 @@ def report(
     """Show the recordings, scores, events and errors in one HTML file that works offline."""
     from torchspot.io.atomic import check_output
     from torchspot.io.checkpoint import load
+    from torchspot.io.labels.pairing import read_truths
     from torchspot.io.labels.reader import label_files
     from torchspot.io.labels.truth import read_truths
     from torchspot.io.live import is_live

@@ -38,7 +38,7 @@ def score(
 ) -> None:
     """Compare found events with true ones."""
     from torchspot.evaluation.protocols import morguet_lang, shrec21
-    from torchspot.io.labels.comparisons import read_comparisons
+    from torchspot.io.labels.pairing import read_comparisons
 
     if tolerance is not None and protocol == "shrec21":
         raise InputError("The protocol shrec21 has no tolerance. Leave out --tolerance.")

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from torchspot.events import Event
 
 
-@read_options("fps", "columns", "time_column", "time_unit")
+@read_options("fps", "columns", "time_column", "time_unit", "clock")
 def spot(
     model: Checkpoint,
     inputs: Annotated[

@@ -7,6 +7,7 @@ from pathlib import Path
 from torchspot.errors import InputError
 
 TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+CLOCKS = ("start", "file")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +18,8 @@ class ReadOptions:
     positions from 1, in a tuple or joined by commas. `time_column` and `time_unit` give its clock.
     `label_fps` is the frame rate of a Label Studio project. `recording` is what a label file is
     about, or a folder in which to find the recordings that it names. `tiers` are those of an ELAN
-    file to read.
+    file to read. `clock` says whether labels in seconds count from a recording's first frame
+    (`"start"`) or on its own clock (`"file"`).
 
     >>> ReadOptions(columns="ax, ay").column_names
     ('ax', 'ay')
@@ -30,10 +32,13 @@ class ReadOptions:
     label_fps: float | None = None
     recording: Path | None = None
     tiers: tuple[str, ...] | str | None = None
+    clock: str | None = None
 
     def __post_init__(self) -> None:
         check_fps(self.fps)
         check_fps(self.label_fps, "--label-fps")
+        if self.clock not in (None, *CLOCKS):
+            raise InputError(f"--clock is '{self.clock}'. Give start or file.")
         if self.time_unit not in (None, *TIME_UNITS):
             raise InputError(f"--time-unit is '{self.time_unit}'. Give s, ms, us or ns.")
 

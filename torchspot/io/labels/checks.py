@@ -1,15 +1,18 @@
 """The one way from the labels of any format to checked events."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from statistics import mode
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from torchspot.errors import InputError
+from torchspot.errors import InputError, warn
 from torchspot.events import IGNORE, LABELLED, Event
+from torchspot.io.labels.clocks import Timed, count_from_first_frame
 from torchspot.io.labels.source import LabelSource, place_name
-from torchspot.io.labels.timeline import Timeline
+from torchspot.io.labels.timeline import ROUNDING_S, Timeline
 from torchspot.io.labels.types import LabelledFile, Labels
 from torchspot.io.paths import canonical, exists
 from torchspot.io.tables.cells import composed
@@ -19,7 +22,6 @@ from torchspot.lazy import pd
 MARKERS = {LABELLED: LABELLED, "_labeled": LABELLED, IGNORE: IGNORE}
 NAMES = ("label", "actor", "layer", "subject")
 POSITIONS = ("start_frame", "end_frame", "start_s", "end_s", "stop_s")
-ROUNDING_S = 1e-3
 OVERHANG_S = 0.05
 """How far a span may run past the end, as a labelling tool's last frame can."""
 
@@ -37,8 +39,13 @@ def checked_files(source: LabelSource, labels: Labels) -> list[Checked]:
     names = {field: _mapped(labels[field], composed) for field in NAMES}
     names["label"] = _mapped(names["label"], lambda text: MARKERS.get(text.casefold(), text))
     everything = _Checker(source, labels | names)
+    everything.ignore_blanks()
+    everything.unite_people()
     groups = pd.Series(labels["file"]).groupby(labels["file"], sort=False).indices.values()
-    return [everything.take(rows).checked() for rows in sorted(groups, key=lambda rows: rows[0])]
+    parts = [everything.take(rows) for rows in sorted(groups, key=lambda rows: rows[0])]
+    timed = [part.timed_labels() for part in parts]
+    count_from_first_frame(source, timed)
+    return [part.checked(*one) for part, one in zip(parts, timed, strict=True)]
 
 
 def check_overlaps(files: Sequence[Checked], given: Mapping[str, str] | None) -> None:
@@ -82,6 +89,32 @@ class _Checker:
             text = problem if isinstance(problem, str) else problem(row)
             raise self.source.error(self["place"][row], text)
 
+    def ignore_blanks(self) -> None:
+        """Take out the spans that were drawn in a tool but never named, unless none was named."""
+        blank = (self["label"] == "") & ~np.isnan(self["stop_s"])
+        if blank.any() and (self["label"] != "").any():
+            first, more = blank.argmax(), int(blank.sum()) - 1
+            warn(
+                f"{self.source.path}, {place_name(self['place'][first])}: the span at "
+                f"{self['start_s'][first]:g} s has no label{f', like {more} more' * bool(more)}. "
+                "It counts neither in training nor in scoring until you name or delete it."
+            )
+            self["label"][blank] = IGNORE
+
+    def unite_people(self) -> None:
+        """Give the commonest spelling to a subject, and within a recording to an actor."""
+        for field, scope in (("subject", ""), ("actor", self["file"])):
+            keys = Counter(name.casefold() for name in set(self[field]))
+            if alike := sorted(repr(x) for x in set(self[field]) if keys[x.casefold()] > 1):
+                warn(
+                    f"{self.source.path}: the {field}s {', '.join(alike)} differ only in letter "
+                    f"case, so{' within a recording' * (field == 'actor')} they are taken as one "
+                    "person. If they are not, give them other names."
+                )
+                rows = pd.DataFrame({"name": self[field], "scope": scope})
+                people = rows.groupby(["scope", _mapped(self[field], str.casefold)])["name"]
+                self.fields[field] = people.transform(mode).to_numpy(object)
+
     def subject(self) -> str | None:
         remedy = "Give a file one subject, and tell people within it apart by actor."
         return self._shared("subject", "another subject", remedy)
@@ -104,7 +137,8 @@ class _Checker:
         )
         return self[field][first] or None
 
-    def checked(self) -> Checked:
+    def timed_labels(self) -> Timed:
+        """Return the rows that have a label, and the timeline that they need or are held to."""
         known = {field: ~np.isnan(self[field]) for field in POSITIONS}
         named = self["label"] != ""
         self.refuse(
@@ -129,8 +163,11 @@ class _Checker:
         if not timeline.timed:
             cause = "cannot be found" if timeline.frames is None else "carries no time"
             self.refuse(in_seconds, f"gives seconds, but {file} {cause}. Give --fps.")
+        return Timed(self.take(named).fields, timeline)
 
-        labels = self.take(named)
+    def checked(self, fields: Labels, timeline: Timeline) -> Checked:
+        """Return the recording with the events of its `timed_labels`."""
+        file, labels = self["file"][0], _Checker(self.source, fields)
         labels.place(timeline, Path(file).name)
         labels = labels.take(np.lexsort((labels["end_frame"], labels["start_frame"])))
         labels.separate()
@@ -191,9 +228,8 @@ class _Checker:
             return
         self._check_seconds(seconds, timeline, name, ROUNDING_S)
         nearest = timeline.nearest(seconds)
-        apart = abs(timeline.seconds(np.nan_to_num(frames)) - seconds) > ROUNDING_S
         self.refuse(
-            apart & (abs(frames - nearest) > 0),
+            timeline.disagree(frames, seconds),
             lambda row: (
                 f"the {side} is frame {frames[row]:.0f}, but {seconds[row]:g} s is frame "
                 f"{nearest[row]:.0f} of {name}. Correct or clear one of the two, or check --fps."

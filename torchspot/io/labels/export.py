@@ -48,15 +48,16 @@ class Export:
         return timeline if timeline.timed else Timeline(timeline.frames, fps=fps)
 
     def spans(self) -> list[tuple[Event, float, float]]:
-        """Return the events in order, with the times at which they begin and are over."""
+        """Return the events in order, with the times at which a player begins and ends them."""
         events, timeline = sorted(self.file.events, key=lambda e: e.start_frame), self.timeline
         # A live source's frames are uneven, and only its events know their times.
         if timeline.times is None and all(None not in (e.start_s, e.end_s) for e in events):
             return [(e, e.start_s or 0, (e.end_s or 0) + timeline.step) for e in events]
         if events and not timeline.timed:
             raise InputError(f"The format needs seconds, but {self.name} gives none. Give --fps.")
-        starts = timeline.seconds([event.start_frame for event in events]).tolist()
-        stops = timeline.seconds([event.end_frame + 1 for event in events]).tolist()
+        zero_s = timeline.zero_s(self.options.clock)
+        starts = (zero_s + timeline.seconds([event.start_frame for event in events])).tolist()
+        stops = (zero_s + timeline.seconds([event.end_frame + 1 for event in events])).tolist()
         return list(zip(events, starts, stops, strict=True))
 
 

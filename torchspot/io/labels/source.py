@@ -40,6 +40,9 @@ class LabelSource:
 
     overlap_remedy = "name their layers in a table's column 'layer'"
 
+    clock: Literal["start", "player"] | None = None
+    """What the format's seconds count on. A table's may count on either of a recording's clocks."""
+
     def __init__(self, path: Path, options: ReadOptions, check: Check) -> None:
         self.path, self.options, self.check = path, options, check
         self._timelines: dict[str, Timeline] = {}

@@ -12,10 +12,15 @@ from torchspot.events import Event
 from torchspot.io.options import ReadOptions
 from torchspot.io.recordings import open_recording
 
+ROUNDING_S = 1e-3
+"""How far the seconds in a file may be rounded."""
+
 
 @dataclass(frozen=True)
 class Timeline:
     """A recording's number of frames and their times, or else only its rate. None is unknown.
+
+    Times count from the first frame, at which the recording's own clock reads `origin_s`.
 
     >>> timeline = Timeline(3, np.array([0, 0.1, 0.2]))
     >>> timeline.nearest(np.array([0.14])).tolist(), timeline.last_before(np.array([0.3])).tolist()
@@ -25,17 +30,20 @@ class Timeline:
     frames: int | None = None
     times: np.ndarray | None = None
     fps: float | None = None
+    origin_s: float = 0.0
+    is_video: bool = False
 
     @classmethod
     def of(cls, path: Path, options: ReadOptions) -> "Timeline":
         """Open a recording for its timeline, without decoding images."""
         recording = open_recording(path, options=options)
         frames, times = recording.frame_count() or 0, recording.times
-        if times is None and options.fps:
-            times = np.arange(frames) / options.fps
-        if times is None or frames < 2:
-            return cls(frames, times, options.fps)
-        return cls(frames, times, (frames - 1) / times[-1])
+        fps = recording.fps or options.fps
+        if times is None and fps:
+            times = np.arange(frames) / fps
+        if times is not None and frames > 1:
+            fps = (frames - 1) / times[-1]
+        return cls(frames, times, fps, recording.origin_s, recording.kind == "video")
 
     @property
     def timed(self) -> bool:
@@ -61,6 +69,18 @@ class Timeline:
         if self.times is None:
             return 1e15 * self.step  # Floats hold frame numbers exactly up to here.
         return max(self.edges[-1], self.times[-1:].sum() + np.diff(self.times[-10:]).max(initial=0))
+
+    def zero_s(self, clock: str | None) -> float:
+        """Return what a clock reads at the first frame: "start", "file", or else a player's."""
+        if clock is None and self.is_video:
+            # In whole frames, so that times which were written from frames find them again.
+            return round(self.origin_s / self.step) * self.step
+        return self.origin_s if clock == "file" else 0.0
+
+    def disagree(self, frames: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+        """Return where frames and seconds are both given, and mean different frames."""
+        apart = abs(self.seconds(np.nan_to_num(frames)) - seconds) > ROUNDING_S
+        return apart & (abs(frames - self.nearest(seconds)) > 0)
 
     def seconds(self, frames: ArrayLike) -> np.ndarray:
         """Return the time at which each of these frames begins."""

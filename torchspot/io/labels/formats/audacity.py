@@ -14,7 +14,7 @@ LINE = re.compile(rf"{NUMBER}\t{NUMBER}(?:\t([^\t\0]*))?")
 
 def read(source: LabelSource) -> Labels:
     """Read the labels of the recording with this file's stem."""
-    file = source.recording()
+    file, source.clock = source.recording(), "player"
     labels = [Label(1, file)]
     for row, line in enumerate(source.lines(), 1):
         if not line.strip() or line.startswith("\\"):  # A backslash leads a range of frequencies.

@@ -4,16 +4,20 @@ from collections.abc import Iterator, Sequence
 from math import isnan, nan
 from pathlib import Path
 
-from torchspot.errors import InputError
+from torchspot.errors import InputError, warn
 from torchspot.io.labels.export import Export
 from torchspot.io.labels.formats.json_fields import Node, dumped, present, roots
 from torchspot.io.labels.source import LabelSource
 from torchspot.io.labels.types import Label, Labels, stacked
 from torchspot.io.paths import bare
 
+SPARE_FRAMES = 2
+"""By so many frames, decoders may differ on the length of one video."""
+
 
 def read(source: LabelSource) -> Labels:
     """Read labels or predictions."""
+    source.clock = "start"
     return stacked(label for video in roots(source, "video") for label in _labels(video))
 
 
@@ -29,9 +33,17 @@ def _labels(video: Node) -> Iterator[Label]:
     if not (name := video.text("video")):
         raise video.error("names no recording. Fill in 'video'.")
     file = video.source.recording(name)
-    timeline, fps = video.source.timeline(file, video.place), video.number("fps", 1e-3)
+    timeline = video.source.timeline(file, video.place)
+    # Data sets that came as images give a rate of -1.
+    fps = video.number("fps", 1e-3) if video.get("fps", int | float, 0) > 0 else nan
     # The frames may have been extracted at another rate than the recording's.
-    other = timeline.timed and not isnan(fps) and video.number("num_frames") != timeline.frames
+    count = video.number("num_frames")
+    other = timeline.timed and not isnan(fps) and count != timeline.frames
+    if isnan(fps) and abs(count - (timeline.frames or count)) > SPARE_FRAMES:
+        warn(
+            f"{video.source.path}, {video.place}: counts {count:.0f} frames at an unknown rate, "
+            f"but {file} has {timeline.frames}. They are taken as its own; if not, fill in 'fps'."
+        )
     yield Label(video.place, file)
     for event in video.children("events", "event"):
         frame = event.number("frame", whole=True)

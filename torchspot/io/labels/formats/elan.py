@@ -24,10 +24,10 @@ IN_LAYER = " in layer "
 
 def read(source: LabelSource) -> Labels:
     """Read the chosen tiers, or else all that have no parent."""
-    source.overlap_remedy = "choose among the tiers with --tiers"
+    source.clock, source.overlap_remedy = "player", "choose among the tiers with --tiers"
     document = _Document(source)
     tiers = document.chosen_tiers()
-    people = {tier.get("PARTICIPANT") for tier in tiers if not _is_type(tier, "actor")} - {None, ""}
+    people = {t.get("PARTICIPANT", "").casefold() for t in tiers if not _is_type(t, "actor")} - {""}
     labels = [Label("header", document.file)]
     for tier in tiers:
         name, person = tier.get("TIER_ID", ""), tier.get("PARTICIPANT", "")

@@ -1,6 +1,7 @@
 """Label Studio's video timelines: frames from 1, end included, at the project's own rate."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from math import isnan
 from urllib.parse import unquote
@@ -10,11 +11,13 @@ from torchspot.io.labels.export import Export
 from torchspot.io.labels.formats.json_fields import Node, dumped, present, roots
 from torchspot.io.labels.source import LabelSource
 from torchspot.io.labels.types import Label, Labels, stacked
+from torchspot.io.paths import RECORDINGS, entries
+from torchspot.io.tables.cells import composed
 
 
 def read(source: LabelSource) -> Labels:
     """Read each task's annotation. Predictions are read only from a file with no annotation."""
-    tasks = roots(source, "task")
+    tasks, source.clock = roots(source, "task"), "player"
     if not all("data" in task.fields for task in tasks):
         raise InputError(
             f"{source.path} is neither E2E-Spot's JSON nor a list of Label Studio tasks. "
@@ -22,6 +25,7 @@ def read(source: LabelSource) -> Labels:
         )
     noun = "annotation" if any(task.fields.get("annotations") for task in tasks) else "prediction"
     labels: list[Label] = []
+    uploads = _uploads(source)
     for task in tasks:
         kept = [
             one for one in task.children(f"{noun}s", noun) if not one.fields.get("was_cancelled")
@@ -30,7 +34,7 @@ def read(source: LabelSource) -> Labels:
         if len(chosen) > 1:
             raise task.error(f"has {len(chosen)} {noun}s. Keep one, or mark one as ground truth.")
         if chosen:  # A task that nobody has done is not known to be free of events.
-            labels += _labels(task.child("data"), chosen[0])
+            labels += _labels(task.child("data"), chosen[0], uploads)
     if tasks and not labels:
         raise InputError(
             f"{source.path} has no finished task. Submit the annotations and export again."
@@ -44,8 +48,8 @@ def write(exports: Sequence[Export]) -> str:
     return dumped([_task(export, "predictions" if found else "annotations") for export in exports])
 
 
-def _labels(data: Node, annotation: Node) -> Iterator[Label]:
-    file = data.source.recording(*_names(data))
+def _labels(data: Node, annotation: Node, uploads: dict[str, list[str]]) -> Iterator[Label]:
+    file = data.source.recording(*_names(data, uploads))
     yield Label(data.place, file, subject=data.text("subject"))
     results = annotation.children("result", "result")
     timelines = [
@@ -82,7 +86,21 @@ def _labels(data: Node, annotation: Node) -> Iterator[Label]:
                 )
 
 
-def _names(data: Node) -> list[str]:
+def _uploads(source: LabelSource) -> dict[str, list[str]]:
+    """Return the names of the recordings at hand, by what an upload would be stored as."""
+    given, uploads = source.options.recording, defaultdict(list)
+    folders = [folder for folder in (given, source.path.parent) if folder and folder.is_dir()]
+    for name in dict.fromkeys(path.name for one in folders for path in entries(one, RECORDINGS)):
+        uploads[_stored(name)].append(name)
+    return uploads
+
+
+def _stored(name: str) -> str:
+    """Return a name as Label Studio's server, which is Django, stores it."""
+    return re.sub(r"[^-\w.]", "", composed(name).strip().replace(" ", "_"))
+
+
+def _names(data: Node, uploads: dict[str, list[str]]) -> list[str]:
     """Return what a task's video may be called on this machine."""
     texts = [x for x in (data.fields.get("video"), *data.fields.values()) if isinstance(x, str)]
     address = next((text for text in texts if text == data.fields.get("video") or "/" in text), "")
@@ -91,9 +109,15 @@ def _names(data: Node) -> list[str]:
     served = re.match(r"/data/|\w+://", address)
     path = unquote(address.partition("?d=")[2] or address.partition("?")[0]) if served else address
     name = path.rpartition("/")[2]
-    # An upload gets eight hexadecimal digits before its name.
-    original = re.sub(r"^[0-9a-f]{8}-", "", name) if "/upload/" in path else name
-    return [original, name] if served and "?d=" not in address else [path]
+    if not served or "?d=" in address:
+        return [path]
+    if "/upload/" not in path:
+        return [name]
+    original = re.sub(r"^[0-9a-f]{8}-", "", name)  # An upload gets these before its name.
+    twins, given = uploads.get(_stored(original), []), data.source.options.recording
+    if len(twins) > 1 and not (given and given.is_file()):
+        raise data.error(f"may be about {twins[0]} or {twins[1]}. Move the other one away.")
+    return [*twins, original, name]
 
 
 def _task(export: Export, kind: str) -> dict[str, object]:

@@ -1,16 +1,20 @@
-"""Pairing true labels with found events, for scoring."""
+"""Pairing the events in a file with other events, with given recordings, or with a video."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from torchspot.errors import InputError
 from torchspot.evaluation.matching import Comparison
 from torchspot.events import Event, spelling_notes
+from torchspot.io.labels.clocks import retimed
 from torchspot.io.labels.reader import LabelledFile, read_labels
-from torchspot.io.options import ReadOptions, with_fps
-from torchspot.io.paths import bare
 from torchspot.io.labels.timeline import Timeline, implied_fps
+from torchspot.io.options import ReadOptions, with_fps
+from torchspot.io.paths import bare, canonical
+from torchspot.io.sources import Inputs
 
 
 def read_comparisons(
@@ -32,6 +36,7 @@ def read_comparisons(
     # Events that were spotted in a video's tracks are that video's.
     videos = {file.tracks.resolve(): file.path.resolve() for file in files if file.tracks}
     found = {_counterpart(file.path.resolve(), paths): file.events for file in detections}
+    own = set(found)
     for tracks, video in videos.items():
         if tracks in found and tracks not in paths and video not in found:
             found[video] = found.pop(tracks)
@@ -54,12 +59,69 @@ def read_comparisons(
         )
 
     parts = [
-        _comparison(path, file.events, found.get(path, []), options)
+        _comparison(path, file.events, found.get(path, []), path in own, options)
         for path, file in zip(paths, files, strict=True)
     ]
     # A file in which nothing was found has no event to tell its rate.
     rates = {part.fps for part in parts if part.fps}
     return [replace(part, fps=min(rates)) for part in parts] if len(rates) == 1 else parts
+
+
+def read_truths(
+    inputs: Inputs, truth: Path | None, options: ReadOptions
+) -> tuple[Inputs, dict[str, list[Event] | None]]:
+    """Read `truth`, or else the labels among `inputs`.
+
+    Returns the inputs, with the tracks that it names for those that have none, and each one's
+    events or None.
+    """
+    files = {
+        canonical(file.path): file
+        for path in ([truth] if truth else inputs.listings)
+        for file in read_labels(path, check_recordings="readable", options=options)
+    }
+    listed = {name: files.get(canonical(Path(name))) for name in inputs.names}
+    if truth and not any(listed.values()):
+        raise InputError(
+            f"{truth} has no row for {inputs.names[0]} or any other input. "
+            "Make each `file` relative to the table's folder."
+        )
+    tracks = {path: file.tracks for path, file in files.items() if file.tracks}
+    truths = {name: file.events if file else None for name, file in listed.items()}
+    return inputs._replace(tracks=tracks | inputs.tracks), truths
+
+
+def read_video_events(
+    path: Path, video: Path, timeline: Timeline, options: ReadOptions, note: Callable[[str], None]
+) -> list[Event]:
+    """Return the events of `video`, or of the only recording with its stem, or of the only one."""
+    options = with_fps(options, options.fps or 1 / timeline.step)
+    files = read_labels(path, overlaps=True, check_recordings=False, options=options)
+    own = [file for file in files if file.path.resolve() == video.resolve()]
+    fitting = own or [file for file in files if bare(file.path).name == video.stem] or files
+    if len(fitting) != 1:
+        raise InputError(
+            f"{path} has no rows that are clearly for {video}. Name it in the column 'file'."
+        )
+    events = fitting[0].events
+    if not own:
+        note(f"{path} is about {fitting[0].path}. Its events are taken to be those of {video}.")
+    seconds = np.array([(event.start_s, event.end_s) for event in events], float).reshape(-1, 2)
+    frames = np.array([(event.start_frame, event.end_frame) for event in events]).reshape(-1, 2)
+    if not own and not np.isnan(seconds).any():  # Tracks may have another rate than their video.
+        frames = np.where(
+            seconds > timeline.duration, timeline.frames or 0, timeline.nearest(seconds)
+        )
+    for event, (_, last) in zip(events, frames, strict=True):
+        if last >= timeline.frames:
+            raise InputError(
+                f"{path}: '{event.label}' at frame {event.end_frame} is past the end of {video}, "
+                f"which has {timeline.frames} frames. Check that the two belong together."
+            )
+    return [
+        replace(event, start_frame=int(first), end_frame=int(last))
+        for event, (first, last) in zip(events, frames, strict=True)
+    ]
 
 
 def _counterpart(path: Path, paths: Sequence[Path]) -> Path:
@@ -70,9 +132,10 @@ def _counterpart(path: Path, paths: Sequence[Path]) -> Path:
 
 
 def _comparison(
-    path: Path, truth: Sequence[Event], found: Sequence[Event], options: ReadOptions
+    path: Path, truth: Sequence[Event], found: Sequence[Event], own: bool, options: ReadOptions
 ) -> Comparison:
     timeline = Timeline.of(path, options) if path.exists() else Timeline()
+    found = retimed(found, timeline) if own else found  # Tracks may have another rate.
     fps = timeline.fps or options.fps or implied_fps([*truth, *found])
     if fps and fps != options.fps:
         fps = float(f"{fps:.5g}")  # Without the noise of seconds that a table has rounded.
