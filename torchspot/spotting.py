@@ -1,6 +1,7 @@
 """Running a model over many inputs, of which a bad one costs none of the others."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from torchspot.detection.base import Detector
@@ -11,9 +12,20 @@ from torchspot.events import Event
 from torchspot.io.labels.reader import LabelledFile
 from torchspot.io.live import open_source
 from torchspot.io.options import ReadOptions
-from torchspot.io.sources import Inputs, doubt_rate, with_tracks
+from torchspot.io.partial import PartialTable, version_of
+from torchspot.io.sources import MISPLACED_TRACKS, Inputs, doubt_rate, listed_inputs, with_tracks
 from torchspot.progress import Progress
 from torchspot.recording import Recording
+
+
+def inputs_for(
+    model: Detector, given: Sequence[str], tracks: Path | None, options: ReadOptions
+) -> Inputs:
+    """Return the recordings that files, labels and folders stand for."""
+    if tracks and model.kind != "hits":
+        raise InputError(MISPLACED_TRACKS)
+    images = model.max_side is not None and not model.channels
+    return listed_inputs(given, tracks, options, images=images)
 
 
 def open_input(model: Detector, inputs: Inputs, name: str, options: ReadOptions) -> Recording:
@@ -25,29 +37,34 @@ def open_input(model: Detector, inputs: Inputs, name: str, options: ReadOptions)
 
 
 def collect_events(
-    inputs: Inputs, watch: Callable[[str], Iterable[Event]]
+    inputs: Inputs,
+    watch: Callable[[str], Iterable[Event]],
+    partial: PartialTable | None = None,
+    resume: bool = False,
 ) -> tuple[list[LabelledFile], list[str]]:
     """Return the events that `watch` gives for each input's name, and the errors' messages.
 
-    A damaged recording gives both. Under `torchrun` the processes share the inputs.
+    A damaged recording gives both. Under `torchrun` the processes share the inputs. Each adds
+    those that it finishes to `partial`, and with `resume` passes over those that are there.
     """
 
-    def collect(name: str) -> tuple[list[Event], str | None]:
-        events: list[Event] = []
+    def collect(name: str) -> tuple[LabelledFile, str | None]:
+        file = LabelledFile(Path(name).absolute(), [], tracks=inputs.tracks_of(name))
+        if partial and resume and (events := partial.events(file)) is not None:
+            return replace(file, events=events), None
+        version, failure = version_of(file), None  # Of the file as it is before it is read.
         try:
-            events.extend(watch(name))
+            file.events.extend(watch(name))
         except InputError as error:
-            return events, str(error)
-        return events, None
+            failure = str(error)
+        file.events.sort(key=lambda event: (event.start_frame, event.end_frame))
+        if partial and not failure:
+            partial.add(file, version)
+        return file, failure
 
-    files, failures = [], []
-    for name, (events, failure) in zip(inputs.names, spread(collect, inputs.names), strict=True):
-        if events or not failure:
-            events.sort(key=lambda event: (event.start_frame, event.end_frame))
-            files.append(LabelledFile(Path(name).absolute(), events, tracks=inputs.tracks_of(name)))
-        if failure:
-            failures.append(failure)
-    return files, failures
+    results = spread(collect, inputs.names)
+    files = [file for file, failure in results if file.events or not failure]
+    return files, [failure for _, failure in results if failure]
 
 
 def inspect_inputs(

@@ -1,10 +1,12 @@
 import io
 import json
 import shutil
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import torchspot
 
@@ -86,8 +88,49 @@ def test_labels_of_any_kind_stand_for_their_recordings(cli, signals, tmp_path):
     assert cli("spot", model, review, "--out", review, "--format", "elan").refused("also an input")
     assert cli("report", model, review, "--out", review / "cy.eaf").refused("also an input")
 
-    shutil.copy(signals / "faint.csv", review)  # Reading the labels would pass over this one.
-    assert cli("spot", model, review).refused("one by one")
+    shutil.copy(signals / "faint.csv", review)
+    result = cli("spot", model, review)
+    assert "faint.csv" in result.out and "passes over ann.eaf, bob.eaf, cy.eaf" in result.err
+
+
+def spotted(cli, model, folder, *options):
+    result = cli("spot", model, folder, "--out", folder / "events.csv", *options)
+    assert result.status == 0, result.err
+    return {file.path.name: len(file.events) for file in read(folder / "events.csv")}, result.err
+
+
+def test_a_folder_stands_for_its_signals_and_not_for_what_lies_beside_them(cli, signals, tmp_path):
+    model, table = signals / "model.safetensors", pd.read_csv(signals / "ann.csv")
+    table.to_csv(tmp_path / "day 10.CSV", index=False)
+    table.assign(label="none").to_csv(tmp_path / "day 2.txt", index=False)
+    table[["ax", "ay"]].to_csv(tmp_path / "plain.tsv", sep="\t", index=False, header=False)
+    np.save(tmp_path / "still.npy", np.zeros((50, 2)))
+    shutil.copy(signals / "labels.csv", tmp_path)
+    (tmp_path / "still.txt").write_text("0.1\t0.5\tpush\n")
+    (tmp_path / "day 2.csv").write_text("label,start_s,end_s\npush,1,2\n")
+    (tmp_path / "older").mkdir()
+    for name in ("README.txt", "session.mp4", "setup.png", "._day 2.csv"):
+        (tmp_path / name).write_text("Recorded on 3 May.")
+    expected = {"day 2.txt": 6, "day 10.CSV": 6, "plain.tsv": 6, "still.npy": 0}
+    for _ in range(2):  # The second time, the events lie there too.
+        found, notes = spotted(cli, model, tmp_path, "--fps", 50)
+        assert [*found.items()] == [*expected.items()]
+        assert "passes over README.txt, older, session.mp4." in notes
+
+
+def test_a_folder_may_hold_videos_or_frames_or_folders_of_frames(cli, videos, signals, tmp_path):
+    model, frames = videos / "model.safetensors", tmp_path / "frames"
+    frames.mkdir()
+    for number, _, image in islice(torchspot.open_recording(videos / "clip.mp4").frames(), 55):
+        Image.fromarray(image).save(frames / f"{number}.png")
+    assert spotted(cli, model, tmp_path, "--fps", 20)[0] == {"frames": 1}
+    for name in ("clip.png", "model.sheet.png", "other.png"):
+        shutil.copy(frames / "0.png", tmp_path / name)
+    for folder in (tmp_path, frames):
+        shutil.copy(videos / "clip.mp4", folder)
+    assert spotted(cli, model, tmp_path, "--fps", 20)[0] == {"clip.mp4": 8, "frames": 1}
+    assert spotted(cli, model, frames, "--fps", 20)[0] == {"frames": 1}
+    assert cli("spot", model, signals).refused("but the model reads videos")
 
 
 def test_a_table_with_no_rows_is_refused(cli, signals, tmp_path):

@@ -89,13 +89,17 @@ def test_two_processes_sweep_as_one_does(cli, arguments, tmp_path):
         assert (tmp_path / "one" / name).read_text() == (tmp_path / "two" / name).read_text()
 
 
-def test_two_processes_spot_an_archive_with_an_unreadable_file(cli, signals, tmp_path):
+def test_two_processes_resume_an_archive_with_an_unreadable_file(cli, signals, tmp_path):
     (tmp_path / "broken.npy").write_text("no array")
     archive = signals / "ann.csv", tmp_path / "broken.npy", signals / "bob.csv", signals / "cy.csv"
     command = "spot", signals / "model.safetensors", *archive, "--out"
     assert cli(*command, tmp_path / "one.csv").status == 2
-    first, second = on_two_ranks(*command, tmp_path / "two.csv")
+    finished = pd.read_csv(tmp_path / "one.partial.csv")[:6].assign(confidence=0.125)
+    finished.to_csv(tmp_path / "two.partial.csv", index=False)
+    first, second = on_two_ranks(*command, tmp_path / "two.csv", "--resume")
     assert (first.returncode, second.returncode) == (2, 0) and "broken.npy" in first.stderr
     one, two = (pd.read_csv(tmp_path / name) for name in ("one.csv", "two.csv"))
+    one.loc[:5, "confidence"] = 0.125
     pd.testing.assert_frame_equal(one, two, atol=2e-4)
-    assert two.file.nunique() == 3
+    kept = pd.read_csv(tmp_path / "two.partial.csv")
+    assert two.file.nunique() == kept.finished.count() == 3 and len(kept) == len(two)

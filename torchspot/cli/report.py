@@ -15,7 +15,7 @@ from torchspot.io.options import ReadOptions
 @read_options()
 def report(
     model: Checkpoint,
-    inputs: Annotated[list[str], typer.Argument(help="Recordings, or labels that list them.")],
+    inputs: Annotated[list[str], typer.Argument(help="Recordings, their folders or labels.")],
     out: Annotated[Path, typer.Option(help="The HTML file to write.")],
     truth: Annotated[
         Path | None, typer.Option(help="The true labels.", show_default="a table among the inputs")
@@ -35,19 +35,15 @@ def report(
     from torchspot.io.checkpoint import load
     from torchspot.io.labels.pairing import read_truths
     from torchspot.io.labels.reader import label_files
-    from torchspot.io.labels.truth import read_truths
     from torchspot.io.live import is_live
-    from torchspot.io.sources import MISPLACED_TRACKS, listed_inputs
     from torchspot.report.page import write_report
-    from torchspot.spotting import inspect_inputs
+    from torchspot.spotting import inputs_for, inspect_inputs
 
     if any(map(is_live, inputs)):
         raise InputError("A report reads its inputs twice. Record the live source to a file first.")
     detector = load(model, chosen_device(device))
     detector.stream(threshold=threshold)  # Refuses a bad value early.
-    if tracks and detector.kind != "hits":
-        raise InputError(MISPLACED_TRACKS)
-    listed, truths = read_truths(listed_inputs(inputs, tracks, options), truth, options)
+    listed, truths = read_truths(inputs_for(detector, inputs, tracks, options), truth, options)
     check_output(out, [model, *listed.files, *(label_files(truth) if truth else [])])
 
     with progress_bars() as progress:

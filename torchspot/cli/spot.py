@@ -1,22 +1,29 @@
 """`torchspot spot`."""
 
+import os
+import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import torchspot
 from torchspot.cli.options import Checkpoint, Device, EventFormat, TrackTable, chosen_device
 from torchspot.cli.printing import note, progress_bars
 from torchspot.cli.reading import read_options
+from torchspot.cli.stopping import on_stop
 from torchspot.distributed import rank, world_size
 from torchspot.errors import InputError
 from torchspot.io.options import ReadOptions
 
 if TYPE_CHECKING:
     from torchspot.events import Event
+    from torchspot.io.partial import PartialTable
 
 
 @read_options("fps", "columns", "time_column", "time_unit", "clock")
@@ -24,7 +31,7 @@ def spot(
     model: Checkpoint,
     inputs: Annotated[
         list[str],
-        typer.Argument(help="Recordings, labels that list them, camera:0, or - for rows."),
+        typer.Argument(help="Recordings, their folders or labels, camera:0, or - for rows."),
     ],
     out: Annotated[
         Path | None, typer.Option(help="The event table to write.", show_default="standard output")
@@ -36,6 +43,9 @@ def spot(
         float | None,
         typer.Option(help="The most seconds from an end to its event.", show_default="the model's"),
     ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from the NAME.partial.csv beside --out.")
+    ] = False,
     tracks: TrackTable = None,
     overlay: Annotated[
         Path | None, typer.Option(help="An MP4 to write, with sight, scores and events drawn in.")
@@ -47,22 +57,35 @@ def spot(
 ) -> None:
     """Find events in recordings, or live as JSON lines."""
     from torchspot.detection.inspection import inspect
+    from torchspot.io.atomic import check_output, is_device
     from torchspot.io.checkpoint import load
-    from torchspot.io.labels.writer import event_json, event_outputs, write_events
+    from torchspot.io.labels.writer import event_outputs, write_events
     from torchspot.io.live import CAMERA, is_live, open_source
-    from torchspot.io.sources import MISPLACED_TRACKS, Inputs, listed_inputs
-    from torchspot.spotting import collect_events, open_input
+    from torchspot.io.partial import PartialTable
+    from torchspot.io.sources import MISPLACED_TRACKS, Inputs
+    from torchspot.spotting import collect_events, inputs_for, open_input
 
     live = any(map(is_live, inputs))
     if live and len(inputs) > 1:
         raise InputError("A camera or standard input must be the only input.")
     if live and world_size() > 1:
         raise InputError("A live source cannot be shared among processes. Run it without torchrun.")
-    detector = load(model, chosen_device(device))
-    detector.stream(threshold=threshold, max_delay=max_delay)  # Refuses bad values early.
-    if tracks and (live or detector.kind != "hits"):
+    if live and tracks:
         raise InputError(MISPLACED_TRACKS)
-    listed = Inputs(inputs, {}, []) if live else listed_inputs(inputs, tracks, options)
+    detector = load(model, chosen_device(device))
+    threshold = detector.threshold if threshold is None else threshold
+    limits = {"threshold": threshold, "max_delay": max_delay}
+    detector.stream(**limits)  # Refuses bad values early.
+    partial = None
+    if out and (out.is_dir() or not is_device(out)):
+        job = torchspot.__version__, sha256(model.read_bytes()).hexdigest(), limits, options
+        partial = PartialTable(out, job)
+        # A pattern such as *.csv takes it in too.
+        inputs = [one for one in inputs if Path(one).resolve() != partial.path.resolve()] or inputs
+    if resume and (live or not partial):
+        raise InputError("--resume goes on with recorded files. Give them, and the same --out.")
+
+    listed = Inputs(inputs, {}, []) if live else inputs_for(detector, inputs, tracks, options)
     names = listed.names
     protected = [model, *listed.files, Path(inputs[0].removeprefix(CAMERA))]
     targets = event_outputs([Path(name) for name in names], out, form, protected)
@@ -73,28 +96,34 @@ def spot(
             raise InputError("--overlay draws on one recorded video. Give only that as input.")
         others = [*protected, *targets]
         check_overlay(overlay, open_source(names[0], options=options), others)
-
-    limits = {"threshold": threshold, "max_delay": max_delay}
-    writes_table = out is not None or not live
+    if partial:
+        check_output(partial.path, protected)
+        _load(partial, resume)
 
     def watch(name: str) -> Iterator["Event"]:
         recording = open_input(detector, listed, name, options)
         return detector.watch(recording, progress=progress, **limits)
 
-    def watch_and_print(name: str) -> Iterator["Event"]:
-        with suppress(KeyboardInterrupt):
-            for event in watch(name):
-                if writes_table:  # Else nothing is kept, however long this runs.
-                    yield event
-                print(event_json(name, event), flush=True)
-
     with progress_bars(shown=not live) as progress:
-        results, failures = collect_events(listed, watch_and_print if live else watch)
+        if live:
+            printed = _Printed(watch, partial, kept=out is not None)
+            results, failures = collect_events(listed, printed.watch)
+        else:
+            try:
+                results, failures = collect_events(listed, watch, partial, resume)
+            except KeyboardInterrupt:
+                if partial and partial.path.exists() and rank() == 0:
+                    note(f"{partial.path} has what was finished. Go on with --resume.")
+                raise
     if rank() > 0:
         return  # A failing status here would make torchrun end rank 0 before it has written.
-    if results and writes_table:
+    if results and (out or not live):
         write_events(results, out, format=form, options=options, inputs=protected)
+        if partial and (live or not failures or len(names) == 1):
+            partial.remove()
         _print_counts([event for result in results for event in result.events])
+    if live and printed.closed:
+        raise typer.Exit(1)
     if results and overlay:
         with progress_bars() as progress:
             recording = open_input(detector, listed, names[0], options)
@@ -102,7 +131,59 @@ def spot(
             progress("Drawing the overlay", 0, None)
             write_overlay(overlay, detector, seen)
     if failures:
+        if partial and partial.path.exists():
+            failures.append("With --resume, only these are read again.")
         raise InputError("\n".join(failures))
+
+
+def _load(partial: "PartialTable", resume: bool) -> None:
+    """Say what becomes of the events that an earlier run left."""
+    own, others = partial.load()
+    if resume and others:
+        raise InputError(
+            f"{partial.path} comes from another model or other options. "
+            "Give the same as then, or start anew without --resume."
+        )
+    if rank() > 0:
+        return
+    if resume:
+        note(f"Recordings that are finished in {partial.path}: {own}.")
+    elif own:
+        note(f"Starting anew. With --resume, the {own} recordings in {partial.path} would count.")
+    elif others:
+        note(f"Starting anew. {partial.path} is from another model or options, and is replaced.")
+
+
+@dataclass
+class _Printed:
+    """Prints a live source's events, until a signal comes or nobody reads them any more."""
+
+    source: Callable[[str], Iterator["Event"]]
+    partial: "PartialTable | None"
+    kept: bool  # Else nothing piles up, however long this runs.
+    closed: bool = False
+
+    def watch(self, name: str) -> Iterator["Event"]:
+        from torchspot.io.labels.types import LabelledFile
+        from torchspot.io.labels.writer import event_json
+
+        with suppress(KeyboardInterrupt), on_stop(_interrupt):
+            for event in self.source(name):
+                if self.kept:
+                    yield event
+                if self.partial:
+                    self.partial.add(LabelledFile(Path(name).absolute(), [event]), None)
+                try:
+                    print(event_json(name, event), flush=True)
+                except OSError:
+                    self.closed = True
+                    # Python would try again at exit, and complain.
+                    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                    return
+
+
+def _interrupt() -> None:
+    raise KeyboardInterrupt
 
 
 def _print_counts(events: Sequence["Event"]) -> None:

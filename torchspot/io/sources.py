@@ -5,14 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from torchspot.errors import InputError, warn
+from torchspot.io.folders import has_columns, recordings_in
 from torchspot.io.labels.reader import label_files, read_labels
 from torchspot.io.options import ReadOptions
-from torchspot.io.paths import IMAGES, RECORDINGS, TABLES, canonical, entries, exists
+from torchspot.io.paths import canonical, exists
 from torchspot.io.recordings import open_recording
-from torchspot.io.tables.table import open_table
 from torchspot.recording import Recording
-
-LISTING = {"file", "label"}
 
 MISPLACED_TRACKS = "--tracks go with a hit model and one recorded video. Give only that."
 
@@ -34,14 +32,20 @@ class Inputs(NamedTuple):
         return self.tracks.get(canonical(Path(name)))
 
 
-def listed_inputs(given: Sequence[str], tracks: Path | None, options: ReadOptions) -> Inputs:
-    """Let labels stand for the recordings that they list. `tracks` are those of the only one."""
+def listed_inputs(
+    given: Sequence[str], tracks: Path | None, options: ReadOptions, *, images: bool
+) -> Inputs:
+    """Let labels and folders stand for their recordings. `tracks` are those of the only one.
+
+    Of a folder, only those count that suit a model which reads `images`, or one that does not.
+    """
     names: dict[Path, str] = {}
     tables: dict[Path, Path] = {}
     listings = []
     for path in map(Path, given):
-        if not _lists_recordings(path):
-            names.setdefault(canonical(path), str(path))
+        if recordings := _recordings(path, images, options):
+            for recording in recordings:
+                names.setdefault(canonical(recording), str(recording))
             continue
         listings.append(path)
         files = read_labels(path, overlaps=True, check_recordings=False, options=options)
@@ -74,17 +78,9 @@ def doubt_rate(recording: Recording, rate: float) -> None:
         )
 
 
-def _lists_recordings(path: Path) -> bool:
+def _recordings(path: Path, images: bool, options: ReadOptions) -> list[Path]:
+    """Return the recordings that a path is or holds, which for labels are none."""
     if exists(path) and path.is_dir():
-        # Labels that lie beside recordings may cover only some of them.
-        others = {one.suffix.lower() for one in set(entries(path)) - set(label_files(path))}
-        return others.isdisjoint(IMAGES | RECORDINGS - {".txt"})
-    if path.suffix.lower() in (".eaf", ".json"):
-        return True
-    if path.suffix.lower() not in TABLES:
-        return False
-    try:
-        with open_table(path, LISTING.issubset, numeric=True) as table:
-            return LISTING.issubset(table.keys)
-    except InputError:
-        return False  # Reading it as a recording will name the cause.
+        return recordings_in(path, images, options)
+    is_labels = path.suffix.lower() in (".eaf", ".json") or has_columns(path, "file", "label")
+    return [] if is_labels else [path]

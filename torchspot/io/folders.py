@@ -1,0 +1,85 @@
+"""Which files in a folder are recordings, among the labels, notes and pictures beside them."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+from torchspot.errors import InputError, warn
+from torchspot.io.labels.formats import recognise
+from torchspot.io.options import ReadOptions
+from torchspot.io.paths import ARRAYS, IMAGES, RECORDINGS, TABLES, VIDEOS, entries, read_start
+from torchspot.io.tables.table import open_table
+
+LEAST_FRAMES = 10
+"""Fewer images than this beside recordings are pictures of something else."""
+
+MOST_NAMED = 5
+
+
+def recordings_in(folder: Path, images: bool, options: ReadOptions) -> list[Path]:
+    """Return the recordings directly in a folder, for a model that reads `images` or numbers.
+
+    A folder of frames is its own only recording. One of labels or of `<label>/<clip>` has none.
+    """
+    paths = entries(folder)
+    stems = Counter(path.stem for path in paths)
+    others = [
+        path
+        for path in paths
+        if (path.is_dir() or path.suffix.lower() in RECORDINGS)
+        and not _is_labels(path, stems[path.stem] > 1 or options.recording is not None)
+    ]
+    own = [path for path in others if _is_recording(path, images)]
+    if _is_frames(paths, len(own)) and (images or not own):
+        return [folder]
+    about_others = {path for path in paths if path.suffix == ".eaf" and stems[path.stem] == 1}
+    unread = [path.name for path in sorted(set(others) - set(own) | about_others)]
+    named = ", ".join(unread[:MOST_NAMED]) + ", ..." * (len(unread) > MOST_NAMED)
+    wanted = "videos, arrays and folders of frames" if images else "tables and arrays of numbers"
+    if own and unread:
+        warn(f"{folder}: the model reads the {wanted} directly in it, and passes over {named}.")
+    elif not own and any(_is_recording(path, not images) for path in others if path.is_file()):
+        raise InputError(f"{folder} holds {named}, but the model reads {wanted}.")
+    return own
+
+
+def has_columns(path: Path, *keys: str) -> bool:
+    """Return whether a file is a table with these columns."""
+    if path.suffix.lower() not in TABLES:
+        return False
+    try:
+        with open_table(path, set(keys).issubset, numeric=True) as table:
+            return set(keys) <= set(table.keys)
+    except InputError:
+        return False  # Reading it as a recording will name the cause.
+
+
+def _is_frames(paths: list[Path], recordings: int) -> bool:
+    videos = {path.stem for path in paths if path.suffix.lower() in VIDEOS}
+    frames = sum(path.suffix.lower() in IMAGES and path.stem not in videos for path in paths)
+    return frames >= (max(recordings, LEAST_FRAMES) if recordings else 1)
+
+
+def _is_recording(path: Path, images: bool) -> bool:
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        inside = entries(path) if images else []
+        return _is_frames(inside, sum(one.suffix.lower() in VIDEOS for one in inside))
+    if suffix == ".txt" and not images:  # It may be notes.
+        start = read_start(path)
+        return len(re.findall(rb"\d", start)) > len(re.findall(rb"[A-Za-z]", start)) / 2
+    return suffix in ARRAYS | (VIDEOS if images else TABLES)
+
+
+def _is_labels(path: Path, has_recording: bool) -> bool:
+    if path.suffix.lower() not in TABLES or not path.is_file():
+        return False
+    try:
+        form = recognise(path, read_start(path))
+    except InputError:
+        return False
+    if form == "audacity":  # Or a signal of two or three columns.
+        return has_recording
+    # A signal may have a column of labels too.
+    places = ("file", "start_frame", "start_s")
+    return form == "boris" or any(has_columns(path, "label", place) for place in places)
