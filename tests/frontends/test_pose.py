@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 import torchspot
 from tests.gestures import toys
-from torchspot import ArrayRecording, InputError
+from torchspot import ArrayRecording, InputError, InputWarning
 from torchspot.frontends.pose import PoseFrontEnd
 
 BODY = 20 * torch.randn(7, 3, generator=torch.Generator().manual_seed(0))
@@ -105,6 +105,7 @@ def test_the_rounding_of_rigid_bones_does_not_hide_gestures(spotter, size):
     toys.assert_found(spotter.spot(size * poses() + 1000), toys.TRUTH)
 
 
+@pytest.mark.filterwarnings("ignore:.*No point is ever visible")
 def test_each_actor_is_a_stream_of_their_own(spotter):
     actors = {"ann": poses(), "bo": 0.5 * poses(toys.SIGNAL.roll(20, 0)), "gone": 0 * poses()}
     events = spotter.spot(ArrayRecording(torch.stack([*actors.values()], 1), actors=actors))
@@ -117,7 +118,8 @@ def test_each_actor_is_a_stream_of_their_own(spotter):
 
 @pytest.mark.parametrize("nothing", [0, torch.nan])
 def test_an_empty_scene_holds_no_event(spotter, nothing):
-    assert spotter.spot(nothing * poses(), threshold=0) == []
+    with pytest.warns(InputWarning, match="No point is ever visible"):
+        assert spotter.spot(nothing * poses(), threshold=0) == []
 
 
 def test_a_checkpoint_keeps_the_skeleton_and_is_refused_if_that_is_broken(spotter, tmp_path):

@@ -110,3 +110,11 @@ def test_a_wrong_box_names_the_recording():
 )
 def test_choice_of_kinds(frames, kinds):
     assert video_kinds([ArrayRecording(frames())]) == kinds
+
+
+@pytest.mark.parametrize("greys", [(187, 87), (87, 187), (0, 150), (64, 255), (192, 0)])
+@pytest.mark.parametrize("noise", [1, 4])
+def test_depth_of_two_greys_is_no_mask(greys, noise):
+    depth = torch.where(masks(), greys[1] - noise, greys[0]).clamp_min(0)
+    depth += torch.randint(noise, depth.shape)
+    assert video_kinds([ArrayRecording(depth.byte())]) == ["motion"]

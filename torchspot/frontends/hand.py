@@ -8,7 +8,7 @@ from torch import Tensor
 
 from torchspot.errors import InputError
 from torchspot.frontends.base import Glimpse, Suits
-from torchspot.frontends.segmentation import HandSegmenter, SegmenterState
+from torchspot.frontends.segmentation import HandSegmenter
 from torchspot.frontends.shape import ShapeFrontEnd
 from torchspot.frontends.video import checked_images
 from torchspot.ops.images import box_sum, shrink
@@ -30,6 +30,7 @@ class HandFrontEnd(ShapeFrontEnd):
         "hand_side": "side",
     }
     max_side: int = 64
+    unseen = "No hand is ever seen. It must stand out in colour from a plain background."
 
     def __init__(
         self, hu_order: int | None = None, box: Sequence[int] | None = None, side: int | None = None
@@ -57,12 +58,6 @@ class HandFrontEnd(ShapeFrontEnd):
         except InputError as error:
             raise InputError(f"{recordings[0].name}: {error}") from None
         self.segmenter.load_state_dict(fitted.state_dict())
-
-    def forward(
-        self, frames: Tensor, times: Times, state: SegmenterState | None = None
-    ) -> tuple[Tensor, SegmenterState]:
-        masks, state = self.sight(frames, times, state)
-        return self.measure(masks), state
 
     def sight(self, frames: Tensor, times: Times, state: Any = None) -> tuple[Tensor, Any]:
         images = shrink(checked_images(frames, self.kind), self.max_side)

@@ -25,18 +25,15 @@ class MaskFrontEnd(ShapeFrontEnd):
 
     kind = "mask"
     max_side: int = 192
+    unseen = "No silhouette is ever seen. It must be white on black, and not fill the frame."
 
     @classmethod
     def suits(cls, glimpse: Glimpse) -> Suits:
         return Suits.ALONE if glimpse.clips and all(map(_is_binary, glimpse.clips)) else Suits.NO
 
-    def forward(self, frames: Tensor, times: Times, state: Any = None) -> tuple[Tensor, Any]:
-        masks, state = self.sight(frames, times, state)
-        return self.measure(masks), state
-
     def sight(self, frames: Tensor, times: Times, state: Any = None) -> tuple[Tensor, Any]:
         images = checked_images(to_full_range(frames), self.kind, grey=True)
-        if state is None and midtones(images[:, 0]).float().mean() > 0.25:
+        if state is None and _has_greys(images[:, 0]):
             raise InputError(
                 "The mask front end needs black-and-white frames, but these have grey or colour. "
                 "Threshold them, or choose the hand or motion features."
@@ -44,14 +41,24 @@ class MaskFrontEnd(ShapeFrontEnd):
         return shrink(images, self.max_side)[..., 0] > 127, "checked"
 
 
-def midtones(images: Tensor) -> Tensor:
+def _midtones(images: Tensor) -> Tensor:
     """Mark the pixels of uint8 `(..., channels)` that are neither black nor white."""
     return (images.amax(-1) > 31) & (images.amin(-1) < 224)
+
+
+def _has_greys(images: Tensor) -> bool:
+    """Whether images are plainly no masks."""
+    return bool(_midtones(images).float().mean() > 0.25)
 
 
 def _is_binary(images: Tensor) -> bool:
     """Whether all is black or white, but for the grey outlines that shrinking leaves."""
     values = images.amax(-1)
-    outline = (box_sum(values > 64) > 0) & (box_sum(values < 192) > 0)
-    stray = midtones(images) & ~outline | (values - images.amin(-1) > 24)
-    return bool(stray.sum() < 0.02 * (values > 127).sum())
+    outline = _crosses(values, 64) | _crosses(values, 192)
+    stray = _midtones(images) & ~outline | (values - images.amin(-1) > 24)
+    return bool(stray.sum() < 0.02 * (values > 127).sum()) and not _has_greys(images[0])
+
+
+def _crosses(values: Tensor, level: int) -> Tensor:
+    """Mark the pixels with both brighter and darker ones than `level` around them."""
+    return (box_sum(values > level) > 0) & (box_sum(values <= level) > 0)

@@ -1,5 +1,6 @@
 """Where the picture changes, on a coarse grid. It needs a fixed camera and no segmentation."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,9 @@ GRID = (12, 16)
 
 LAG = 0.09
 """Movement is measured against the latest frame this many seconds old: 0.1 s at most rates."""
+
+LEAST_CHANGE = 20
+"""Of 255. A pixel that differs by no more has not changed."""
 
 PERIOD = 0.5
 """Seconds between updates of the scene at rest."""
@@ -45,6 +49,7 @@ class MotionState(NamedTuple):
     scene: Scene
     images: Tensor
     times: Times
+    most_change: Tensor
 
 
 class MotionFrontEnd(FrontEnd):
@@ -69,7 +74,7 @@ class MotionFrontEnd(FrontEnd):
         if state is None:
             first = images[:, 0]
             scene = Scene(first, first, torch.zeros_like(first[:, :1]))
-            state = MotionState(scene, images[:, :1], times[:1])
+            state = MotionState(scene, images[:, :1], times[:1], images.new_zeros(()))
         check_same_size(images, state.images.shape[2:])
 
         due = on_schedule(times, PERIOD, state.times[-1])
@@ -82,10 +87,15 @@ class MotionFrontEnd(FrontEnd):
         earlier = (history_times.searchsorted(times - LAG, "right") - 1).clip(0)
         changes = torch.stack([_change(images, rest), _change(images, history[:, earlier])], 2)
         grids = F.adaptive_avg_pool2d(changes.flatten(0, 1), GRID).sqrt()
-        state = MotionState(
-            scenes[-1], history[:, earlier[-1] :].clone(), history_times[earlier[-1] :]
-        )
+        kept = history[:, earlier[-1] :].clone(), history_times[earlier[-1] :]
+        state = MotionState(scenes[-1], *kept, state.most_change.maximum(grids.amax()))
         return grids.view(*frames.shape[:2], -1), state
+
+    def doubts(self, state: MotionState, channels: Sequence[str] | None) -> list[str]:
+        contrast = state.images.amax((-2, -1)) - state.images.amin((-2, -1))
+        if state.most_change > 0 or (contrast > LEAST_CHANGE).any():
+            return []
+        return ["The picture is blank throughout. Check the light, and that pixels span 0 to 255."]
 
     def sight(
         self, frames: Tensor, times: Times, state: MotionState | None = None
@@ -126,5 +136,5 @@ def _change(images: Tensor, reference: Tensor) -> Tensor:
     gain = ((sample + 1) / (reference_sample + 1)).median(-1).values[..., None, None]
     difference = (reference * gain).clamp_(max=255).sub_(images).abs_().amax(-3)
     noise = difference[..., ::4, ::4].flatten(-2).median(-1).values[..., None, None]
-    changed = difference > (5 * noise).clamp(min=20)
+    changed = difference > (5 * noise).clamp(min=LEAST_CHANGE)
     return (changed & (box_sum(changed) > 2)).float()

@@ -9,7 +9,8 @@ from torch import Tensor
 from torchspot.errors import InputError
 from torchspot.frontends.base import FrontEnd, Glimpse, Suits, sample_frames
 from torchspot.frontends.gaps import Bridge, bridge_points, hold_known
-from torchspot.frontends.skeleton import bone_weights, landmarks, point_layout
+from torchspot.frontends.layout import point_layout
+from torchspot.frontends.skeleton import bone_weights, landmarks
 from torchspot.ops.devices import upload
 from torchspot.ops.random import normal
 from torchspot.recording import Recording, Times
@@ -39,7 +40,7 @@ class PoseFrontEnd(FrontEnd):
     zeros, or of low confidence) keeps its place on the moving body until it is seen again.
 
     `fit` finds the arguments: the `points` of the skeleton, the `width` of a point in a frame, and
-    how many of those values are `coordinates`.
+    how many of those values are `coordinates`. A `layout` such as "xyc" tells it the last two.
     """
 
     kind = "pose"
@@ -83,7 +84,8 @@ class PoseFrontEnd(FrontEnd):
     def fit(self, recordings: Sequence[Recording]) -> None:
         device = self.rest.device
         frames = sample_frames(recordings, 20_000).float()
-        width, coordinates = point_layout(frames, self.layout)
+        layout = point_layout(frames, recordings[0], self.layout)
+        width, coordinates = len(layout), len(layout.removesuffix("c"))
         self._allocate(frames[0].numel() // width, width, coordinates)
         points = self._points(frames[None])[0]
         points = points[points.isfinite().flatten(1).any(1)]
@@ -115,7 +117,7 @@ class PoseFrontEnd(FrontEnd):
         points = self._points(frames)
         seconds = torch.as_tensor(times, device=points.device).expand(points.shape[:2])
         if state is None:
-            state = PoseState(Bridge.at_rest(self.rest, len(points)), seconds[:, :1] - 1e9)
+            state = PoseState(Bridge.at_rest(self.rest, len(points)), seconds[:, :1] - torch.inf)
         known = ~points[..., 0].isnan()
         seen_s = hold_known(seconds.masked_fill(~known.any(2), torch.nan), state.seen_s)
         points, bridge = bridge_points(points, known, state.bridge)
@@ -133,6 +135,12 @@ class PoseFrontEnd(FrontEnd):
             ((distances / sizes).clamp_max(CLAMP) - self.posture_mean) @ self.posture_axes,
         ]
         return torch.cat(measurements, -1), PoseState(bridge, seen_s[:, -1:])
+
+    def doubts(self, state: PoseState, channels: Sequence[str] | None) -> list[str]:
+        if state.seen_s.max() > -torch.inf:
+            return []
+        unsure = f", or has a confidence below {LEAST_CONFIDENCE}" * (self.width > self.coordinates)
+        return [f"No point is ever visible: each is missing or zero{unsure}."]
 
     def features(self, measurements: Tensor, previous: Tensor) -> Tensor:
         end = 2 + self.coordinates

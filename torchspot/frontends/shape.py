@@ -5,7 +5,7 @@ That weighting keeps them intact when a measurement is interpolated with an empt
 Lengths are shares of the frame's longer side.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import torch
@@ -17,6 +17,7 @@ from torchspot.frontends.base import FrontEnd
 from torchspot.frontends.video import warp
 from torchspot.ops import moments
 from torchspot.ops.random import uniform
+from torchspot.recording import Times
 
 CELLS = 12
 """Cells along each side of the grid that is centred on the silhouette."""
@@ -35,11 +36,25 @@ class ShapeFrontEnd(FrontEnd):
 
     settings: ClassVar[Mapping[str, str]] = {"hu_order": "hu_order"}
 
+    unseen: str
+    """What to say of a stream without any silhouette."""
+
     def __init__(self, hu_order: int | None = None) -> None:
         super().__init__()
         if hu_order not in (None, 0, 2, 3):
             raise InputError(f"hu_order is {hu_order!r}. Use 2 or 3, or leave it out.")
         self.hu_order = hu_order or None
+
+    def forward(self, frames: Tensor, times: Times, state: Any = None) -> tuple[Tensor, Any]:
+        looking, seen = state or (None, False)
+        masks, looking = self.sight(frames, times, looking)
+        assert masks is not None
+        values = self.measure(masks)
+        return values, (looking, self.visible(values).any() | seen)
+
+    def doubts(self, state: Any, channels: Sequence[str] | None) -> list[str]:
+        _, seen = state
+        return [] if seen else [self.unseen]
 
     def measure(self, masks: Tensor) -> Tensor:
         """Measure bool `(..., height, width)`. A speck or a nearly full mask counts as empty."""

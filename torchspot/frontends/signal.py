@@ -1,6 +1,7 @@
 """Features of sensor signals."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any, ClassVar, NamedTuple
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 from torchspot.errors import InputError
 from torchspot.frontends.base import FrontEnd, sample_frames
 from torchspot.frontends.gaps import has_gaps, hold_known
+from torchspot.frontends.ranges import Ranges, stillest_ranges
 from torchspot.ops.random import normal
 from torchspot.ops.statistics import usable_variance
 from torchspot.recording import Recording, Times
@@ -18,6 +20,15 @@ CHECKED_FRAMES = 32
 
 UNIT_RATIO = 5.0
 """How far outside the range of training a stream must be for its units to plainly differ."""
+
+USUAL_REACH = 3.0
+"""Standard deviations. A channel's readings in training lie about this far from their mean."""
+
+FAINT = 0.05
+"""Readings within this share of their usual size are too small to be any gesture."""
+
+BURST = 5.0
+"""Noise and drift never range this many times farther than they usually do."""
 
 CLAMP = 30.0
 """Standard deviations. One wild reading must not outweigh a whole gesture."""
@@ -32,12 +43,15 @@ MOST_CHANNELS = 8192
 class SignalState(NamedTuple):
     last: Tensor  # (streams, 1, channels)
     opening: Tensor | None  # The first frames, until their units are checked.
+    ranges: Ranges  # In standard deviations.
+    limits: Tensor  # What is plainly too large, likewise.
 
 
 class SignalFrontEnd(FrontEnd):
     """Standardises each channel and holds its last value across missing readings.
 
     The features are the values and, with `differences`, their changes from frame to frame.
+    `fit` finds the `channels`, and each one's `noise`: its range at rest, in standard deviations.
     """
 
     kind = "signal"
@@ -46,9 +60,14 @@ class SignalFrontEnd(FrontEnd):
     scale: Tensor
     magnitudes: Tensor
 
-    def __init__(self, channels: int = 0, differences: bool = True) -> None:
+    def __init__(
+        self, channels: int = 0, differences: bool = True, noise: Sequence[float] | None = None
+    ) -> None:
         super().__init__()
+        if noise is not None and len(noise) != channels:
+            raise ValueError("The noise is not that of these channels.")
         self.differences = differences
+        self.noise = noise and [*map(float, noise)]
         self.register_buffer("mean", torch.zeros(channels, dtype=torch.float64))
         self.register_buffer("scale", torch.ones(channels, dtype=torch.float64))
         self.register_buffer("magnitudes", torch.tensor([0, 1e30], dtype=torch.float64))
@@ -62,12 +81,13 @@ class SignalFrontEnd(FrontEnd):
         self.mean = frames.nanmean(0).nan_to_num()
         frames = torch.where(frames.isnan(), self.mean, frames)
         self.scale = usable_variance(frames).sqrt()
+        self.noise = (stillest_ranges(frames) / self.scale).tolist()
         low, middle, high = frames.norm(dim=1).quantile(frames.new_tensor([0.001, 0.5, 0.999]))
         # Only a signal with a steady size, such as gravity gives it, can be plainly too small.
         self.magnitudes = torch.stack([low * (low > middle / UNIT_RATIO), high])
 
     def doubt_rest(self) -> None:
-        self.magnitudes[0] = 0
+        self.magnitudes[0], self.noise = 0, None
 
     def forward(
         self, frames: Tensor, times: Times, state: SignalState | None = None
@@ -79,15 +99,43 @@ class SignalFrontEnd(FrontEnd):
                 if frames.ndim == 5
                 else f"A frame has {given} channels, but the model was trained on {wanted}."
             )
-        if state is None:
-            state = SignalState(values.new_zeros(len(values), 1, len(self.mean)), values[:, :0])
-        opening = None if state.opening is None else self._check_units(state.opening, values)
         dtype = torch.promote_types(values.dtype, torch.float32)
         standard = ((values.to(dtype) - self.mean.to(dtype)) / self.scale.to(dtype)).float()
+        if state is None:
+            last, limits = torch.zeros_like(standard[:, :1]), self._limits().float()
+            state = SignalState(last, values[:, :0], Ranges.before(standard), limits)
+        opening = None if state.opening is None else self._check_units(state.opening, values)
         if has_gaps(standard):
-            standard = hold_known(standard, state.last.float())
+            standard = hold_known(standard, state.last)
+        ranges = state.ranges.after(standard, state.limits)
         standard = standard.clamp(-CLAMP, CLAMP)
-        return standard, SignalState(standard[:, -1:], opening)
+        return standard, SignalState(standard[:, -1:], opening, ranges, state.limits)
+
+    def doubts(self, state: SignalState, channels: Sequence[str] | None) -> list[str]:
+        ranges = state.ranges.ended(state.limits)
+        ends = torch.stack([ranges.lowest, ranges.highest])
+        sizes = (self.mean + self.scale * ends).abs().amax(0)
+        usual = self.mean.abs() + USUAL_REACH * self.scale
+        # This is the scale of a channel that was constant or empty in training.
+        varied = self.scale != self.mean.abs().clamp_min(1)
+        empty = varied & (ends == 0).all(0)
+        faint = self._scaled_down(ranges, varied & (sizes < FAINT * usual), varied)
+
+        names = channels if channels and len(channels) == len(sizes) else range(1, len(sizes) + 1)
+        doubts = []
+        if empty.any():
+            doubts.append(
+                f"There is no reading of {_listed(names, empty)}, so gestures may be missed."
+            )
+        for odd in (varied & ranges.exceeded, faint):
+            # Noise of any size is even, whereas gestures come in bursts.
+            if (ranges.widest > BURST * ranges.quiet)[odd].any():
+                doubts.append(
+                    f"The scale of {_listed(names, odd)} differs from that of training: readings "
+                    f"reach {sizes[odd].max():.3g}, and were within about {usual[odd].max():.3g}. "
+                    "If the units differ, convert the recording."
+                )
+        return doubts
 
     def features(self, measurements: Tensor, previous: Tensor) -> Tensor:
         return super().features(measurements, previous) if self.differences else measurements
@@ -103,7 +151,17 @@ class SignalFrontEnd(FrontEnd):
         return (measurements + measurements @ leaks) * gains + offsets
 
     def config(self) -> dict[str, Any]:
-        return {"channels": len(self.mean), "differences": self.differences}
+        return {"channels": len(self.mean), "differences": self.differences, "noise": self.noise}
+
+    def _limits(self) -> Tensor:
+        """Return how far out a reading is far beyond its channel's, and beyond any whole frame."""
+        return (self.magnitudes[1] / self.scale).clamp_min(UNIT_RATIO * USUAL_REACH)
+
+    def _scaled_down(self, ranges: Ranges, small: Tensor, varied: Tensor) -> Tensor:
+        """Tell which `small` channels are not just at rest: other units shrink the noise too."""
+        if self.noise is None:
+            return small & (small == varied).all()
+        return small & (UNIT_RATIO * ranges.quiet < ranges.quiet.new_tensor(self.noise))
 
     def _check_units(self, opening: Tensor, values: Tensor) -> Tensor | None:
         opening = torch.cat([opening, values[:, : CHECKED_FRAMES - opening.shape[1]]], 1)
@@ -118,6 +176,11 @@ class SignalFrontEnd(FrontEnd):
                     "on data in its units."
                 )
         return None
+
+
+def _listed(names: Sequence[str | int], chosen: Tensor) -> str:
+    picked = [*map(str, compress(names, chosen.tolist()))]
+    return ("channel " if len(picked) == 1 else "channels ") + ", ".join(picked)
 
 
 def _refuse_pictures(recording: Recording) -> None:
