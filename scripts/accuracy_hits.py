@@ -17,10 +17,10 @@ from accuracy_gestures import Examples, read
 from torchspot import ArrayRecording, Comparison, Event, Footage, HitDetector
 from torchspot.hits.reading import Material, read_material
 from torchspot.hits.sweep import fusion_holdout
-from torchspot.hits.tape import Tape
 from torchspot.ops.projections import best_split, class_rates
 from torchspot.report.highlights import choose_cuts
 from torchspot.synthetic.match import SquashMatch, squash_match
+from torchspot.training.tape import Tape
 
 METHODS = {"default": None, "pers": "pers"}
 TRACK_SETS = {"squash": 60, "shuttleset": 30}

@@ -19,17 +19,17 @@ from matplotlib.figure import Figure
 from accuracy_gestures import Examples as Pairs
 from accuracy_gestures import read
 from torchspot.evaluation.grids import best_row
-from torchspot.gestures.corpus import Corpus
-from torchspot.gestures.features import StepFeatures
-from torchspot.gestures.fitting import Examples
+from torchspot.gestures.decoder import normalised_trellis
 from torchspot.gestures.peak_search import Emitted
 from torchspot.gestures.preset import Preset, paper_settings, passages
-from torchspot.gestures.published import normalised_trellis
 from torchspot.gestures.settings import GestureSettings
-from torchspot.gestures.sweep import paper_figures, sweep_preset
 from torchspot.ops.peaks import smooth
+from torchspot.pipeline.pooling import StepFeatures
 from torchspot.progress import silent
 from torchspot.synthetic.hands import GESTURES, hand_clip
+from torchspot.training.examples import Corpus
+from torchspot.training.labelled import Examples
+from torchspot.training.trainer import paper_figures, sweep_preset
 
 SETS = {"rendered": ("hand", 50), "zdanski_hand": ("hand", None), "shrec2021": ("pose", 50)}
 CLIP, FILLERS, TOTAL_DELAY = 70, (35, 70, 105, 140), 8.29

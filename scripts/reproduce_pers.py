@@ -18,9 +18,9 @@ from torchspot.events import LABELLED
 from torchspot.hits.preset import best_parameters, search
 from torchspot.hits.scales import CoarseScale
 from torchspot.hits.sweep import fusion_holdout
-from torchspot.hits.tape import Tape
 from torchspot.report.sweeps import parameters_figure
 from torchspot.synthetic.match import squash_match
+from torchspot.training.tape import Tape
 
 CLASSES = {"hits": True, "other moments": False}
 

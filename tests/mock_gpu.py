@@ -138,7 +138,7 @@ def mock_gpu():
         for name, answer in answers.items():
             patch.setattr(torch.cuda, name, Mock(return_value=answer))
         pool = partial(ThreadPoolExecutor, initializer=MockGpu().__enter__)  # A mode is a thread's.
-        patch.setattr("torchspot.detection.uploads.ThreadPoolExecutor", pool)
+        patch.setattr("torchspot.pipeline.feeding.ThreadPoolExecutor", pool)
         patch.setattr("torch.nn.utils.clip_grad._group_tensors_by_device_and_dtype", _grouped)
         yield GPU
 

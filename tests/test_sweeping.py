@@ -6,13 +6,14 @@ import torch
 import torchspot
 from tests.gestures.toys import FPS, PRESET, performance
 from tests.hits import scenes
-from torchspot import Comparison, Event, GestureSpotter, HitDetector, InputError, sweeping
+from torchspot import Comparison, Event, GestureSpotter, HitDetector, InputError
 from torchspot.evaluation.grids import central_best_row, nested, split_grid, winning_edges
 from torchspot.evaluation.matching import match
 from torchspot.evaluation.protocols import morguet_lang
 from torchspot.evaluation.tally import Intervals, tally
-from torchspot.gestures import fitting
-from torchspot.gestures import sweep as gesture_sweep
+from torchspot.gestures import preset
+from torchspot.hits.preset import Pers
+from torchspot.training import labelled
 
 
 def noisy(seed):
@@ -86,10 +87,10 @@ def test_hits_are_searched_as_their_training_searches_them(device):
     data = [positions + 0.3 * torch.randn_like(positions)], [hits]
     grid = {"preset": "pers", "coarse": {"smoothing": [1, 5], "window": range(5, 16, 5)}}
     result = torchspot.sweep(grid, *data, fps=scenes.FPS, split=True, device=device)
-    chosen = HitDetector(scenes.FPS, **grid).to(device).fit(*data).scorer.scales[0].chosen
+    chosen = HitDetector(scenes.FPS, **grid).to(device).fit(*data).layers[0].scorer.scales[0].chosen
     same = (result.table[[f"coarse.{name}" for name in chosen]] == [*chosen.values()]).all(axis=1)
     assert result.table[same].total_rate.item() == result.best.total_rate.item()
-    assert result.model.scorer.scales[0].chosen == nested(result.settings)["coarse"]
+    assert result.model.layers[0].scorer.scales[0].chosen == nested(result.settings)["coarse"]
 
     result = torchspot.sweep({"training_steps": [2, 12]}, *data, fps=scenes.FPS, device=device)
     assert result.model.summary.expected_f1 == result.table.f1.max()
@@ -97,7 +98,7 @@ def test_hits_are_searched_as_their_training_searches_them(device):
 
 def test_each_stage_runs_once_for_what_it_depends_on(monkeypatch):
     calls = []
-    for module, name in ((fitting, "measure_takes"), (gesture_sweep, "fit_preset_bank")):
+    for module, name in ((labelled, "measure"), (preset, "fit_preset_bank")):
 
         def counted(*arguments, name=name, real=getattr(module, name)):  # noqa: B008
             calls.append(name)
@@ -105,7 +106,7 @@ def test_each_stage_runs_once_for_what_it_depends_on(monkeypatch):
 
         monkeypatch.setattr(module, name, counted)
     result = sweep(PRESET | {"states": [4, 6], "paper": {"background": [0, 2]}}, split=True)
-    assert calls == ["measure_takes", "fit_preset_bank", "fit_preset_bank"]
+    assert calls == ["measure"] * 3 + ["fit_preset_bank"] * 3  # The last is the final model's.
     assert result.swept[-2:] == ["paper.entry_spread", "paper.relative_threshold"]
 
 
@@ -146,9 +147,11 @@ def test_each_scale_has_its_own_edges_and_shared_ties_go_to_the_middle():
     ]
     parts = [rows.assign(window=window) for rows in scales for window in (40, 60, 80)]
     table, swept = pd.concat(parts, ignore_index=True), ["window", "coarse.window", "fine.size"]
-    best = sweeping._best_scales(table, ["window"], swept)
+    best = Pers.best(table, ["window"], swept)
     assert [*best.window] == [60, 60]
-    assert sweeping._edges(table, best, swept, "total_rate") == {"coarse.window": 7}
+    rows = (best.loc[[index]] for index in best.index)
+    edges = [winning_edges(Pers.rivals(table, row), row, swept, "total_rate") for row in rows]
+    assert edges == [{"coarse.window": 7}, {}]
 
 
 def test_a_number_in_quotes_is_a_number_as_in_a_config_file():

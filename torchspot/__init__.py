@@ -4,39 +4,39 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from torchspot.detection.inspection import inspect
     from torchspot.errors import DamagedRecordingError, InputError, InputWarning
     from torchspot.evaluation.cross_validation import cross_validate
     from torchspot.evaluation.matching import Comparison
     from torchspot.evaluation.metrics import score
-    from torchspot.events import Event
+    from torchspot.events import Event, Ongoing
     from torchspot.gestures.spotter import GestureSpotter
     from torchspot.hits.detector import HitDetector
-    from torchspot.hits.footage import Footage
     from torchspot.hmm import HMMBank, Windowed, fit_bank, train_bank
     from torchspot.io.checkpoint import load, save
     from torchspot.io.labels.reader import LabelledFile, read_labels
     from torchspot.io.labels.writer import events_table, write_events
     from torchspot.io.recordings import open_recording
     from torchspot.ops.projections import LDA, PCA, Fusion
+    from torchspot.pipeline.inspection import inspect
     from torchspot.recording import ArrayRecording, Recording
     from torchspot.report.overlay import write_overlay
     from torchspot.report.page import write_report
     from torchspot.sweeping import sweep
+    from torchspot.tracking.footage import Footage
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that commands which need no torch start at once.
 _MODULES = {
-    "detection.inspection": ["inspect"],
+    "pipeline.inspection": ["inspect"],
     "errors": ["DamagedRecordingError", "InputError", "InputWarning"],
     "evaluation.cross_validation": ["cross_validate"],
     "evaluation.matching": ["Comparison"],
     "evaluation.metrics": ["score"],
-    "events": ["Event"],
+    "events": ["Event", "Ongoing"],
     "gestures.spotter": ["GestureSpotter"],
     "hits.detector": ["HitDetector"],
-    "hits.footage": ["Footage"],
+    "tracking.footage": ["Footage"],
     "hmm": ["HMMBank", "Windowed", "fit_bank", "train_bank"],
     "io.checkpoint": ["load", "save"],
     "io.labels.writer": ["events_table", "write_events"],

@@ -5,17 +5,17 @@ from typing import Literal
 
 import torch
 
-from torchspot.detection.base import Detector
 from torchspot.evaluation.matching import Comparison
 from torchspot.evaluation.metrics import Score, score
 from torchspot.gestures.spotter import GestureSpotter
 from torchspot.hits.detector import HitDetector
 from torchspot.io.atomic import atomic_path, check_output
 from torchspot.io.checkpoint import save
-from torchspot.io.labels.writer import write_events
-from torchspot.io.video.h264 import write_video
 from torchspot.io.labels.reader import LabelledFile
+from torchspot.io.labels.writer import write_events
 from torchspot.io.recordings import open_recording
+from torchspot.io.video.h264 import write_video
+from torchspot.pipeline.detector import Detector
 from torchspot.progress import Progress
 from torchspot.report.timeline import timeline_figure
 from torchspot.synthetic.hands import hand_stream

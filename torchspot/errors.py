@@ -1,6 +1,8 @@
 """Errors that the user can mend."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -18,3 +20,14 @@ class InputWarning(UserWarning):
 def warn(message: str) -> None:
     """Give an `InputWarning`. The message names the file, the doubt and the remedy."""
     warnings.warn(message, InputWarning, stacklevel=2)
+
+
+@contextmanager
+def named_errors(name: str) -> Iterator[None]:
+    """Put a recording's name before any input error that lacks it."""
+    try:
+        yield
+    except InputError as error:
+        if name in str(error):
+            raise
+        raise type(error)(f"{name}: {error}") from None

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+Kind = Literal["gesture", "state", "instant"]
+"""A label's events have a course and a usual length, go on for any time, or are moments."""
 
 LABELLED = "_labelled"
 """Where a recording has spans with this label, only those spans count."""
@@ -45,6 +49,22 @@ class Event:
     def is_marker(self) -> bool:
         """Whether this marks a span as labelled or ignored, and is no gesture."""
         return self.label in (LABELLED, IGNORE)
+
+
+@dataclass(frozen=True, slots=True)
+class Ongoing:
+    """Something that seems to be under way in a live stream. It may yet come to nothing.
+
+    `progress` is the share of the label's usual length that has passed, up to 1.
+    """
+
+    label: str
+    actor: str | None
+    start_frame: int
+    start_s: float
+    progress: float
+    confidence: float
+    layer: str | None = None
 
 
 def events_of(events: Sequence[Event], actor: str | None) -> list[Event]:

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -57,6 +57,9 @@ class Recording(ABC):
     """The names of a pose's points."""
 
     actors: tuple[str, ...] | None = None
+
+    given_tracks: Recording | None = None
+    """Where the actors of a video are, if it comes with that."""
 
     fps: float | None = None
     """The usual number of frames a second."""
@@ -295,6 +298,9 @@ def _kind_of(frames: Tensor | np.ndarray, recording: Recording) -> Kind:
 def _listed(names: Sequence[str], most: int = 8) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+Source: TypeAlias = "Recording | Tensor | np.ndarray"
 
 
 def as_frames(frames: Tensor | ArrayLike) -> Tensor:

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from torchspot.detection.base import Detector
-from torchspot.detection.inspection import Inspection, inspect
 from torchspot.distributed import spread
 from torchspot.errors import InputError
 from torchspot.events import Event
@@ -14,6 +12,8 @@ from torchspot.io.live import open_source
 from torchspot.io.options import ReadOptions
 from torchspot.io.partial import PartialTable, version_of
 from torchspot.io.sources import MISPLACED_TRACKS, Inputs, doubt_rate, listed_inputs, with_tracks
+from torchspot.pipeline.detector import Detector
+from torchspot.pipeline.inspection import Inspection, inspect
 from torchspot.progress import Progress
 from torchspot.recording import Recording
 
@@ -22,9 +22,9 @@ def inputs_for(
     model: Detector, given: Sequence[str], tracks: Path | None, options: ReadOptions
 ) -> Inputs:
     """Return the recordings that files, labels and folders stand for."""
-    if tracks and model.kind != "hits":
+    if tracks and model.frontend.kind != "players":
         raise InputError(MISPLACED_TRACKS)
-    images = model.max_side is not None and not model.channels
+    images = model.frontend.max_side is not None and not model.channels
     return listed_inputs(given, tracks, options, images=images)
 
 

@@ -6,23 +6,25 @@ from itertools import product
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 import torch
 
-from torchspot.detection.base import Detector, Source, checked_rate
-from torchspot.detection.summary import Validation
 from torchspot.distributed import spread, world_size
 from torchspot.errors import InputError
-from torchspot.evaluation.grids import central_best_row, nested, split_grid, winning_edges
-from torchspot.evaluation.matching import Comparison
-from torchspot.evaluation.metrics import has_instants
+from torchspot.evaluation.grids import nested, split_grid, winning_edges
 from torchspot.evaluation.search import check_count
 from torchspot.events import Event
-from torchspot.gestures.sweep import GestureSweep
-from torchspot.hits.trials import HitSweep
+from torchspot.frontends.registry import frontend_class, kinds
+from torchspot.models import new_model
+from torchspot.pipeline.detector import Detector, checked_rate
+from torchspot.pipeline.summary import Validation, coverage
 from torchspot.progress import Progress, silent
+from torchspot.recording import Recording, Source
+from torchspot.training.labelled import Labelled
+from torchspot.training.rating import DECISIONS
+from torchspot.training.trainer import Trainer
 
+PRESET_TABLES = {"paper": "morguet-lang", "coarse": "pers", "fine": "pers"}
 MOST_TRAININGS = 2_000
 
 
@@ -41,6 +43,8 @@ class Sweep(NamedTuple):
     model: Detector
     """Trained with those settings on all of the recordings."""
     validation: Validation
+    coverage: str
+    """What the figures hold for."""
     skipped: list[str]
     """Why some settings could not be trained."""
     edges: dict[str, float]
@@ -50,45 +54,64 @@ class Sweep(NamedTuple):
 class Plan(NamedTuple):
     """A checked grid: what is fixed, what needs a training for each value, and what is a batch."""
 
-    kind: type[GestureSweep | HitSweep]
+    model: Detector  # Unfitted, with the fixed settings.
     fixed: dict[str, Any]
     looped: dict[str, list[Any]]
     batched: dict[str, list[Any]]
 
 
-def plan(grid: Mapping[str, Any], labels: Sequence[Sequence[Event]], split: bool = False) -> Plan:
-    """Check a grid before any recording is read. Instants call for a hit detector."""
-    kind = HitSweep if has_instants(Comparison(events, []) for events in labels) else GestureSweep
+def plan(
+    grid: Mapping[str, Any],
+    recordings: Sequence[Recording],
+    labels: Sequence[Sequence[Event]],
+    split: bool = False,
+) -> Plan:
+    """Check a grid before any recording is read."""
     fixed, axes = split_grid(grid)
     if "preset" in axes:
         raise InputError("Presets have different settings and figures. Sweep one at a time.")
-    if fixed.get("preset") == ("morguet-lang" if kind is HitSweep else "pers"):
-        raise InputError(
-            f"The preset {fixed['preset']} does not suit these labels: morguet-lang learns from "
-            "intervals, and pers from instants."
-        )
-    if split and not fixed.get("preset"):
+    firsts = {name: values[0] for name, values in axes.items()}
+    model = new_model(recordings, labels, None, nested(fixed | firsts))
+    if split and not model.trainer.can_split:
         raise InputError(
             "The default models always hold out every fold. Only a preset has a split."
         )
-    kind.settings.checked(nested(fixed))
     for name, values in axes.items():
         for number, value in enumerate(values):
-            checked = kind.settings.checked(nested(fixed | {name: value}))
-            if isinstance(value, str) and kind is GestureSweep:
+            checked = model.settings_type.checked(nested(fixed | {name: value}))
+            if (
+                isinstance(value, str)
+                and not value.endswith("s")
+                and "." not in name.removeprefix("paper.")
+            ):
                 values[number] = attrgetter(name)(checked)  # A number may be in quotes.
-        kind.check_axis(name, fixed.get("preset"))
+        _check_axis(name, fixed.get("preset"))
     # Those that change how recordings are read vary slowest, so that one reading serves many.
-    order = sorted(axes, key=lambda name: name not in kind.reading)
+    reading = {"features", *(name for kind in kinds() for name in frontend_class(kind).settings)}
+    order = sorted(axes, key=lambda name: name not in reading)
     axes = {name: [*dict.fromkeys(axes[name])] for name in order}
-    looped = {name: values for name, values in axes.items() if not kind.is_batched(name)}
+    looped = {name: values for name, values in axes.items() if not model.trainer.is_batched(name)}
     batched = {name: values for name, values in axes.items() if name not in looped}
 
     trainings = math.prod(map(len, looped.values()))
-    tables = nested(batched).values() if kind is HitSweep else [batched]
+    # Each table of settings is searched on its own.
+    tables = nested(
+        {name if "." in name else f".{name}": x for name, x in batched.items()}
+    ).values()
     check_count(trainings, MOST_TRAININGS, "trainings")
     check_count(trainings * sum(math.prod(map(len, table.values())) for table in tables))
-    return Plan(kind, fixed, looped, batched)
+    return Plan(model, fixed, looped, batched)
+
+
+def _check_axis(name: str, preset: str | None) -> None:
+    """Refuse to vary a setting that the model does not have."""
+    if (owner := PRESET_TABLES.get(name.partition(".")[0], preset)) != preset:
+        raise InputError(f'{name} belongs to the preset. Add preset = "{owner}".')
+    if preset == "morguet-lang" and name in DECISIONS:
+        raise InputError(
+            f"{name} belongs to the default model. The preset has paper.entry_weight and "
+            "paper.relative_threshold."
+        )
 
 
 def sweep(
@@ -108,67 +131,49 @@ def sweep(
     and `step`. With `split` a preset holds out only one fold, by default a quarter. Under
     `torchrun` the processes share the work, and each returns the whole result.
     """
-    kind, fixed, looped, batched = plan(grid, labels, split)
-    trials = kind((recordings, labels, subjects), checked_rate(fps), torch.device(device), progress)
+    labelled = Labelled(recordings, labels, subjects, checked_rate(fps), torch.device(device))
+    first, fixed, looped, batched = plan(grid, labelled.recordings, labelled.labels, split)
+
+    def trainer(settings: dict[str, Any]) -> Trainer:
+        model = type(first)(fps, **nested(settings)).to(device)
+        return model.trainer(model, labelled, progress)
+
     loops = [dict(zip(looped, values, strict=True)) for values in product(*looped.values())]
     # With fewer trainings than processes, several share each one's batch.
     shares = max(1, world_size() // len(loops))
 
-    def rate(job: tuple[dict[str, Any], int]) -> tuple[pd.DataFrame, Validation] | InputError:
+    def rate(job: tuple[dict[str, Any], int]) -> tuple[pd.DataFrame, str | None] | InputError:
         loop, share = job
 
         def own(rows: pd.DataFrame) -> pd.DataFrame:
             return rows.iloc[len(rows) * share // shares : len(rows) * (share + 1) // shares]
 
         try:
-            table, validation = trials.rate(nested(fixed | loop), batched, own, split)
+            table, examples = trainer(fixed | loop).rate(batched, own, split)
         except InputError as error:
             where = ", ".join(f"{name} = {value}" for name, value in loop.items())
             return InputError(f"With {where}: " * bool(loop) + str(error))
-        return table.assign(**{name: [x] * len(table) for name, x in loop.items()}), validation
+        table = table.assign(**{name: [x] * len(table) for name, x in loop.items()})
+        return table, examples.folds.hindrance
 
     results = spread(rate, [*product(loops, range(shares))])
     skipped = [*dict.fromkeys(str(one) for one in results if isinstance(one, InputError))]
     rated = [one for one in results if not isinstance(one, InputError) and len(one[0])]
     if not rated:
         raise InputError(skipped[0])
-    tables, validations = zip(*rated, strict=True)
+    tables, hindrances = zip(*rated, strict=True)
     table = pd.concat(tables, ignore_index=True)
-    swept = [*looped, *(str(name) for name in table if kind.is_batched(str(name)))]
+    swept = [*looped, *(str(name) for name in table if first.trainer.is_batched(str(name)))]
     table = table[[*swept, *table.columns.difference(swept, sort=False)]]
-    if "scale" in table:
-        table = table.sort_values("scale", kind="stable", ignore_index=True)
-        figure, best = "total_rate", _best_scales(table, [*looped], swept)
-    else:
-        figure, best = "f1", central_best_row(table, swept, "f1")
+    best, figure = first.trainer.best(table, [*looped], swept), first.trainer.figure
     chosen = (pair for row in best[swept].to_dict("records") for pair in row.items())
     settings = fixed | {str(name): value for name, value in chosen if pd.isna(value) is False}
-    model = trials.fit(nested(settings))
-    edges = _edges(table, best, swept, figure)
-    return Sweep(table, swept, figure, best, settings, model, validations[0], skipped, edges)
-
-
-def _best_scales(table: pd.DataFrame, looped: list[str], swept: list[str]) -> pd.DataFrame:
-    """Return each scale's best row, under the shared settings that give their best mean."""
-    choices = [
-        pd.concat(
-            [central_best_row(rows, swept, "total_rate") for _, rows in alike.groupby("scale")]
-        )
-        for _, alike in table.groupby(looped or np.zeros(len(table)), sort=False, dropna=False)
-    ]
-    means = [rows[:1].assign(total_rate=rows.total_rate.mean()) for rows in choices]
-    return choices[
-        central_best_row(pd.concat(means, ignore_index=True), looped, "total_rate").index[0]
-    ]
-
-
-def _edges(
-    table: pd.DataFrame, best: pd.DataFrame, swept: list[str], figure: str
-) -> dict[str, float]:
-    """Compare each chosen row with those of its own scale, if there are scales."""
-    ordered = [name for name in swept if name != "seed"]
+    (final := trainer(settings)).fit()
     edges: dict[str, float] = {}
-    for index in best.index:
-        rivals = table[table.scale == best.scale[index]] if "scale" in table else table
-        edges |= winning_edges(rivals, best.loc[[index]], ordered, figure)
-    return edges
+    for row in (best.loc[[index]] for index in best.index):
+        ordered = [name for name in swept if name != "seed"]
+        edges |= winning_edges(final.rivals(table, row), row, ordered, figure)
+    validation: Validation = "recordings" if hindrances[0] else "subjects"
+    validation = "spliced" if final.detector.summary.validation == "spliced" else validation
+    found = table, swept, figure, best, settings, final.detector
+    return Sweep(*found, validation, coverage(validation, hindrances[0]), skipped, edges)

@@ -16,9 +16,6 @@ from benchmarks.measuring import Row, best_time, threads
 from torchspot import Comparison, Event
 from torchspot.evaluation.protocols import morguet_lang
 from torchspot.events import LABELLED
-from torchspot.gestures.calibration import as_events
-from torchspot.gestures.features import StepFeatures
-from torchspot.gestures.fitting import Examples
 from torchspot.gestures.peak_search import Emitted, Passage
 from torchspot.gestures.preset import Preset, paper_settings
 from torchspot.gestures.settings import GestureSettings
@@ -26,10 +23,13 @@ from torchspot.hits.reading import read_material
 from torchspot.hits.scales import window_offsets
 from torchspot.hits.settings import WINDOW, CoarseGrid, FineGrid, HitSettings
 from torchspot.hits.sweep import settings_table, sweep_coarse, sweep_fine
-from torchspot.hits.tape import Tape
 from torchspot.hmm.contextual import Scored
+from torchspot.pipeline.pooling import StepFeatures
 from torchspot.progress import silent
 from torchspot.synthetic.match import squash_match
+from torchspot.training.calibration import as_events
+from torchspot.training.labelled import Examples
+from torchspot.training.tape import Tape
 
 SAMPLE = 20
 COARSE = CoarseGrid(smoothing=range(1, 30, 3), window=range(6, 52, 5), delay=range(-10, 10, 2))

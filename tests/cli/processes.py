@@ -69,5 +69,5 @@ def _run(terminal, arguments):
     os.login_tty(os.open(terminal, os.O_RDWR))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # CI may ignore these two.
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
-    sys.stdin = sys.__stdin__ = open(0)  # noqa: PTH123, SIM115
+    sys.stdin = sys.__stdin__ = open(0)  # noqa: SIM115
     main(arguments)

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 import torchspot
-from torchspot.detection.inspection import inspect
 from torchspot.evaluation.excerpts import excerpt
 from torchspot.hits.detector import HitDetector
-from torchspot.hits.footage import Footage
+from torchspot.pipeline.inspection import inspect
 from torchspot.report.contact_sheet import contact_sheet_figure
 from torchspot.report.overlay import overlay_frames
 from torchspot.report.sights import sights
 from torchspot.synthetic.match import SquashMatch
+from torchspot.tracking.footage import Footage
 
 
 @pytest.fixture(scope="module")

@@ -6,10 +6,11 @@ import shutil
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 from typer.main import get_command
 
-from torchspot import Event, read_labels, training, write_events
+from torchspot import ArrayRecording, Event, models, read_labels, write_events
 from torchspot.cli import app
 from torchspot.io.video.h264 import write_video
 from torchspot.sweeping import plan
@@ -69,7 +70,7 @@ def test_options_in_the_text_exist(page):
 def test_settings_are_valid(page):
     for grid in map(tomllib.loads, blocks(page, "toml")):
         label = Event("a", 0, 0 if grid.get("preset") == "pers" else 9)
-        assert plan(grid, [[label]]).fixed
+        assert plan(grid, [ArrayRecording(np.zeros((20, 2)))], [[label]]).fixed
 
 
 def table_with(page, heading):
@@ -96,6 +97,7 @@ def gesture_files(tmp_path_factory, film, videos):
         table.write_text("file,label,start_s,end_s,subject\n" + "".join(rows))
         for file in set(files) - {video.name}:
             shutil.copy(video, table.parent / file)
+    film(folder / "take1.mp4", moves, 4.6)  # A copy would be no second person.
     film(folder / "match.mp4", moves, 30)
     shutil.copytree(folder / "takes", folder / "videos")
     shutil.copy(videos / "model.safetensors", folder)
@@ -132,14 +134,14 @@ FILES = {"hits.md": "match_files", "tracking.md": "match_files", "sweeps.md": "s
 @pytest.fixture
 def quick(monkeypatch):
     """Shorten every training that the commands start."""
-    new_model = training.new_model
+    new_model = models.new_model
 
-    def quick_model(files, fps, settings):
-        hits = files[0].events[0].length == 1
+    def quick_model(recordings, labels, fps, settings):
+        hits = labels[0][0].length == 1
         short = {"training_steps": 30} if hits else {"emissions": "gaussian", "folds": 2}
-        return new_model(files, fps, settings | short)
+        return new_model(recordings, labels, fps, settings | short)
 
-    monkeypatch.setattr(training, "new_model", quick_model)
+    monkeypatch.setattr(models, "new_model", quick_model)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)])

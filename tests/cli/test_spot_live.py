@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 import torchspot
+from torchspot.frontends.reader import Reader
 from torchspot.io.labels.writer import event_json
 
 
@@ -70,14 +71,14 @@ def test_a_slow_model_keeps_up_by_taking_all_that_has_arrived(
     clip = film(tmp_path / "short.mp4", [("down", 0.3, 1.3)], 1.5)  # Fits the camera's backlog.
     model = videos / "model.safetensors"
     (event,) = torchspot.load(model).spot(torchspot.open_recording(clip))
-    measure, sizes = torchspot.GestureSpotter.measure, []
+    push, sizes = Reader.push, []
 
-    def slowly(self, frames, times, state):
+    def slowly(self, frames, times, *more):
         time.sleep(0.2)  # Four frames' time.
         sizes.append(len(times))
-        return measure(self, frames, times, state)
+        return push(self, frames, times, *more)
 
-    monkeypatch.setattr(torchspot.GestureSpotter, "measure", slowly)
+    monkeypatch.setattr(Reader, "push", slowly)
     result = cli("spot", model, f"camera:{clip}")
     assert sum(sizes) == 30 and len(sizes) < 15
     assert (result.status, result.err) == (0, "")

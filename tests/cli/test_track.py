@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 
 from torchspot.cli.track import track
 from torchspot.errors import DamagedRecordingError, InputError
-from torchspot.io.video.h264 import write_video
 from torchspot.io.recordings import open_recording
+from torchspot.io.video.h264 import write_video
 from torchspot.synthetic.match import squash_match
 
 MATCH = squash_match(20, seed=3)

@@ -21,7 +21,7 @@ def test_clean_data_get_no_notes():
 
 @pytest.mark.parametrize(
     ("change", "note"),
-    [({"label": "A"}, "'A' and 'a'"), ({"end_frame": 30}, "frames 30 to 30, lasts one frame")],
+    [({"label": "A"}, "'A' and 'a'"), ({"end_frame": 30}, "frame 30, lasts one frame")],
 )
 def test_an_odd_label_is_pointed_out(change, note):
     (found,) = notes(labels=[replace(LABELS[0], **change), *LABELS[1:]])
@@ -36,7 +36,7 @@ def test_a_clock_among_the_channels_is_pointed_out(channels, name):
 
 
 def test_settings_without_effect_are_pointed_out():
-    paper, moments = notes(paper={"normalisation": "N1"}, hu_order=2, differences=False)
+    moments, paper = notes(paper={"normalisation": "N1"}, hu_order=2, differences=False)
     assert "[paper] had no effect" in paper and "hu_order had no effect" in moments
 
 

@@ -64,7 +64,7 @@ def test_an_empty_mask_a_single_pixel_and_a_full_mask_hold_no_event():
 
 @pytest.mark.parametrize("kind", ["N1", "N2"])
 def test_the_preset_ends_events_at_the_papers_peaks(kind):
-    spotter, paper = fitted(kind), fitted(kind).decoder.rules
+    spotter, paper = fitted(kind), fitted(kind).layers[0].decoder.rules
 
     def smoothed(signal):
         scores = spotter(signal[None])[0].tolist()
@@ -75,7 +75,7 @@ def test_the_preset_ends_events_at_the_papers_peaks(kind):
     thresholds = high - relative * (high - low)  # Equation 6
     windows = paper.peak_before, paper.peak_after
     expected = rules.peaks(smoothed(SIGNAL), *windows, thresholds, paper.least_distance)
-    assert np.array(spotter.decoder.ranges) == pytest.approx(np.c_[low, high], rel=1e-4)
+    assert np.array(spotter.layers[0].decoder.ranges) == pytest.approx(np.c_[low, high], rel=1e-4)
     assert [(e.end_frame, "ab".index(e.label)) for e in spotter.spot(SIGNAL)] == expected
     assert [frame for frame, _ in expected] == pytest.approx([e.end_frame for e in TRUTH], abs=10)
 

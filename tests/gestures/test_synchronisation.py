@@ -4,7 +4,7 @@ import copy
 
 from tests.gestures.toys import EVERY_KIND, SIGNAL, fitted
 from tests.waits import WAITS, Calls
-from torchspot.gestures.model import BLOCK_SCORES
+from torchspot.pipeline.scorer import BLOCK_SCORES
 
 
 def calls_of_a_push(kind, streams, repeats):
@@ -20,7 +20,7 @@ def calls_of_a_push(kind, streams, repeats):
 @EVERY_KIND
 def test_operations_and_waits_do_not_grow_with_frames_or_streams(kind, monkeypatch):
     monkeypatch.setitem(BLOCK_SCORES, "cpu", BLOCK_SCORES["gpu"])
-    few, many = calls_of_a_push(kind, 10, 8), calls_of_a_push(kind, 20, 12)
+    few, many = calls_of_a_push(kind, 10, 9), calls_of_a_push(kind, 20, 12)
     waits = [sum(count for name, count in calls.items() if name in WAITS) for calls in (few, many)]
     assert 0 < waits[0] == waits[1] <= 16
     assert many.total() == few.total()

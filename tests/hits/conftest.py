@@ -26,12 +26,14 @@ def match():
 @pytest.fixture(scope="session")
 def material(match):
     video, tracks, hits = match
-    return read_material([Footage(video, tracks)], [hits], HitSettings(preset="pers", **VIEW))
+    settings = HitSettings(preset="pers", fine=FINE, coarse={"window": 15}, **VIEW)
+    return read_material([Footage(video, tracks)], [hits], settings)
 
 
 @pytest.fixture(scope="session")
 def paper(material):
-    return HitDetector(preset="pers", fine=FINE, coarse={"window": 15}, **VIEW).learn(material)
+    material.trainer.fit()
+    return material.trainer.detector
 
 
 @pytest.fixture(scope="session")

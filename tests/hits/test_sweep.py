@@ -53,10 +53,11 @@ def test_each_fine_row_equals_a_single_run(batches, material):
 
 def test_sliding_scores_equal_those_of_the_samples(paper, material):
     tape, places = material.tape, material.tape.samples.places
-    for scale in paper.scorer.scales:
+    scorer = paper.layers[0].scorer
+    for scale in scorer.scales:
         offsets = torch.arange(scale.offsets[0] - 2, scale.offsets[-1] + 1)
         paths, images = (tape.around(part, places, offsets) for part in (tape.paths, tape.images))
-        sliding = scale(paths, paper.scorer.encode(images))[:, 2]
+        sliding = scale(paths, scorer.encode(images.flatten(-2)))[:, 2]
         torch.testing.assert_close(sliding, scale.score(tape, places), atol=1e-3, rtol=1e-4)
 
 
@@ -79,7 +80,7 @@ def test_folds_keep_people_apart_and_hold_a_quarter_each():
     samples = tape_of(positions, hits).samples
     assert (samples.folds.bincount() / len(samples.folds) - 0.25).abs().max() < 0.05
     given = {"fps": FPS, "subjects": "abca"}
-    tape = read_material([positions] * 4, [hits] * 4, HitSettings(), **given).tape
+    tape = read_material([positions + n for n in range(4)], [hits] * 4, HitSettings(), **given).tape
     assert tape.folds.view(4, -1).unique(dim=1).tolist() == [[0], [1], [2], [0]]
 
 

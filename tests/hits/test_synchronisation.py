@@ -4,8 +4,7 @@ import pytest
 
 from tests.hits.scenes import rally
 from tests.waits import WAITS, Calls
-from torchspot.hits import video
-from torchspot.tracking import scene
+from torchspot.tracking import scene, windows
 
 
 def calls_of_a_push(detector, frames, start, stop, tracks=None):
@@ -34,6 +33,6 @@ def test_operations_and_waits_on_tracks_do_not_grow_with_frames(detector):
 def test_waits_on_video_do_not_grow_with_frames(model, match, request, monkeypatch):
     detector, tracks = request.getfixturevalue(model), match[1].frames if model == "paper" else None
     monkeypatch.setattr(scene, "CPU_BATCH", scene.GPU_BATCH)
-    monkeypatch.setattr(video, "CPU_BLOCK", video.GPU_BLOCK)
+    monkeypatch.setattr(windows, "CPU_BLOCK", windows.GPU_BLOCK)
     few, many = (calls_of_a_push(detector, match[0].frames, 250, end, tracks) for end in (350, 500))
     assert 0 < waits(few) == waits(many) <= 20

@@ -108,4 +108,7 @@ def test_players_are_counted_in_each_recording_and_not_by_shirt_number():
     (positions, hits), teams = rally(150, 1), [("7", "23"), ("Ann", "Bo")]
     footage = [Footage(blank(150, FPS), named(10 * positions, *team)) for team in teams]
     labels = [[replace(hit, actor=team[int(hit.actor)]) for hit in hits] for team in teams]
-    assert read_material(footage, labels, HitSettings(window=8)).view.players == 2
+    assert (
+        read_material(footage, labels, HitSettings(window=8)).trainer.frontends()[0].view.players
+        == 2
+    )

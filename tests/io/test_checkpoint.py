@@ -14,6 +14,9 @@ from tests.gestures.toys import EVERY_KIND, SIGNAL, assert_same, fitted
 from torchspot import GestureSpotter, InputError, load, save
 from torchspot.io.checkpoint import FORMAT_VERSION, KEY, describe
 
+POOLING, BANK = "config.layers.0.scorer.pooling", "config.layers.0.scorer.bank"
+DECODER = "config.layers.0.decoder"
+MEAN = "layers.0.scorer.pooling.mean"
 HUGE = 10**13  # More than any machine could allocate.
 
 
@@ -28,7 +31,7 @@ def forge(path, kind, place=None, value=None, tensors=None):
     with safetensors.safe_open(original, "pt") as file:
         header = json.loads(file.metadata()[KEY])
     if place:
-        *parents, name = place.split(".")
+        *parents, name = (int(part) if part.isdecimal() else part for part in place.split("."))
         reduce(getitem, parents, header)[name] = value
     save_file(load_file(original) | (tensors or {}), path, {KEY: json.dumps(header)})
     return path
@@ -68,7 +71,7 @@ def test_a_failed_write_leaves_the_earlier_file_whole(path, monkeypatch):
 
 def test_what_could_not_be_loaded_is_not_saved(path):
     diverged = copy.deepcopy(fitted("gaussian"))
-    diverged.steps.mean[0] = torch.nan
+    diverged.layers[0].scorer.pooling.mean[0] = torch.nan
     for model, message in [
         (GestureSpotter(), "fitted"),
         (diverged.bank, "Wrap"),
@@ -120,28 +123,28 @@ FORGERIES = {
         ("config.max_delay", HUGE),
         ("config.frontend.kind", "registry"),
         ("config.frontend.channels", HUGE),
-        ("config.steps.size", HUGE),
-        *(("config.steps.stride", stride) for stride in (HUGE, 0, 1.5)),
-        *(("config.bank.states", states) for states in (HUGE, [7], [7, 0], [7, 2.5])),
-        ("config.bank.features", HUGE),
-        ("config.bank.background", HUGE),
-        ("config.decoder.memory", HUGE),
-        ("config.decoder.end_shift", HUGE),
-        ("config.decoder.bonus", torch.nan),
-        ("config.decoder.log_lengths", [[1, 1]]),
-        ("config.decoder.log_lengths", [[1, 1], [1, 0]]),
+        (f"{POOLING}.size", HUGE),
+        *((f"{POOLING}.stride", stride) for stride in (HUGE, 0, 1.5)),
+        *((f"{BANK}.states", states) for states in (HUGE, [7], [7, 0], [7, 2.5])),
+        (f"{BANK}.features", HUGE),
+        (f"{BANK}.background", HUGE),
+        (f"{DECODER}.memory", HUGE),
+        (f"{DECODER}.end_shift", HUGE),
+        (f"{DECODER}.bonus", torch.nan),
+        (f"{DECODER}.log_lengths", [[1, 1]]),
+        (f"{DECODER}.log_lengths", [[1, 1], [1, 0]]),
     ],
     "neural": [
-        ("config.bank.states", [HUGE, 2]),
-        ("config.bank.network.members", HUGE),
-        *(("config.bank.network.look_ahead", steps) for steps in (HUGE, -1)),
+        (f"{BANK}.states", [HUGE, 2]),
+        (f"{BANK}.network.members", HUGE),
+        *((f"{BANK}.network.look_ahead", steps) for steps in (HUGE, -1)),
     ],
     "N2": [
-        ("config.bank.prototypes", HUGE),
-        ("config.steps.stride", 2),
-        ("config.decoder.ranges", [[0, 1]]),
-        ("config.decoder.entry_weight", 1e300),
-        ("config.decoder.rules.peak_before", HUGE),
+        (f"{BANK}.prototypes", HUGE),
+        (f"{POOLING}.stride", 2),
+        (f"{DECODER}.ranges", [[0, 1]]),
+        (f"{DECODER}.entry_weight", 1e300),
+        (f"{DECODER}.rules.peak_before", HUGE),
     ],
 }
 
@@ -158,10 +161,10 @@ def test_a_forged_header_is_refused_before_anything_is_allocated(forgery, path):
 @pytest.mark.parametrize(
     "tensors",
     [
-        {"steps.mean": torch.full((6,), torch.nan)},
-        {"steps.mean": torch.full((6,), torch.inf)},
-        {"steps.mean": torch.zeros(6, dtype=torch.long)},
-        {"steps.mean": torch.zeros(7)},
+        {MEAN: torch.full((6,), torch.nan)},
+        {MEAN: torch.full((6,), torch.inf)},
+        {MEAN: torch.zeros(6, dtype=torch.long)},
+        {MEAN: torch.zeros(7)},
         {"stranger": torch.zeros(1)},
     ],
 )

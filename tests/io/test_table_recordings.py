@@ -8,12 +8,12 @@ from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 from torchspot.errors import InputError
-from torchspot.io.tables import recording as table_recording
-from torchspot.io.tables.columns import Columns
 from torchspot.io.labels.reader import read_labels
 from torchspot.io.live import RowRecording
 from torchspot.io.options import ReadOptions
 from torchspot.io.recordings import open_recording
+from torchspot.io.tables import recording as table_recording
+from torchspot.io.tables.columns import Columns
 from torchspot.io.tables.table import Table
 
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from tests.ops import rules
-from torchspot.detection.peaks import PeakPicker, PeakRules
 from torchspot.ops.peaks import find_peaks, smooth
+from torchspot.pipeline.peaks import PeakPicker, PeakRules
 
 SEEDS, FRAMES = st.integers(0, 999), st.integers(0, 6)
 
@@ -51,7 +51,7 @@ def test_a_stream_of_scores_follows_all_four_rules(seed, durations, size):
     settings = PeakRules(**dict(zip(PeakRules.model_fields, durations, strict=True)))
     picker = PeakPicker(settings, torch.tensor(least), 2)
     pushed = [picker.push(chunk) for chunk in scores.split(size, 1)]
-    pushed.append(picker.push(scores[:, :0], last=True))
+    pushed.append(picker.push(None))
     for stream, own in enumerate(scores.tolist()):
         own = rules.smoothed(own, *durations[:2])
         expected = rules.peaks(own, *durations[2:4], least, durations[4])

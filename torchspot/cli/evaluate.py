@@ -47,7 +47,8 @@ def evaluate(
 ) -> None:
     """Cross-validate: train without each fold or person, and score on what was held out."""
     from torchspot.evaluation.cross_validation import cross_validate
-    from torchspot.training import new_model, open_all, read_examples, read_settings
+    from torchspot.models import new_model
+    from torchspot.preparation import open_all, read_examples, read_settings
 
     settings = read_settings(
         config, features=features, preset=preset, seed=seed, max_delay=max_delay
@@ -56,12 +57,13 @@ def evaluate(
         raise InputError(
             f"{config}: hand_box is about one frame, which some folds lack. Remove it."
         )
-    files, chosen = read_examples(labels, options), chosen_device(device)
+    files, chosen = read_examples(labels, options, settings), chosen_device(device)
+    recordings, events = open_all(files, options), [file.events for file in files]
     with progress_bars() as progress:
         parts, pooled = cross_validate(
-            lambda: new_model(files, options.fps, settings).to(chosen),
-            open_all(files, options),
-            [file.events for file in files],
+            lambda: new_model(recordings, events, options.fps, settings).to(chosen),
+            recordings,
+            events,
             subjects=[file.subject for file in files],
             by=by,
             folds=folds,

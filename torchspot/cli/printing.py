@@ -76,7 +76,8 @@ def print_score(
     map_tolerance_s: Mapping[float, float] | None = None,
 ) -> None:
     """Print a row for each class, the total and the mean, then every other known figure."""
-    rule = f"IoU >= {result.iou:g}" if result.iou else f"within {result.tolerance_s:g} s"
+    rules = (result.iou, "IoU >= {:g}"), (result.tolerance_s, "within {:g} s")
+    rule = ", or ".join(text.format(limit) for limit, text in rules if limit is not None)
     table = _counts_table(f"class ({rule})")
     for label, counts in result.classes.items():
         table.add_row(Text(label), *_counts(counts), *_rates(counts))

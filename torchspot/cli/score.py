@@ -70,9 +70,10 @@ def _score_by_class(
     from torchspot.evaluation import metrics, precision
 
     result = metrics.score(parts, iou=iou, tolerance_s=tolerance_s)
+    has_intervals = metrics.matching_rule(parts)["tolerance_s"] is None or result.iou is not None
     timed = all(part.fps for part in parts if part.truth and part.found)
     precisions = {
-        "map_iou": None if metrics.has_instants(parts) else precision.map_over_ious(parts),
+        "map_iou": precision.map_over_ious(parts) if has_intervals else None,
         "map_tolerance_s": precision.map_over_tolerances(parts) if timed else None,
     }
     _note_unknowns(parts, also="" if timed else ", delays and mAP over tolerances")

@@ -56,13 +56,13 @@ def spot(
     options: ReadOptions,
 ) -> None:
     """Find events in recordings, or live as JSON lines."""
-    from torchspot.detection.inspection import inspect
     from torchspot.io.atomic import check_output, is_device
     from torchspot.io.checkpoint import load
     from torchspot.io.labels.writer import event_outputs, write_events
     from torchspot.io.live import CAMERA, is_live, open_source
     from torchspot.io.partial import PartialTable
     from torchspot.io.sources import MISPLACED_TRACKS, Inputs
+    from torchspot.pipeline.inspection import inspect
     from torchspot.spotting import collect_events, inputs_for, open_input
 
     live = any(map(is_live, inputs))

@@ -30,19 +30,23 @@ def sweep(
 ) -> None:
     """Rate every combination of some settings on held-out data, and save the best model."""
     from torchspot import sweeping
-    from torchspot.detection.summary import COVERAGE
     from torchspot.evaluation.matching import Comparison
     from torchspot.evaluation.metrics import score
     from torchspot.io.atomic import check_output
     from torchspot.io.labels.reader import label_files, read_labels
     from torchspot.io.paths import canonical
+    from torchspot.preparation import open_all, paths_of, read_examples, read_settings
     from torchspot.report.sweeps import FILES, write_sweep
-    from torchspot.training import open_all, paths_of, read_examples, read_settings
 
-    values, files = read_settings(grid), read_examples(labels, options)
-    events, unseen = [f.events for f in files], read_labels(test, options=options) if test else []
+    values = read_settings(grid)
+    files = read_examples(labels, options, values)
+    events, unseen = (
+        [f.events for f in files],
+        read_labels(test, overlaps=True, options=options) if test else [],
+    )
+    recordings = open_all(files, options)
     try:
-        sweeping.plan(values, events, split)
+        sweeping.plan(values, recordings, events, split)
     except InputError as error:
         raise InputError(f"{grid}: {error}") from None
     if both := {canonical(f.path) for f in files} & {canonical(f.path) for f in unseen}:
@@ -54,7 +58,7 @@ def sweep(
     with progress_bars() as progress:
         result = sweeping.sweep(
             values,
-            open_all(files, options),
+            recordings,
             events,
             fps=options.fps,
             subjects=[file.subject for file in files],
@@ -72,7 +76,7 @@ def sweep(
         typer.echo("\n".join(f"  {name}: {x}" for name, x in row.items() if x is not None))
     for name, value in result.edges.items():
         note(f"The best {name}, {value:g}, is at the edge of the grid. Widen it if you can.")
-    note(f"The best of many is optimistic. {COVERAGE[result.validation]}")
+    note(f"The best of many is optimistic. {result.coverage}")
     note(f"Saved {', '.join(FILES)} in {out}")
     if test:
         model = result.model

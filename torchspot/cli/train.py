@@ -37,19 +37,22 @@ def train(
     from torchspot.io.atomic import check_output, is_device
     from torchspot.io.checkpoint import save
     from torchspot.io.labels.reader import label_files
+    from torchspot.models import new_model, racket_reason
+    from torchspot.preparation import open_all, paths_of, read_examples, read_settings
     from torchspot.report.contact_sheet import write_contact_sheet
-    from torchspot.training import new_model, open_all, paths_of, read_examples, read_settings
 
     settings = read_settings(
         config, features=features, preset=preset, seed=seed, max_delay=max_delay
     )
-    files = read_examples(labels, options)
+    files = read_examples(labels, options, settings)
     sheet = out.parent / f"{out.stem}.sheet.png"
     inputs = [*label_files(labels), *paths_of(files), config or labels]
     for path in [out] if is_device(out) else [out, sheet]:
         check_output(path, inputs)
     recordings, events = open_all(files, options), [file.events for file in files]
-    model = new_model(files, options.fps, settings).to(chosen_device(device))
+    model = new_model(recordings, events, options.fps, settings).to(chosen_device(device))
+    if reason := racket_reason(recordings, events, settings):
+        note(f"Training for racket sport, since {reason}. Other --features overrule that.")
     with progress_bars() as progress:
         model.fit(recordings, events, subjects=[file.subject for file in files], progress=progress)
     save(model, out)

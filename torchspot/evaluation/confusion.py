@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from torchspot.evaluation.matching import Comparison
-from torchspot.evaluation.metrics import tolerance_for
+from torchspot.evaluation.metrics import Rule, matching_rule
 from torchspot.events import Event
 
 
@@ -26,13 +26,18 @@ class Confusion(NamedTuple):
     counts: np.ndarray
 
 
-def pairs(part: Comparison, *, iou: float = 0.5, tolerance_s: float | None = None) -> list[Pair]:
-    """Pair the events that count as `score` does, then the rest whatever their labels."""
-    part = part.counted()
+def pairs(part: Comparison, rule: Rule) -> list[Pair]:
+    """Pair the events that count as `score` does, then the rest of a kind whatever their labels."""
+    part, instants = part.counted(), rule["instants"]
     truth, found, paired = list(part.truth), list(part.found), []
+
+    def by_kind(event: Event) -> Event:
+        return replace(event, label="instant" if event.label in (instants or ()) else "interval")
+
     for right in (True, False):
-        a, b = ([e if right else replace(e, label="") for e in side] for side in (truth, found))
-        matches = replace(part, truth=a, found=b).match(iou=iou, tolerance_s=tolerance_s)
+        a, b = ([e if right else by_kind(e) for e in side] for side in (truth, found))
+        own = rule if right else rule | {"instants": instants and {"instant"}}
+        matches = replace(part, truth=a, found=b).match(**own)
         partners = list(zip(matches, found, strict=True))
         paired += [Pair(truth[index], e, right) for index, e in partners if index is not None]
         truth = [truth[index] for index in sorted(set(range(len(truth))).difference(matches))]
@@ -50,11 +55,11 @@ def confusion(
     [[0, 1, 0], [0, 0, 1], [1, 0, 0]]
     """
     parts = [comparison.counted() for comparison in comparisons]
-    tolerance_s = tolerance_for(parts, tolerance_s)
+    rule = matching_rule(parts, iou, tolerance_s)
     labels = sorted({event.label for part in parts for event in (*part.truth, *part.found)})
     counts = np.zeros((len(labels) + 1, len(labels) + 1), int)
     for part in parts:
-        for pair in pairs(part, iou=iou, tolerance_s=tolerance_s):
+        for pair in pairs(part, rule):
             true, found = (labels.index(e.label) if e else -1 for e in (pair.true, pair.found))
             counts[true, found] += 1
     return Confusion(labels, counts)

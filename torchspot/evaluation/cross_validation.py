@@ -1,20 +1,22 @@
 """How well a way of training does on frames that it never saw."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from torch import Tensor
 
 from torchspot.errors import InputError
-from torchspot.evaluation.excerpts import cut_in_pauses, excerpt, excerpt_labels
+from torchspot.evaluation.excerpts import excerpt, excerpt_labels
 from torchspot.evaluation.matching import Comparison
 from torchspot.evaluation.metrics import Score, score
-from torchspot.evaluation.splits import balanced_folds
+from torchspot.evaluation.splits import balanced_folds, cuts_between, originals
 from torchspot.events import Event
+from torchspot.layers import instant_labels
 from torchspot.progress import Progress, silent
 from torchspot.recording import Recording, as_recording
 
@@ -50,6 +52,7 @@ class _Item(NamedTuple):
     events: Sequence[Event]
     subject: str | None
     fps: float | None
+    group: object  # Those of one group are held out together.
 
 
 def cross_validate(
@@ -77,14 +80,21 @@ def cross_validate(
     if folds is not None and folds < 2:
         raise InputError(f"Cross-validation needs at least 2 folds, not {folds}.")
     opened = [as_recording(source, f"recording {n}") for n, source in enumerate(recordings)]
-    items = [*map(_item, opened, labels, subjects)]
+    # A copy would be learnt from while its original is held out.
+    firsts, distinct = originals(opened), dict[tuple, _Item]()
+    for recording, events, first in zip(opened, labels, firsts, strict=True):
+        spans = frozenset((e.label, e.start_frame, e.end_frame, e.actor) for e in events)
+        distinct.setdefault((first, spans), _item(recording, events, subjects[first], first))
+    items = [*distinct.values()]
     if by == "subject":
         if unknown := [item.recording.name for item in items if item.subject is None]:
             raise InputError(f"{unknown[0]} has no subject. Name one for each file in the labels.")
         places = _folds(items, [item.subject for item in items], folds or len(items), "people")
     else:
         items = [*_excerpts(items, folds or FOLDS)]
-        places = _folds(items, range(len(items)), folds or FOLDS, "recordings or parts of one")
+        places = _folds(
+            items, [item.group for item in items], folds or FOLDS, "recordings or parts of one"
+        )
 
     parts: dict[str, list[Comparison]] = {}
     for fold in range(max(places) + 1):
@@ -98,23 +108,23 @@ def cross_validate(
 
     everything = [comparison for part in parts.values() for comparison in part]
     pooled = score(everything, iou=iou, tolerance_s=tolerance_s)
+    instants = instant_labels(comparison.truth for comparison in everything)
     return CrossValidation(
         {
-            name: score(parts[name], iou=iou, tolerance_s=pooled.tolerance_s)
+            name: score(parts[name], iou=iou, tolerance_s=tolerance_s, instants=instants)
             for name in (sorted(parts) if by == "subject" else parts)
         },
         pooled,
     )
 
 
-def _item(recording: Recording, events: Sequence[Event], subject: str | None) -> _Item:
-    clock = getattr(recording, "video", recording)
-    times, fps = getattr(clock, "times", None), getattr(clock, "fps", None)
+def _item(recording: Recording, events: Sequence[Event], subject: str | None, group: int) -> _Item:
+    times, fps = recording.times, recording.fps
     if times is not None and len(times) > 1:
         fps = float((len(times) - 1) / (times[-1] - times[0]))
-    if fps is None:  # A model times such an excerpt from 0, unlike the labels' seconds.
+    if times is None:  # A model times such an excerpt from 0, unlike the labels' seconds.
         events = [replace(event, start_s=None, end_s=None) for event in events]
-    return _Item(recording, events, subject, fps)
+    return _Item(recording, events, subject, fps, group)
 
 
 def _holdings(items: Sequence[_Item]) -> np.ndarray:
@@ -125,16 +135,22 @@ def _holdings(items: Sequence[_Item]) -> np.ndarray:
 
 
 def _excerpts(items: Sequence[_Item], folds: int) -> Iterator[_Item]:
-    counts = _holdings(items).sum(-1)
-    for item, count in zip(items, counts, strict=True):
-        frames = item.recording.frame_count()
-        if not frames or not count or np.count_nonzero(counts) >= folds:
+    """Where too few recordings have events, cut each in its pauses, and its copies alike."""
+    spans: dict[object, list[tuple[int, int]]] = defaultdict(list)
+    for item in items:
+        truth = Comparison(item.events, []).counted().truth
+        spans[item.group] += [(event.start_frame, event.end_frame + 1) for event in truth]
+    counts = [len(own) for own in spans.values() if own]
+    for item in items:
+        frames, own = item.recording.frame_count(), spans[item.group]
+        if not frames or not own or len(counts) >= folds:
             yield item
             continue
-        counted = Comparison(item.events, []).counted().truth
-        for start, stop in cut_in_pauses(counted, frames, math.ceil(folds * count / counts.sum())):
+        cuts = cuts_between(own, math.ceil(folds * len(own) / sum(counts))).tolist()
+        for start, stop in pairwise([0, *cuts, frames]):
+            part = excerpt(item.recording, start, stop)
             events = excerpt_labels(item.events, start, stop)
-            yield item._replace(recording=excerpt(item.recording, start, stop), events=events)
+            yield item._replace(recording=part, events=events, group=(item.group, start))
 
 
 def _folds(items: Sequence[_Item], groups: Sequence[object], most: int, what: str) -> list[int]:
@@ -149,7 +165,7 @@ def _folds(items: Sequence[_Item], groups: Sequence[object], most: int, what: st
 
 
 def _fitted(model: Learner, items: Sequence[_Item], name: str, progress: Progress) -> Learner:
-    recordings, labels, subjects, _ = map(list, zip(*items, strict=True))
+    recordings, labels, subjects, *_ = map(list, zip(*items, strict=True))
     try:
         model.fit(
             recordings,

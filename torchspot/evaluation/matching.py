@@ -1,8 +1,8 @@
 """Which found event is which true event, and which events count."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -106,8 +106,26 @@ class Comparison:
         frames = int(masks[None][: self.frames].sum()) if known else None
         return Comparison([*filter(counts, truth)], [*filter(counts, found)], frames, self.fps)
 
-    def match(self, *, iou: float = 0.5, tolerance_s: float | None = None) -> list[int | None]:
-        """Run `match` with a tolerance in seconds, on the events' own times if all have them."""
+    def match(
+        self,
+        *,
+        iou: float = 0.5,
+        tolerance_s: float | None = None,
+        instants: Collection[str] | None = None,
+    ) -> list[int | None]:
+        """Run `match` with a tolerance in seconds, on the events' own times if all have them.
+
+        Given `instants`, only those labels are matched by the tolerance, and the others by IoU.
+        """
+        if instants is not None and tolerance_s is not None:
+            timed = [event.label in instants for event in self.truth]
+            matches: list[int | None] = [None] * len(self.found)
+            for seconds, own in ((None, np.logical_not(timed)), (tolerance_s, timed)):
+                places = np.flatnonzero(own).tolist()
+                part = replace(self, truth=[self.truth[place] for place in places])
+                for event, true in enumerate(part.match(iou=iou, tolerance_s=seconds)):
+                    matches[event] = matches[event] if true is None else places[true]
+            return matches
         if tolerance_s is None or not (self.truth and self.found):
             return match(self.truth, self.found, iou=iou)
         if all(None not in (e.start_s, e.end_s) for e in (*self.truth, *self.found)):

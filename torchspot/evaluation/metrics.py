@@ -1,12 +1,13 @@
 """Precision, recall, F1, false events per hour and delay."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from statistics import fmean, median
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from torchspot.evaluation.matching import Comparison
+from torchspot.layers import instant_labels
 
 INSTANT_TOLERANCE_S = 0.2
 
@@ -65,7 +66,7 @@ class Delay(NamedTuple):
 class Score:
     """The result of `score`. A figure is None where a length, a rate or a match is lacking.
 
-    One of `iou` and `tolerance_s` is set: the rule that was used.
+    `iou` and `tolerance_s` are set as far as they were used.
     """
 
     classes: dict[str, Counts]
@@ -100,12 +101,17 @@ class Score:
 
 
 def score(
-    comparisons: Iterable[Comparison], *, iou: float = 0.5, tolerance_s: float | None = None
+    comparisons: Iterable[Comparison],
+    *,
+    iou: float = 0.5,
+    tolerance_s: float | None = None,
+    instants: Collection[str] | None = None,
 ) -> Score:
     """Score found events against the truth, pooled over recordings.
 
-    Events match by `iou`, or by midpoints within `tolerance_s` if that is given. Truth made of
-    instants is always matched by time, within 0.2 s by default.
+    Each label is matched by its kind: intervals by `iou`, and instants within `tolerance_s`, by
+    default 0.2 s. The truth shows which labels are `instants`. Where there are none, a
+    `tolerance_s` matches the midpoints of intervals.
 
     >>> from torchspot.events import Event
     >>> truth = [Event("wave", 10, 29), Event("clap", 50, 59)]
@@ -114,13 +120,11 @@ def score(
     (0.5, 0.5, 0.1)
     """
     parts = [comparison.counted() for comparison in comparisons]
-    tolerance_s = tolerance_for(parts, tolerance_s)
+    rule = matching_rule(parts, iou, tolerance_s, instants)
     pairs = [
         (part.truth[index], event, part.fps)
         for part in parts
-        for event, index in zip(
-            part.found, part.match(iou=iou, tolerance_s=tolerance_s), strict=True
-        )
+        for event, index in zip(part.found, part.match(**rule), strict=True)
         if index is not None
     ]
     true = Counter(event.label for part in parts for event in part.truth)
@@ -131,8 +135,8 @@ def score(
             name: Counts(true[name], found[name], matched[name]) for name in sorted(true | found)
         },
         total=Counts(true.total(), found.total(), matched.total()),
-        iou=iou if tolerance_s is None else None,
-        tolerance_s=tolerance_s,
+        iou=iou if rule["tolerance_s"] is None or rule["instants"] else None,
+        tolerance_s=rule["tolerance_s"],
         hours=total_hours(parts),
         end_delay=_summary(
             _elapsed(t.end_frame, t.end_s, f.end_frame, f.end_s, fps) for t, f, fps in pairs
@@ -143,14 +147,28 @@ def score(
     )
 
 
-def has_instants(comparisons: Iterable[Comparison]) -> bool:
-    """Return whether the truth is made of instants."""
-    return {e.length for part in comparisons for e in part.truth if not e.is_marker} == {1}
+class Rule(TypedDict):
+    """The arguments of `Comparison.match`."""
+
+    iou: float
+    tolerance_s: float | None
+    instants: Collection[str] | None
 
 
-def tolerance_for(comparisons: Iterable[Comparison], given_s: float | None = None) -> float | None:
-    """Return the seconds within which events match, or None where they match by IoU."""
-    return INSTANT_TOLERANCE_S if given_s is None and has_instants(comparisons) else given_s
+def matching_rule(
+    comparisons: Sequence[Comparison],
+    iou: float = 0.5,
+    tolerance_s: float | None = None,
+    instants: Collection[str] | None = None,
+) -> Rule:
+    """Return how `score` matches events. Its `instants` are named only among other labels."""
+    if instants is None:
+        instants = instant_labels(part.truth for part in comparisons)
+    if instants and tolerance_s is None:
+        tolerance_s = INSTANT_TOLERANCE_S
+    events = (event for part in comparisons for event in part.truth if not event.is_marker)
+    mixed = instants and any(event.label not in instants for event in events)
+    return Rule(iou=iou, tolerance_s=tolerance_s, instants=instants if mixed else None)
 
 
 def total_hours(comparisons: Sequence[Comparison]) -> float | None:

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from torchspot.evaluation.matching import Comparison, confidences
+from torchspot.evaluation.metrics import matching_rule
 
 IOUS = (0.3, 0.4, 0.5, 0.6, 0.7)
 TOLERANCES_S = (0.1, 0.2, 0.5, 1.0)
@@ -29,9 +31,9 @@ def average_precision(confidence: ArrayLike, correct: ArrayLike, true: int) -> f
 def map_over_ious(
     comparisons: Iterable[Comparison], ious: Sequence[float] = IOUS
 ) -> dict[float, float]:
-    """Return the mean average precision over the truth's classes at each IoU."""
+    """Return the truth's classes' mean average precision at each IoU. Instants match by time."""
     parts = [comparison.counted() for comparison in comparisons]
-    return {iou: _mean_ap(parts, iou=iou) for iou in ious}
+    return {iou: _mean_ap(parts, **matching_rule(parts, iou)) for iou in ious}
 
 
 def map_over_tolerances(
@@ -42,7 +44,7 @@ def map_over_tolerances(
     return {seconds: _mean_ap(parts, tolerance_s=seconds) for seconds in tolerances_s}
 
 
-def _mean_ap(parts: Sequence[Comparison], **rule: float) -> float:
+def _mean_ap(parts: Sequence[Comparison], **rule: Any) -> float:
     true = Counter(event.label for part in parts for event in part.truth)
     found = [event for part in parts for event in part.found]
     correct = np.array([index is not None for part in parts for index in part.match(**rule)])

@@ -1,8 +1,14 @@
 """Folds for cross-validation."""
 
+import hashlib
+from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
+
+from torchspot.lazy import torch
+from torchspot.recording import GLANCE_SIDE, Recording
 
 
 def balanced_folds(groups: Sequence[object], holdings: np.ndarray, count: int) -> np.ndarray:
@@ -24,3 +30,47 @@ def balanced_folds(groups: Sequence[object], holdings: np.ndarray, count: int) -
         folds[group] = np.argmin(filled @ shares[group] + 1e-6 * filled.sum(1))
         filled[folds[group]] += shares[group]
     return folds[members]
+
+
+def cuts_between(spans: Sequence[tuple[int, int]], pieces: int) -> np.ndarray:
+    """Return where to cut, in the middle of pauses, for `pieces` with about equally many spans.
+
+    A span is a start and a stop. Where spans always overlap, they are cut at a start instead.
+
+    >>> cuts_between([(10, 20), (30, 40), (35, 50)], 3).tolist()
+    [25]
+    """
+    starts, stops = np.array(sorted(spans), int).reshape(-1, 2).T
+    busy_until = np.maximum.accumulate(stops)[:-1]
+    pauses = np.flatnonzero(starts[1:] >= busy_until)
+    pauses = pauses if len(pauses) else np.flatnonzero(np.diff(starts))
+    if len(pauses) == 0:
+        return np.empty(0, int)
+    wanted = np.cumsum([len(part) for part in np.array_split(starts, max(1, pieces))])[:-1]
+    chosen = np.unique(pauses[abs(pauses + 1 - wanted[:, None]).argmin(1)])
+    return ((np.minimum(busy_until, starts[1:]) + starts[1:]) // 2)[chosen]
+
+
+def originals(recordings: Sequence[Recording]) -> list[int]:
+    """Return for each recording the number of the first one with the same frames.
+
+    Only those that agree in length, and then in their first chunk, are read whole.
+    """
+    keys: list[object] = [recording.frame_count() for recording in recordings]
+    for chunks in (1, None):
+        counts = Counter(keys)
+        keys = [
+            (key, _digest(recording, chunks)) if counts[key] > 1 else key
+            for key, recording in zip(keys, recordings, strict=True)
+        ]
+    firsts: dict[object, int] = {}
+    return [firsts.setdefault(key, number) for number, key in enumerate(keys)]
+
+
+def _digest(recording: Recording, chunks: int | None) -> bytes:
+    digest = hashlib.blake2b()
+    for source in filter(None, (recording, recording.given_tracks)):
+        for chunk in islice(source.chunks(GLANCE_SIDE), chunks):
+            frames = chunk.frames.detach().cpu().contiguous()
+            digest.update(frames.flatten().view(torch.uint8).numpy().data)
+    return digest.digest()

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from torchspot.errors import InputError
+from torchspot.events import Event
+from torchspot.frontends.reader import Conformed, Reader, without_actor_axis
 from torchspot.recording import Recording, Times
 
 
@@ -56,6 +58,15 @@ class FrontEnd(nn.Module):
     resolution: float = 0.0
     """A feature that varies by less holds only rounding, which scaling must not magnify."""
 
+    delay: int = 0
+    """The frames that a measurement waits for."""
+
+    has_unknowns: bool = False
+    """Whether measurements are NaN where nothing is known."""
+
+    window_side: int = 0
+    """The last measurements are the pixels of a square with this side. Training keeps bytes."""
+
     @classmethod
     def suits(cls, glimpse: Glimpse) -> Suits:
         """Say whether training should try it on recordings of a kind that it is registered for."""
@@ -63,6 +74,18 @@ class FrontEnd(nn.Module):
 
     def fit(self, recordings: Sequence[Recording]) -> None:
         """Learn whatever must be known before the first frame is measured."""
+
+    def learn(
+        self,
+        recordings: Sequence[Recording],
+        labels: Sequence[Sequence[Event]],
+        channels: Sequence[str] | None,
+    ) -> None:
+        """Call `fit` with single actors' frames in the model's `channels`."""
+        self.fit([without_actor_axis(Conformed(r, channels, self.frame_axes)) for r in recordings])
+
+    def fit_range(self, measurements: Sequence[Tensor]) -> None:
+        """Take note of training's measurements `(time, values)`, to have `doubts` of others."""
 
     def doubt_rest(self) -> None:
         """Take note that the recordings of `fit` were cut clips, which do not show rest."""
@@ -75,6 +98,12 @@ class FrontEnd(nn.Module):
         Frames of the wrong kind raise an `InputError`.
         """
         raise NotImplementedError
+
+    def reader(
+        self, device: torch.device, channels: Sequence[str] | None, actors: Sequence[str] | None
+    ) -> Reader:
+        """Return the state in which to read new streams. One that waits for frames has its own."""
+        return Reader(self, device, channels, actors)
 
     def features(self, measurements: Tensor, previous: Tensor) -> Tensor:
         """Derive `(..., features)` from measurements and those of one frame earlier."""
@@ -108,12 +137,9 @@ class FrontEnd(nn.Module):
         """Return the JSON arguments that construct a front end which takes this `state_dict`."""
         return {}
 
-
-def checked_finite(measurements: Tensor) -> Tensor:
-    """Refuse what would turn every later score of a stream into NaN."""
-    if not measurements.sum().isfinite():
-        raise InputError("The front end gave NaN or infinite values. Fill in what is missing.")
-    return measurements
+    def describe(self) -> dict[str, Any]:
+        """Return what a user wants to know of it, as JSON values."""
+        return {}
 
 
 def sample_frames(recordings: Sequence[Recording], most: int = 200_000) -> Tensor:

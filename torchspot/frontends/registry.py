@@ -31,6 +31,7 @@ def register(kind: str, frontend: "type[FrontEnd] | str", reads: Collection[str]
 register("hand", "torchspot.frontends.hand:HandFrontEnd", ["video"])
 register("motion", "torchspot.frontends.motion:MotionFrontEnd", ["video"])
 register("mask", "torchspot.frontends.mask:MaskFrontEnd", ["video"])
+register("players", "torchspot.frontends.players:PlayersFrontEnd")
 register("pose", "torchspot.frontends.pose:PoseFrontEnd", ["pose", "signal", "tracks"])
 register("signal", "torchspot.frontends.signal:SignalFrontEnd", ["signal", "tracks"])
 

@@ -14,15 +14,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchspot.detection.peaks import NEVER
 from torchspot.evaluation.search import batch_size, distinct
 from torchspot.evaluation.tally import Intervals, tally
-from torchspot.events import Event
-from torchspot.gestures.published import Ranges, normalised_trellis
+from torchspot.gestures.decoder import Ranges, normalised_trellis
 from torchspot.hmm.bank import HMMBank
 from torchspot.lazy import pd
 from torchspot.ops.peaks import Peaks, far_enough, find_peaks, smooth
+from torchspot.pipeline.peaks import NEVER
 from torchspot.progress import Progress, silent
+from torchspot.training.segments import Span
 
 CHUNK = 4096
 REACHES = ["smoothing_before", "smoothing_after", "peak_before", "peak_after"]
@@ -31,37 +31,39 @@ APART = 2**32
 """Streams are numbered this many frames apart, so that no rule and no match spans two."""
 
 
-class Passage(NamedTuple):
-    """A stream's features `(time, features)`, where there is a sight `(time,)`, and its events."""
+class FeatureStream(NamedTuple):
+    """A stream's features `(time, features)`, what is visible `(time,)`, and its examples."""
 
     features: Tensor
     visible: Tensor
-    events: Sequence[Event]
+    spans: Sequence[Span]
 
 
 class Emitted:
     """Streams with a bank's emissions, which every setting shares."""
 
     @torch.no_grad()
-    def __init__(self, bank: HMMBank, passages: Iterable[Passage]) -> None:
-        self.bank, self.passages = bank, list(passages)
+    def __init__(self, bank: HMMBank, streams: Iterable[FeatureStream]) -> None:
+        self.bank, self.streams = bank, list(streams)
         self.emissions = [
-            [bank.log_likelihoods(chunk[None]) for chunk in passage.features.split(CHUNK)]
-            for passage in self.passages
+            [bank.log_likelihoods(chunk[None]) for chunk in stream.features.split(CHUNK)]
+            for stream in self.streams
         ]
-        self.lengths = np.array([len(passage.features) for passage in self.passages])
-        parts = [Intervals.of(passage.events, bank.labels) for passage in self.passages]
-        self.truth = Intervals(
-            np.concatenate([part.labels for part in parts]),
-            np.concatenate([part.spans + APART * n for n, part in enumerate(parts)]),
-        )
+        self.lengths = np.array([len(stream.features) for stream in self.streams])
+        rows = [
+            (bank.labels.index(label), APART * n + start, APART * n + stop - 1)
+            for n, stream in enumerate(self.streams)
+            for label, start, stop in stream.spans
+        ]
+        table = np.array(rows, int).reshape(-1, 3)
+        self.truth = Intervals(table[:, 0], table[:, 1:])
 
     def scores(self, own_lengths: bool, weights: Tensor, lengths: Tensor, gap: int) -> Tensor:
         """Return `(settings, time, models)`, with `gap` frames of `-inf` after each stream."""
         parts, topology = [], self.bank.topology()
-        for chunks, passage in zip(self.emissions, self.passages, strict=True):
+        for chunks, stream in zip(self.emissions, self.streams, strict=True):
             state = None
-            for chunk, visible in zip(chunks, passage.visible[None].split(CHUNK, 1), strict=True):
+            for chunk, visible in zip(chunks, stream.visible[None].split(CHUNK, 1), strict=True):
                 output = normalised_trellis(
                     topology, chunk, visible, state, own_lengths, weights[:, None], lengths
                 )

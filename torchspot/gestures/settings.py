@@ -1,13 +1,10 @@
 """What a user may decide about training. Whatever is None is chosen from the data."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
-from torchspot.detection.settings import Duration, Settings
-from torchspot.frontends.registry import checked_kind
-
-FRONT_END_SETTINGS = ("hand_box", "hand_side", "hu_order", "differences", "pose_layout")
+from torchspot.pipeline.settings import DetectorSettings, Duration, Settings
 
 
 class PaperSettings(Settings):
@@ -31,26 +28,13 @@ class PaperSettings(Settings):
     fillers: tuple[Duration, ...] = Field(default=("0.7s", "1.4s", "2.1s", "2.8s"), min_length=1)
 
 
-class GestureSettings(Settings):
+class GestureSettings(DetectorSettings):
     """The settings of a `GestureSpotter`, as in a `--config` file."""
 
     preset: Literal["morguet-lang"] | None = None
-    features: Annotated[str, AfterValidator(checked_kind)] | None = None
-    emissions: Literal["gaussian", "semicontinuous", "neural"] | None = None
-    seed: int = Field(default=0, ge=0, lt=2**63)
-    max_delay: float | None = Field(default=None, gt=0, le=3600)
-    states: int | None = Field(default=None, ge=1, le=1000)
-    stride: int | None = Field(default=None, ge=1, le=10_000)
-    prototypes: int = Field(default=256, ge=1, le=8192)
-    variance_floor: float | None = Field(default=None, ge=1e-6, le=100)
-    folds: int = Field(default=4, ge=2, le=20)
-    training_steps: int | None = Field(default=None, ge=1)
     hand_box: tuple[int, int, int, int] | None = None
     hand_side: int | None = Field(default=None, ge=32, le=1024)
     hu_order: Literal[0, 2, 3] | None = None
     differences: bool = True
     pose_layout: Literal["xy", "xyc", "xyz", "xyzc"] | None = None
-    entry_weight: float | None = Field(default=None, ge=-1e6, le=1e6)
-    bonus: float | None = Field(default=None, ge=0, le=3)
-    threshold: float | None = Field(default=None, ge=0, le=1)
     paper: PaperSettings = PaperSettings()

@@ -1,38 +1,35 @@
 """The gesture spotter."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, Self
 
-import numpy as np
-import torch
-from pydantic import TypeAdapter
-from torch import Tensor, nn
+from torch import nn
 
-from torchspot.detection.base import Detector, Source, checked_batch
-from torchspot.detection.confidence import USUAL_THRESHOLD
 from torchspot.errors import InputError
 from torchspot.events import Event
-from torchspot.frontends.base import FrontEnd, checked_finite
+from torchspot.frontends.base import FrontEnd
 from torchspot.frontends.custom import as_frontend
-from torchspot.frontends.registry import restore_frontend
-from torchspot.gestures.features import StepFeatures
-from torchspot.gestures.fitting import Examples
-from torchspot.gestures.joint import JointDecoder
-from torchspot.gestures.model import Decoder, GestureRun, Model, Scorer
-from torchspot.gestures.probe import GestureProbe
+from torchspot.gestures.decoder import PaperDecoder
+from torchspot.gestures.given import BankTrainer, Calibrator
+from torchspot.gestures.preset import MorguetLang
 from torchspot.gestures.settings import GestureSettings
-from torchspot.gestures.training import train
-from torchspot.gestures.validation import calibrate_on
 from torchspot.hmm.bank import HMMBank
 from torchspot.hmm.contextual import check_framewise
-from torchspot.ops.ragged import hold_last_frame, within
+from torchspot.pipeline.confidence import USUAL_THRESHOLD
+from torchspot.pipeline.detector import Detector
+from torchspot.pipeline.joint import JointDecoder
+from torchspot.pipeline.layer import Layer
+from torchspot.pipeline.pooling import Pooling
+from torchspot.pipeline.scorer import Scorer
+from torchspot.pipeline.scorers import BankScorer
 from torchspot.progress import Progress, silent
-from torchspot.recording import Times
+from torchspot.recording import Source
+from torchspot.training.labelled import Labelled
+from torchspot.training.trainer import Trainer
 
 
 class GestureSpotter(Detector):
-    """Finds gestures, with their starts and ends, in recordings and live streams.
+    """Finds gestures, states and instants in any recording or live stream.
 
     Args:
         fps: the rate of recordings that carry no time, and the model's own.
@@ -42,7 +39,7 @@ class GestureSpotter(Detector):
             trained the spotter is ready, and `calibrate` tunes it. If not, `fit` trains it.
         settings: the fields of `GestureSettings`, such as `features`, `preset` and `seed`.
 
-    >>> from torchspot import Event
+    >>> import torch
     >>> signal = 0.05 * torch.randn(200, 2)
     >>> signal[50:80, 0] += torch.linspace(1, 3, 30)
     >>> spotter = GestureSpotter(fps=50, emissions="gaussian")
@@ -53,12 +50,9 @@ class GestureSpotter(Detector):
 
     kind = "gestures"
     settings_type = GestureSettings
+    decoders = (*Detector.decoders, PaperDecoder)
 
     settings: GestureSettings
-    frontend: FrontEnd
-    steps: StepFeatures
-    bank: HMMBank
-    decoder: Decoder
 
     def __init__(
         self,
@@ -69,44 +63,37 @@ class GestureSpotter(Detector):
         **settings: Any,
     ) -> None:
         super().__init__(fps, settings)
-        self.max_delay = self.settings.max_delay or 2.0
         self._own_bank = bank is not None
-        self._own_frontend = frontend is not None or self._own_bank
-        if self._own_frontend and self.settings.features:
+        self._given: dict[str, nn.Module] = {}  # To `configure`, in place of a checkpoint's code.
+        self.has_own_modules = frontend is not None or self._own_bank
+        if self.has_own_modules and self.settings.features:
             raise InputError("Give either features or modules of your own, not both.")
         if bank is not None and (self.settings.preset or fps is None):
             raise InputError("A spotter around your own bank needs fps, and takes no preset.")
         if bank is not None and not all(isinstance(label, str) for label in bank.labels):
             raise InputError(f"A spotter's labels are text, but the bank has {bank.labels}.")
-        if self._own_frontend:
+        if self.has_own_modules:
             self.frontend = as_frontend(frontend)
         if bank is not None:
-            self.steps, self.bank, self.decoder = StepFeatures(), bank, JointDecoder()
-            self.labels, self.threshold = bank.labels, USUAL_THRESHOLD
+            kinds = [self.settings.kinds.get(label) for label in bank.labels]
+            decoder = JointDecoder(lasting=tuple(n for n, x in enumerate(kinds) if x == "state"))
+            self.assemble(self.frontend, [Layer(None, BankScorer(Pooling(), bank), decoder)])
+            self.threshold = USUAL_THRESHOLD
             with self.evaluating():
                 check_framewise(bank.emissions, bank.transition_logits.new_empty(bank.features))
         if (given := next(self.parameters(), None)) is not None:
             self.to(given.device)
 
-    def fit(
-        self,
-        recordings: Sequence[Source],
-        labels: Sequence[Sequence[Event]],
-        *,
-        subjects: Sequence[str | None] | None = None,
-        progress: Progress = silent,
-    ) -> Self:
-        return self.learn(Examples.checked(recordings, labels, subjects), progress)
+    @property
+    def trainer(self) -> type[Trainer]:
+        if self._own_bank:
+            return BankTrainer
+        return MorguetLang if self.settings.preset else Trainer
 
-    def learn(self, examples: Examples, progress: Progress = silent) -> Self:
-        """Do what `fit` does, from checked examples."""
-        frontend = self.frontend if self._own_frontend else None
-        bank = self.bank if self._own_bank else None
-        with self.evaluating():
-            model = train(
-                examples, self._given_fps, self.settings, frontend, bank, self.device, progress
-            )
-        return self._adopt(model, examples.channels)
+    @property
+    def bank(self) -> HMMBank:
+        """The hidden Markov models of the first layer."""
+        return self.get_submodule("layers.0.scorer.bank")  # type: ignore[return-value]
 
     def calibrate(
         self,
@@ -115,78 +102,12 @@ class GestureSpotter(Detector):
         *,
         progress: Progress = silent,
     ) -> Self:
-        """Set the decisions, confidence and threshold from recordings that the bank never saw."""
-        examples = Examples.checked(recordings, labels, None, self.channels)
-        rate = self.rate
-        if not isinstance(self.decoder, JointDecoder):
+        """Set the decisions, confidence and threshold from recordings that the model never saw."""
+        labelled = Labelled(recordings, labels, None, self.rate, self.device, self.channels)
+        if self.settings.preset:
             raise InputError("The preset sets its thresholds in fit. Fit it again instead.")
-        with self.evaluating():
-            corpus = examples.corpus(
-                self.frontend, rate, self.settings, self.device, progress, self.steps, self.labels
-            )
-            return self._adopt(calibrate_on(corpus, self.bank), examples.channels)
-
-    @torch.no_grad()
-    def forward(self, batch: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """Score how well each gesture ends at each frame of `(batch, time, ...)`.
-
-        Frames are at the model's rate. The result is `(batch, time, models)`, `-inf` in padding.
-        """
-        batch, lengths = checked_batch(batch, lengths)
-        times = np.arange(batch.shape[1]) / self.rate
-        if 0 in batch.shape[:2]:
-            return torch.empty(*batch.shape[:2], len(self.labels), device=self.device)
-        with self.evaluating():
-            measurements, _ = self.measure(hold_last_frame(batch, lengths), times, None)
-            scorer = Scorer(self.frontend, self.steps, self.bank)
-            scores = self.decoder.scores(
-                self.bank, *scorer.whole(hold_last_frame(measurements, lengths))
-            )
-        scores = scores.repeat_interleave(self.steps.stride, 1)[:, : len(times)]
-        if lengths is not None:
-            scores[~within(lengths.to(self.device), len(times))] = -math.inf
-        return scores
-
-    @property
-    def least_delay(self) -> float:
-        """The least `max_delay` in seconds: how far the model looks past an event's end."""
-        return self._model().least_delay
-
-    @property
-    def max_side(self) -> int | None:
-        return self.frontend.max_side if self.labels else None
-
-    @property
-    def frame_axes(self) -> int | None:
-        return self.frontend.frame_axes if self.labels else None
-
-    @property
-    def has_own_modules(self) -> bool:
-        return self._own_frontend or self._own_bank
-
-    def measure(self, frames: Tensor, times: Times, state: Any) -> tuple[Tensor, Any]:
-        measurements, state = self.frontend(frames.to(self.device), times, state)
-        return checked_finite(measurements), state
-
-    def doubts(self, state: Any) -> list[str]:
-        return self.frontend.doubts(state, self.channels)
-
-    def start_run(self, streams: int, threshold: float, max_delay: float | None) -> GestureRun:
-        model = self._model()
-        max_delay = max(self.max_delay, model.least_delay) if max_delay is None else max_delay
-        return GestureRun(model, streams, threshold, model.checked_wait(max_delay))
-
-    def probe(self, streams: int) -> GestureProbe:
-        return GestureProbe(self._model(), streams)
-
-    def _fitted_config(self) -> dict[str, Any]:
-        return {
-            "frontend": {"kind": self.frontend.kind, **self.frontend.config()},
-            "steps": self.steps.config(),
-            "bank": self.bank.config(),
-            "decoder": self.decoder.model_dump(mode="json"),
-            "max_delay": self.max_delay,
-        }
+        Calibrator(self, labelled, progress).fit()
+        return self
 
     def configure(
         self,
@@ -195,48 +116,28 @@ class GestureSpotter(Detector):
         emissions: nn.Module | None = None,
     ) -> None:
         """Take the structure in `config`, around the user's `frontend` and `emissions` if any."""
+        modules = {"frontend": frontend, "emissions": emissions}
+        self._given = {name: module for name, module in modules.items() if module is not None}
         super().configure(config)
-        if not self.labels:
-            return
-        self.steps = StepFeatures(**config["steps"])
-        self.decoder = TypeAdapter(Decoder).validate_python(config["decoder"])
-        self.max_delay = float(config["max_delay"])
+        self._given = {}
 
-        kind = config["frontend"]["kind"]
-        if frontend is not None or kind == "identity":
-            self.frontend, self._own_frontend = as_frontend(frontend), True
-        elif kind != "custom":
-            self.frontend = restore_frontend(**config["frontend"])
-        elif not self._own_frontend:
+    def _restored_frontend(self, config: dict[str, Any]) -> FrontEnd:
+        if "frontend" in self._given or config["kind"] == "identity":
+            self.has_own_modules = True
+            return as_frontend(self._given.get("frontend"))
+        if config["kind"] != "custom":
+            return super()._restored_frontend(config)
+        if not self.has_own_modules:
             raise InputError(
                 "The model's front end is a module of your own, and a checkpoint holds no code. "
                 "Load it in Python with torchspot.load(path, frontend=module)."
             )
-        if not (self._own_bank and self.bank.config() == config["bank"]):
-            self.bank = HMMBank.from_config(config["bank"], emissions)
-            self._own_bank = emissions is not None
-        if self.labels != self.bank.labels or not self._model().is_consistent():
-            raise ValueError("The parts of the model do not belong together.")
+        return self.frontend
 
-    def _details(self) -> dict[str, Any]:
-        model = self._model()
-        return {
-            "features": self.frontend.kind,
-            "emissions": self.bank.config()["emissions"],
-            "states": list(self.bank.states),
-            "stride": self.steps.stride,
-            "least_delay_s": round(model.least_delay, 3),
-            "max_delay_s": round(self.max_delay, 3),
-        }
-
-    def _model(self) -> Model:
-        rate = self.rate
-        parts = self.frontend, self.steps, self.bank, self.decoder
-        return Model(*parts, rate, self.threshold, self.max_delay, self.summary)
-
-    def _adopt(self, model: Model, channels: tuple[str, ...] | None) -> Self:
-        self.frontend, self.steps, self.bank = model.frontend, model.steps, model.bank
-        self.decoder, self.threshold, self.summary = model.decoder, model.threshold, model.summary
-        self.fps, self.max_delay = model.fps, model.max_delay
-        self.labels, self.channels = model.bank.labels, channels
-        return self.eval()
+    def _restored_scorer(self, config: dict[str, Any]) -> Scorer:
+        if config["kind"] != BankScorer.kind:
+            return super()._restored_scorer(config)
+        if self._own_bank and self.bank.config() == config["bank"]:
+            return BankScorer(Pooling(**config["pooling"]), self.bank)
+        self._own_bank = "emissions" in self._given
+        return BankScorer.from_config(config, self._given.get("emissions"))

@@ -1,70 +1,65 @@
 """The default scorer: an ensemble of small networks that see both players at every scale."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from torchspot.hits.scorer import Scorer
+from torchspot.frontends.players import RINGS
+from torchspot.hits.scorer import RacketScorer
 from torchspot.networks.causal import CausalNetwork
 
-SIDE = 24
-"""Windows are kept at this many pixels a side."""
-
-RINGS = 8
 LAYERS = 5
-STEPS_A_SECOND = 15
+INPUTS_A_SECOND = 15
 
 RECEPTIVE_FIELD = 2 ** (LAYERS + 1) - 2
-"""The steps before its latest input that a network sees."""
+"""The inputs before its latest that a network sees."""
 
 
-class NetworkScorer(Scorer):
-    """Reads a step every `stride` ticks, and judges the moment `ahead` steps before the latest.
+class NetworkScorer(RacketScorer):
+    """Takes an input every `hop` steps, and judges the moment `ahead` inputs before the latest.
 
     `coarse` and `fine` say whether it reads paths and windows.
     """
+
+    kind = "racket"
 
     centre: Tensor
     spread: Tensor
     pace: Tensor
 
     def __init__(
-        self, labels: int, members: int, stride: int, ahead: int, coarse: bool, fine: bool
+        self,
+        labels: Sequence[str],
+        gap: int,
+        fps: float,
+        members: int,
+        hop: int,
+        ahead: int,
+        coarse: bool,
+        fine: bool,
     ) -> None:
-        super().__init__()
-        self.stride, self.ahead = stride, ahead
+        super().__init__(labels, gap, fps)
+        self.hop, self.ahead = hop, ahead
         self.coarse, self.fine = coarse, fine
-        self.before, self.after = (RECEPTIVE_FIELD + 1 - ahead) * stride, ahead * stride
-        inputs = 2 + coarse * (5 + 4 * stride) + fine * 8 * RINGS + 1
-        self.network = CausalNetwork(inputs, 1 + labels, members, layers=LAYERS)
+        self.before, self.after = (RECEPTIVE_FIELD + 1 - ahead) * hop, ahead * hop
+        inputs = 2 + coarse * (5 + 4 * hop) + fine * 8 * RINGS + 1
+        self.network = CausalNetwork(inputs, self.width, members, layers=LAYERS)
         self.register_buffer("centre", torch.zeros(2 + fine * 5 * RINGS))
         self.register_buffer("spread", torch.ones(len(self.centre)))
         self.register_buffer("pace", torch.ones(()))
 
     def config(self) -> dict[str, Any]:
-        names = "stride", "ahead", "coarse", "fine"
-        return {"members": self.network.members} | {name: getattr(self, name) for name in names}
+        names = "hop", "ahead", "coarse", "fine"
+        return (
+            super().config()
+            | {"members": self.network.members}
+            | {name: getattr(self, name) for name in names}
+        )
 
-    def describe(self) -> list[str]:
-        return ["coarse"] * self.coarse + ["fine"] * self.fine
-
-    def usual_places(self) -> tuple[Tensor, Tensor] | None:
-        return (self.centre[:2], self.spread[:2]) if self.coarse else None
-
-    def encode(self, images: Tensor) -> Tensor:
-        """Describe each window by the angular harmonics of its rings: real parts, then imaginary.
-
-        A turn of the player changes only their phases, and a swing makes those of outer rings run.
-        """
-        if not self.fine:
-            return images.flatten(-2).float()
-        axis = torch.linspace(-RINGS, RINGS, SIDE, device=images.device)
-        points = torch.complex(axis[None], axis[:, None]).reshape(-1, 1)
-        rings = (1 - (points.abs() - torch.arange(RINGS, device=images.device)).abs()).relu()
-        waves = torch.cat([rings * points.sgn(), rings * points.sgn().square()], 1)
-        # The root lets a faint racket count beside a bright shirt.
-        return images.flatten(-2).float().sqrt() @ torch.cat([rings, waves.real, waves.imag], 1)
+    def describe(self) -> dict[str, Any]:
+        return {"scales": ["coarse"] * self.coarse + ["fine"] * self.fine}
 
     def standardised(self, paths: Tensor, codes: Tensor) -> Tensor:
         """Join `(..., 4)` and `(..., values)`, in units of the training data's spread."""
@@ -72,17 +67,17 @@ class NetworkScorer(Scorer):
         return (torch.cat([paths, codes], -1) - centre) / spread
 
     def features(self, values: Tensor, every: int = 1) -> Tensor:
-        """Describe the `stride` ticks up to `every` tick of standardised `(..., time, values)`."""
-        windows = values.unfold(-2, self.stride + 1, every)
+        """Describe the `hop` steps up to `every` step of standardised `(..., time, values)`."""
+        windows = values.unfold(-2, self.hop + 1, every)
         latest = windows[..., -1]
         parts = [latest[..., 0:4:2].isfinite()]
         if self.coarse:
             apart = (latest[..., :2] - latest[..., 2:4]).norm(dim=-1, keepdim=True)
-            # Trackers jump, and the inverse sine keeps a jump from drowning the steps around it.
-            steps = (windows[..., :4, :].diff() / self.pace).asinh().flatten(-2)
-            parts += [latest[..., :4], apart, steps]
+            # Trackers jump, and the inverse sine keeps a jump from drowning the moves around it.
+            moves = (windows[..., :4, :].diff() / self.pace).asinh().flatten(-2)
+            parts += [latest[..., :4], apart, moves]
         if self.fine:
-            masses, *waves = windows[..., 4:, :: self.stride].split([RINGS, *2 * [2 * RINGS]], -2)
+            masses, *waves = windows[..., 4:, :: self.hop].split([RINGS, *2 * [2 * RINGS]], -2)
             earlier, now = torch.complex(*waves).unbind(-1)
             turn, size = now * earlier.conj(), now.abs()
             parts += [masses[..., 1], 2 * masses.diff()[..., 0], size, 2 * (now - earlier).abs()]
@@ -92,9 +87,9 @@ class NetworkScorer(Scorer):
     def forward(self, paths: Tensor, codes: Tensor) -> Tensor:
         features = self.features(self.standardised(paths, codes))
         count = features.shape[1]
-        # Each phase of the stride is a stream of its own, so every tick gets a score.
-        features = torch.nn.functional.pad(features, (0, 1, 0, -count % self.stride))
-        phases = features.unflatten(1, (-1, self.stride)).transpose(1, 2).flatten(0, 1)
+        # Each phase of the hop is a stream of its own, so every step gets a score.
+        features = torch.nn.functional.pad(features, (0, 1, 0, -count % self.hop))
+        phases = features.unflatten(1, (-1, self.hop)).transpose(1, 2).flatten(0, 1)
         outputs = self.network(phases[:, :, None])[0].mean(2)
-        ticks = outputs.unflatten(0, (-1, self.stride)).transpose(1, 2).flatten(1, 2)
-        return ticks[:, RECEPTIVE_FIELD * self.stride : count]
+        steps = outputs.unflatten(0, (-1, self.hop)).transpose(1, 2).flatten(1, 2)
+        return steps[:, RECEPTIVE_FIELD * self.hop : count]

@@ -3,47 +3,63 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from torchspot.errors import InputError
+from torchspot.evaluation.grids import Share, central_best_row, nested
+from torchspot.frontends.base import FrontEnd
+from torchspot.frontends.players import PlayersFrontEnd
 from torchspot.hits.scales import SCALES, FineScale
-from torchspot.hits.scorer import Scorer
+from torchspot.hits.scorer import RacketScorer
 from torchspot.hits.settings import HitSettings
 from torchspot.hits.sweep import RATES, settings_table, sweep_coarse, sweep_fine
-from torchspot.hits.tape import Tape
+from torchspot.hits.tape import HitTape
+from torchspot.hits.trainer import REACH_S, RacketTrainer
 from torchspot.lazy import pd
 from torchspot.ops.projections import LDA, Fusion
 from torchspot.progress import Progress, silent
+from torchspot.tracking.windows import WINDOW
+from torchspot.training.examples import Examples
+from torchspot.training.held_out import Trial
+from torchspot.training.instants import instants_trial
 
 SWEEPS = {"coarse": sweep_coarse, "fine": sweep_fine}
 
 
-class PaperScorer(Scorer):
+class PaperScorer(RacketScorer):
     """Fuses `scales`, given as each one's parameters by its name."""
 
-    def __init__(self, labels: int, scales: dict[str, dict[str, int]]) -> None:
-        super().__init__()
-        parts = [SCALES[name](**chosen, labels=labels) for name, chosen in scales.items()]
+    kind = "pers"
+
+    def __init__(
+        self, labels: Sequence[str], gap: int, fps: float, scales: dict[str, dict[str, int]]
+    ) -> None:
+        super().__init__(labels, gap, fps)
+        count = len(labels)
+        parts = [SCALES[name](**chosen, labels=count) for name, chosen in scales.items()]
         self.scales: Any = nn.ModuleList(parts)
-        self.fusion, self.naming = Fusion(len(parts), 1), LDA(len(parts) * labels, labels)
+        self.fusion, self.naming = Fusion(len(parts), 1), LDA(len(parts) * count, count)
         self.before = max(0, *(-scale.offsets[0] for scale in parts))
         self.after = max(0, *(scale.offsets[-1] for scale in parts))
 
     def config(self) -> dict[str, Any]:
-        return {"scales": {scale.name: scale.chosen for scale in self.scales}}
+        return super().config() | {"scales": {scale.name: scale.chosen for scale in self.scales}}
 
-    def describe(self) -> list[str]:
-        return [
-            f"{scale.name} ({', '.join(f'{name} {value}' for name, value in scale.chosen.items())})"
+    def describe(self) -> dict[str, Any]:
+        listed = {
+            scale.name: ", ".join(f"{name} {value}" for name, value in scale.chosen.items())
             for scale in self.scales
-        ]
+        }
+        return {"scales": [f"{name} ({values})" for name, values in listed.items()]}
 
-    def encode(self, images: Tensor) -> Tensor:
+    def encode(self, windows: Tensor) -> Tensor:
         fine = [scale for scale in self.scales if isinstance(scale, FineScale)]
-        return fine[0].encode(images) if fine else images.flatten(-2)[..., :0].float()
+        return fine[0].encode(windows.unflatten(-1, (WINDOW, WINDOW))) if fine else windows[..., :0]
 
     def forward(self, paths: Tensor, codes: Tensor) -> Tensor:
         scores = []
@@ -56,7 +72,8 @@ class PaperScorer(Scorer):
         # give scores far beyond, which the inverse sine tames.
         return torch.cat([(2 * self.fusion(hit)).asinh(), self.naming(label)], -1)
 
-    def fit(self, tape: Tape) -> list[PaperScorer]:
+    @torch.no_grad()
+    def fit(self, tape: HitTape) -> list[PaperScorer]:
         """Learn the scales from all samples, and their fusion from held-out scores.
 
         Returns, for each fold, a scorer whose scales never saw it.
@@ -80,15 +97,84 @@ class PaperScorer(Scorer):
         return others
 
 
+class Pers(RacketTrainer):
+    """Trains as the paper does. Its scales are searched apart, so a sweep's row is about one."""
+
+    figure = "total_rate"
+    can_split = True
+
+    def frontends(self) -> list[FrontEnd]:
+        return [self.labelled.frontend("players", dict(self.settings) | {"side": WINDOW})]
+
+    def trial(self, examples: Examples, quick: Trial | None = None) -> Trial:
+        if not examples.are_instants:
+            raise InputError(
+                f"The preset pers finds instants, and {examples.labels[0]!r} is none. Give each of "
+                "its events a single frame."
+            )
+        tape, (gap, ahead, rules) = self.tape(examples), self.timing(examples)
+        tables = search(tape, self.settings, ahead, self.progress)
+        chosen = {name: best_parameters(table) for name, table in tables.items()}
+        scorer = PaperScorer(tape.labels, gap, tape.fps, chosen).to(examples.device)
+        return instants_trial(examples, scorer, scorer.fit(tape), rules, REACH_S)
+
+    def adopt(self, trials: Sequence[Trial]) -> None:
+        super().adopt(trials)
+        assert isinstance(self.detector.frontend, PlayersFrontEnd)
+        self.detector.frontend.places = None  # The scales read no places.
+
+    @classmethod
+    def is_batched(cls, name: str) -> bool:
+        return name.partition(".")[0] in SWEEPS
+
+    def rate(
+        self, axes: Mapping[str, list[Any]], share: Share, split: bool
+    ) -> tuple[pd.DataFrame, Examples]:
+        values, examples = self.settings.model_dump(), self.hits()
+        scales = {name: values[name] | own for name, own in nested(axes).items()}
+        settings, tape = HitSettings.checked(values | scales), self.tape(examples)
+        if "fine" in scales and not settings.scales and tape.images.shape[1] == 0:
+            raise InputError(
+                "The fine scale needs video, and the recordings are tracks alone. Remove [fine]."
+            )
+        tables, folds = [], range(1 if split else tape.fold_count)
+        for name, every in candidates(tape, settings, self.timing(examples).ahead).items():
+            if len(rows := share(every)):
+                rated = [SWEEPS[name](tape, rows, fold, self.progress)[RATES] for fold in folds]
+                rates = dict(zip(RATES, np.mean(rated, 0).T, strict=True))
+                tables.append(
+                    rows.astype("Int64").add_prefix(f"{name}.").assign(scale=name, **rates)
+                )
+        return pd.concat(tables) if tables else pd.DataFrame(), examples
+
+    @classmethod
+    def best(cls, table: pd.DataFrame, looped: list[str], swept: list[str]) -> pd.DataFrame:
+        """Return each scale's best row, under the shared settings that give their best mean."""
+        choices = [
+            pd.concat(
+                [central_best_row(rows, swept, cls.figure) for _, rows in alike.groupby("scale")]
+            )
+            for _, alike in table.groupby(looped or np.zeros(len(table)), sort=False, dropna=False)
+        ]
+        means = [rows[:1].assign(total_rate=rows.total_rate.mean()) for rows in choices]
+        return choices[
+            central_best_row(pd.concat(means, ignore_index=True), looped, cls.figure).index[0]
+        ]
+
+    @classmethod
+    def rivals(cls, table: pd.DataFrame, row: pd.DataFrame) -> pd.DataFrame:
+        return table[table.scale == row.scale.item()]
+
+
 def search(
-    tape: Tape, settings: HitSettings, ahead: int | None = None, progress: Progress = silent
+    tape: HitTape, settings: HitSettings, ahead: int | None = None, progress: Progress = silent
 ) -> dict[str, pd.DataFrame]:
-    """Sweep each scale. With a `max_delay`, no setting looks over `ahead` ticks past a hit."""
+    """Sweep each scale. With a `max_delay`, no setting looks over `ahead` steps past a hit."""
     tables = candidates(tape, settings, ahead)
     return {name: SWEEPS[name](tape, rows, progress=progress) for name, rows in tables.items()}
 
 
-def candidates(tape: Tape, settings: HitSettings, ahead: int | None) -> dict[str, pd.DataFrame]:
+def candidates(tape: HitTape, settings: HitSettings, ahead: int | None) -> dict[str, pd.DataFrame]:
     """Return the settings that `search` tries for each scale."""
     tables = {}
     for name in dict.fromkeys(settings.scales or list(SCALES)[: 1 + (tape.images.shape[1] > 0)]):

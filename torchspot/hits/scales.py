@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import conv1d
 
 from torchspot.frontends.gaps import hold_known
-from torchspot.hits.tape import Samples, Tape
+from torchspot.hits.tape import HitTape, Samples
 from torchspot.ops.projections import LDA, PCA, Projection
 from torchspot.ops.windows import downsample, gaussian_smooth, upright
 
@@ -36,16 +36,16 @@ class Scale(nn.Module):
         self.chosen, self.offsets = parameters, offsets
         self.projection = Projection(size, 1 + labels)
 
-    def vectors(self, tape: Tape, places: Tensor) -> Tensor:
-        """Return the windows at these ticks, as `(places, size)`."""
+    def vectors(self, tape: HitTape, places: Tensor) -> Tensor:
+        """Return the windows at these places, as `(places, size)`."""
         raise NotImplementedError
 
-    def fit(self, tape: Tape, samples: Samples) -> Self:
+    def fit(self, tape: HitTape, samples: Samples) -> Self:
         """Learn to tell hits from other moments, and the labels from each other."""
         self.projection.assign(*self._classifier(self.vectors(tape, samples.places), samples))
         return self
 
-    def score(self, tape: Tape, places: Tensor) -> Tensor:
+    def score(self, tape: HitTape, places: Tensor) -> Tensor:
         """Return `(places, 1 + labels)`."""
         return self.projection(self.vectors(tape, places))
 
@@ -56,7 +56,7 @@ class Scale(nn.Module):
         weight = torch.cat([hit.weight.diff(), label.weight], 1)
         return weight, torch.cat([hit.bias.diff(), label.bias], 1)
 
-    def _around(self, tape: Tape, values: Tensor, places: Tensor) -> Tensor:
+    def _around(self, tape: HitTape, values: Tensor, places: Tensor) -> Tensor:
         return tape.around(values, places, places.new_tensor(self.offsets))
 
 
@@ -70,7 +70,7 @@ class CoarseScale(Scale):
         chosen = {"smoothing": smoothing, "window": window, "delay": delay}
         super().__init__(chosen, offsets, 2 * window, labels)
 
-    def vectors(self, tape: Tape, places: Tensor) -> Tensor:
+    def vectors(self, tape: HitTape, places: Tensor) -> Tensor:
         return self._sliding(self._around(tape, tape.paths, places))[:, 0]
 
     def forward(self, paths: Tensor, images: Tensor) -> Tensor:
@@ -97,7 +97,7 @@ class FineScale(Scale):
         """Crop and shrink windows `(..., 80, 80)` to `(..., size * size)`."""
         return downsample(images, self.chosen["crop"], self.chosen["size"])
 
-    def vectors(self, tape: Tape, places: Tensor) -> Tensor:
+    def vectors(self, tape: HitTape, places: Tensor) -> Tensor:
         parts = (self._around(tape, tape.images, part) for part in places.split(64))
         return torch.cat([self.encode(part).flatten(1) for part in parts])
 

@@ -1,58 +1,97 @@
-"""A score for every moment of every actor, from a bounded stretch of frames around it."""
+"""A score for every moment of every player, from a bounded stretch of steps around it."""
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import pad
 
-from torchspot.detection.timebase import Ticks
+from torchspot.frontends.base import FrontEnd
+from torchspot.ops.ragged import within
 from torchspot.ops.windows import bridge
+from torchspot.pipeline.decoder import LONGEST_WAIT
+from torchspot.pipeline.scorer import Scorer, Scores, Scoring
 
-PLAY_S, STEP_S, STRIDE_S, STEADY = 1.5, 0.08, 0.5, 1.75
-"""In play, a stride covers `STEADY` times a step's ground. In rest and noise they are alike."""
+PLAY_S, SHORT_S, LONG_S, STEADY = 1.5, 0.08, 0.5, 1.75
+"""In play, a long move covers `STEADY` times a short one's ground. In noise they are alike."""
 
 BLOCK = 4096
-"""The most ticks scored at once, which bounds memory."""
+"""The most steps scored at once, which bounds memory."""
+
+CROWD, CROWD_BLOCK = 4, 1024
+"""Of more actors than this, only those who are there are scored, in shorter blocks."""
 
 
-class Scorer(nn.Module):
-    """Judges a moment by the `before` and `after` ticks around it.
+class RacketScorer(Scorer):
+    """Judges a moment by the `before` and `after` steps around it, bridging gaps of up to `gap`.
 
     `forward` maps paths `(batch, time, 4)` and encoded windows `(batch, time, values)`, both NaN
     where unknown, to `(batch, time - before - after, 1 + labels)`: a hit's score, then the labels'.
     """
 
+    reads_others = True
+
     before: int
     after: int
 
-    def encode(self, images: Tensor) -> Tensor:
-        """Reduce each window `(..., side, side)` to the `(..., values)` that `forward` reads."""
-        raise NotImplementedError
+    def __init__(self, labels: Sequence[str], gap: int, fps: float) -> None:
+        super().__init__()
+        if not (0 <= gap <= LONGEST_WAIT and 0 < fps * PLAY_S <= LONGEST_WAIT):
+            raise ValueError("The gap or the rate is impossible.")
+        self.labels, self.gap, self.fps = tuple(labels), gap, fps
+
+    @property
+    def look_ahead(self) -> int:
+        return self.after + self.gap
+
+    @property
+    def context(self) -> int:
+        """The steps before a moment that `in_play` reads."""
+        return max(self.before, round((PLAY_S + LONG_S) * self.fps) + 2)
+
+    def encode(self, windows: Tensor) -> Tensor:
+        """Reduce what the front end gives after each position to what `forward` reads."""
+        return windows
+
+    def start(self, frontend: FrontEnd, actors: int) -> Scoring:
+        return _RacketScoring(self, actors)
+
+    def padded(self, measurements: Tensor, lengths: Tensor) -> Tensor:
+        return measurements.where(within(lengths, measurements.shape[1])[..., None], math.nan)
 
     def config(self) -> dict[str, Any]:
-        """Return the JSON arguments, after the count of labels, that construct such a scorer."""
-        raise NotImplementedError
+        return {"labels": list(self.labels), "gap": self.gap, "fps": self.fps}
 
-    def describe(self) -> list[str]:
-        """Name each scale, with what was chosen for it."""
-        raise NotImplementedError
+    def in_play(self, paths: Tensor, codes: Tensor) -> Tensor:
+        """Run `forward` on all but the first `context` and the last `after` steps.
 
-    def usual_places(self) -> tuple[Tensor, Tensor] | None:
-        """Return the centre and spread of training's x and y, if a place matters to the scores."""
-        return None
+        A hit's score is `-inf` where the actor is absent, or nobody moves as players do.
+        """
+        unread = self.context - self.before
+        scores = self(paths[:, unread:], codes[:, unread:]).float()
+        back = round(PLAY_S * self.fps)
+        ahead = min(back, self.after)
 
+        def total(values: Tensor, back: int, ahead: int) -> Tensor:
+            """Sum `(batch, steps)`, whose last step is that of `paths`, around each scored step."""
+            stop = values.shape[1] - self.after + ahead
+            return values[:, :stop].unfold(1, back + ahead + 1, 1)[:, -scores.shape[1] :].sum(-1)
 
-def encode_in_blocks(scorer: Scorer, images: Tensor) -> Tensor:
-    """Encode any number of windows `(ticks, side, side)`."""
-    return torch.cat([scorer.encode(part) for part in images.split(BLOCK)])
-
-
-def unknown_in_gaps(ticks: Ticks) -> Tensor:
-    """Return the values, with NaN for any that is infinite and where the source had no frames."""
-    in_gap = torch.from_numpy(ticks.in_gap).to(ticks.values.device)[:, None]
-    return ticks.values.masked_fill(in_gap | ticks.values.isinf(), torch.nan)
+        brief = max(1, round(SHORT_S * self.fps))
+        lag = max(brief + 1, round(LONG_S * self.fps))
+        moving = torch.zeros_like(scores[..., 0], dtype=torch.bool)
+        for values in (paths[..., :2], paths[..., 2:], codes):
+            now = values[:, lag:]
+            short, long = ((now - values[:, lag - n : -n]).norm(dim=-1) for n in (brief, lag))
+            known = (short + long).isfinite()
+            short, long = (total(x.where(known, 0), back, ahead) for x in (short, long))
+            rounding = 1e-4 * total(now.norm(dim=-1).nan_to_num(), back, ahead)
+            moving |= long > STEADY * short + rounding
+        present = total(paths[..., 0].isfinite(), lag, min(lag, ahead)) > 0
+        idle = pad(~(moving & present)[..., None], (0, scores.shape[-1] - 1))
+        return scores.masked_fill(idle, -math.inf)
 
 
 def paths_of(positions: Tensor, gap: int) -> Tensor:
@@ -70,70 +109,47 @@ def paths_of(positions: Tensor, gap: int) -> Tensor:
     return torch.cat([own, (totals / weights).to(own)], -1)
 
 
-def context(scorer: Scorer, fps: float) -> int:
-    """Return the ticks before a moment that `score_moments` reads."""
-    return max(scorer.before, round((PLAY_S + STRIDE_S) * fps) + 2)
+class _RacketScoring:
+    """Keeps only what it has yet to read, as `(scenes, actors, steps, 2 + values)`."""
 
-
-def score_moments(scorer: Scorer, paths: Tensor, codes: Tensor, fps: float) -> Tensor:
-    """Run a scorer on all but the first `context` and the last `after` ticks.
-
-    A hit's score is `-inf` where the actor is absent, or nobody moves as players do.
-    """
-    before = context(scorer, fps)
-    unread = before - scorer.before
-    scores = scorer(paths[:, unread:], codes[:, unread:]).float()
-    back = round(PLAY_S * fps)
-    ahead = min(back, scorer.after)
-
-    def total(values: Tensor, back: int, ahead: int) -> Tensor:
-        """Sum `(batch, ticks)`, whose last tick is that of `paths`, around each scored tick."""
-        stop = values.shape[1] - scorer.after + ahead
-        return values[:, :stop].unfold(1, back + ahead + 1, 1)[:, -scores.shape[1] :].sum(-1)
-
-    step = max(1, round(STEP_S * fps))
-    stride = max(step + 1, round(STRIDE_S * fps))
-    moving = torch.zeros_like(scores[..., 0], dtype=torch.bool)
-    for values in (paths[..., :2], paths[..., 2:], codes):
-        now = values[:, stride:]
-        short, long = (
-            (now - values[:, stride - lag : -lag]).norm(dim=-1) for lag in (step, stride)
-        )
-        short, long = (
-            total(x.where((short + long).isfinite(), 0), back, ahead) for x in (short, long)
-        )
-        moving |= long > STEADY * short + 1e-4 * total(now.norm(dim=-1).nan_to_num(), back, ahead)
-    present = total(paths[..., 0].isfinite(), stride, min(stride, ahead)) > 0
-    idle = pad(~(moving & present)[..., None], (0, scores.shape[-1] - 1))
-    return scores.masked_fill(idle, -math.inf)
-
-
-class ScoreStream:
-    """Scores a stream of `(actors, ticks, 2 + values)`, keeping only what it has yet to read."""
-
-    def __init__(self, scorer: Scorer, gap: int, fps: float) -> None:
-        self._scorer, self._gap, self._fps = scorer, gap, fps
-        self._before, self.delay = context(scorer, fps) + gap, scorer.after + gap
+    def __init__(self, scorer: RacketScorer, actors: int) -> None:
+        self._scorer, self._actors = scorer, actors
+        self._before, self._after = scorer.context + scorer.gap, scorer.look_ahead
         self._held: Tensor | None = None
 
-    def push(self, values: Tensor) -> Tensor | None:
-        """Return `(actors, ticks, 1 + labels)` for the ticks that are `delay` old by now."""
-        if self._held is None:
-            self._held = absent(values, self._before)
-        values, reach = torch.cat([self._held, values], -2), self._before + self.delay
-        self._held = values[..., max(0, values.shape[-2] - reach) :, :].clone()
-        if values.shape[-2] <= reach:
-            return None
-        read = ..., slice(self._gap, values.shape[-2] - self._gap), slice(None)
-        paths, codes = paths_of(values[..., :2], self._gap)[read], values[..., 2:][read]
-        scores = score_moments(self._scorer, paths.flatten(0, -3), codes.flatten(0, -3), self._fps)
-        return scores.unflatten(0, values.shape[:-2])
+    def push(self, measurements: Tensor, visible: Tensor) -> Iterator[Scores]:
+        for block in measurements.split(BLOCK if self._actors <= CROWD else CROWD_BLOCK, 1):
+            values = torch.cat([block[..., :2].float(), self._scorer.encode(block[..., 2:])], -1)
+            yield from self._scored(values.unflatten(0, (-1, self._actors)))
 
-    def flush(self) -> Tensor | None:
-        """Score the remaining ticks."""
-        return None if self._held is None else self.push(absent(self._held, self.delay))
+    def flush(self) -> Iterator[Scores]:
+        return iter(()) if self._held is None else self._scored(_absent(self._held, self._after))
+
+    def _scored(self, values: Tensor) -> Iterator[Scores]:
+        held = _absent(values, self._before) if self._held is None else self._held
+        values, reach = torch.cat([held, values], 2), self._before + self._after
+        self._held = values[:, :, max(0, values.shape[2] - reach) :].clone()
+        if (steps := values.shape[2] - reach) <= 0:
+            return
+        if self._actors <= CROWD:
+            scores = self._judged(values)
+        else:
+            scores = values.new_zeros(*values.shape[:2], steps, self._scorer.width)
+            scores[..., 0] = -math.inf
+            there = values[..., 0].isfinite().any(2).any(0).nonzero()[:, 0]
+            if len(there):
+                scores[:, there] = self._judged(values[:, there])
+        scores = scores.flatten(0, 1)
+        yield Scores(scores, scores.new_ones(scores.shape[:2], dtype=torch.bool))
+
+    def _judged(self, values: Tensor) -> Tensor:
+        gap = self._scorer.gap
+        read = ..., slice(gap, values.shape[2] - gap), slice(None)
+        paths, codes = paths_of(values[..., :2], gap)[read], values[..., 2:][read]
+        scores = self._scorer.in_play(paths.flatten(0, 1), codes.flatten(0, 1))
+        return scores.unflatten(0, values.shape[:2])
 
 
-def absent(like: Tensor, ticks: int) -> Tensor:
-    """Return `(..., ticks, values)` in which nobody is seen."""
-    return like.new_full((*like.shape[:-2], ticks, like.shape[-1]), math.nan)
+def _absent(like: Tensor, steps: int) -> Tensor:
+    """Return `(scenes, actors, steps, values)` in which nobody is seen."""
+    return like.new_full((*like.shape[:2], steps, like.shape[3]), math.nan)

@@ -4,10 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from torchspot.detection.settings import Duration, Settings
-
-WINDOW = 80
-"""The side of the paper's image window in pixels."""
+from torchspot.pipeline.settings import DetectorSettings, Duration, Settings
+from torchspot.tracking.windows import WINDOW
 
 Delay = int | Annotated[str, Field(pattern=r"^-?\d+(\.\d+)? ?s$")]
 Pixels = Annotated[int, Field(ge=1, le=WINDOW)]
@@ -45,13 +43,11 @@ class FineGrid(Settings):
     delay: Delays = _seconds(*range(-4, 5, 2))
 
 
-class HitSettings(Settings):
+class HitSettings(DetectorSettings):
     """The settings of a `HitDetector`, as in a `--config` file."""
 
     preset: Literal["pers"] | None = None
-    seed: int = Field(0, ge=0, lt=2**63)
-    max_delay: float | None = Field(None, gt=0, le=3600)
-    training_steps: int | None = Field(None, ge=1)
+    features: Literal["players"] | None = None
     scales: tuple[Literal["coarse", "fine"], ...] | None = Field(None, min_length=1)
     players: int | None = Field(None, ge=1, le=100)
     window: int = Field(WINDOW, ge=8, le=384)

@@ -14,12 +14,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchspot.detection.settings import Settings, in_frames
 from torchspot.errors import InputError
 from torchspot.evaluation.search import batch_size, grid
 from torchspot.hits.scales import path_vectors, window_offsets
 from torchspot.hits.settings import CoarseGrid, FineGrid
-from torchspot.hits.tape import Samples, Tape
+from torchspot.hits.tape import HitTape, Samples
 from torchspot.lazy import pd
 from torchspot.ops.projections import (
     best_split,
@@ -29,6 +28,7 @@ from torchspot.ops.projections import (
     span_coordinates,
 )
 from torchspot.ops.windows import downsample, gaussian_smooth
+from torchspot.pipeline.settings import Settings, in_frames
 from torchspot.progress import Progress, silent
 
 RATES = ["hit_rate", "other_rate", "total_rate"]
@@ -42,7 +42,7 @@ def settings_table(values: CoarseGrid | FineGrid, fps: float) -> pd.DataFrame:
 
 
 def sweep_coarse(
-    tape: Tape, settings: pd.DataFrame, fold: int = 0, progress: Progress = silent
+    tape: HitTape, settings: pd.DataFrame, fold: int = 0, progress: Progress = silent
 ) -> pd.DataFrame:
     """Rate each row of `smoothing`, `window` and `delay` on a fold, after training on the rest."""
     samples, trained = _split(tape, fold)
@@ -61,7 +61,7 @@ def sweep_coarse(
 
 
 def sweep_fine(
-    tape: Tape, settings: pd.DataFrame, fold: int = 0, progress: Progress = silent
+    tape: HitTape, settings: pd.DataFrame, fold: int = 0, progress: Progress = silent
 ) -> pd.DataFrame:
     """Rate each row of `crop`, `size`, `length` and `delay` on a fold, after training on the rest.
 
@@ -132,13 +132,13 @@ def _axes(values: Settings, fps: float) -> dict[str, list[int]]:
     return axes
 
 
-def _split(tape: Tape, fold: int) -> tuple[Samples, int]:
+def _split(tape: HitTape, fold: int) -> tuple[Samples, int]:
     """Order the samples as the hits to train on, the other moments to train on, and the fold."""
     held_out = tape.samples.folds == fold
     return tape.samples.where(held_out.byte().argsort(stable=True)), int((~held_out).sum())
 
 
-def _batches(rows: np.ndarray, values_each: int, tape: Tape) -> Iterator[np.ndarray]:
+def _batches(rows: np.ndarray, values_each: int, tape: HitTape) -> Iterator[np.ndarray]:
     size = batch_size(values_each, tape.paths.device)
     return (rows[start : start + size] for start in range(0, len(rows), size))
 

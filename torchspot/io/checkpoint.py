@@ -12,16 +12,14 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from torchspot.detection.base import Detector
-from torchspot.detection.sources import named_errors
-from torchspot.errors import InputError
+from torchspot.errors import InputError, named_errors
 from torchspot.io.atomic import atomic_path
 from torchspot.io.paths import open_binary, unreadable
+from torchspot.pipeline.detector import STRUCTURE, Detector
+from torchspot.pipeline.migration import upgraded
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 KEY = "torchspot"
-STRUCTURE = "_extra_state"
-"""The entry of a `state_dict` that the metadata replace."""
 
 CLASSES = {"gestures": "GestureSpotter", "hits": "HitDetector"}
 
@@ -62,14 +60,15 @@ def load(path: Path | str, device: torch.device | str = "cpu", **modules: nn.Mod
             model_class = getattr(import_module("torchspot"), CLASSES[header["kind"]])
             if unknown := set(modules) - set(inspect.signature(model_class.configure).parameters):
                 raise InputError(f"This kind of model takes no module as {min(unknown)}=.")
+            config, tensors = upgraded(header["config"], tensors)
             # A first build without storage keeps a forged size from allocating anything.
             with torch.device("meta"):
                 outline = model_class()
-                outline.configure(header["config"], **modules)
+                outline.configure(config, **modules)
             _check_tensors(outline, tensors)
             with torch.random.fork_rng(devices=[]):
                 model = model_class()
-                model.configure(header["config"], **modules)
+                model.configure(config, **modules)
             if {t.dtype for t in tensors.values() if t.is_floating_point()} == {torch.float64}:
                 model.double()
             model.load_state_dict(tensors | {STRUCTURE: model.get_extra_state()})

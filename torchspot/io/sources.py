@@ -64,7 +64,7 @@ def with_tracks(recording: Recording, tracks: Path | None, options: ReadOptions)
     """Pair a video with its table of tracks, if it has one."""
     if tracks is None:
         return recording
-    from torchspot.hits.footage import Footage
+    from torchspot.tracking.footage import Footage
 
     return Footage(recording, open_recording(tracks, options=options))
 

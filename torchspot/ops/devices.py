@@ -61,7 +61,8 @@ def upload(
     dtype: torch.dtype | None = None,
 ) -> Tensor:
     """Copy values to `device` without waiting for the work that is queued there."""
-    tensor = torch.as_tensor(values, dtype=dtype)
+    home = values.device if isinstance(values, Tensor) else "cpu"
+    tensor = torch.as_tensor(values, dtype=dtype, device=home)
     if tensor.is_cpu and device.type == "cuda" and not torch.compiler.is_compiling():
         # A copy from ordinary memory may wait, even if it is asked not to block.
         return tensor.contiguous().pin_memory().to(device, non_blocking=True)

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from torchspot.detection.base import Detector, Source
 from torchspot.events import Event
 from torchspot.io.atomic import atomic_path
-from torchspot.recording import Recording, as_recording
+from torchspot.pipeline.detector import Detector
+from torchspot.recording import Recording, Source, as_recording
 from torchspot.report.images import frames_through, pictures, shows_images
 from torchspot.report.sights import sights
 from torchspot.report.style import verbatim

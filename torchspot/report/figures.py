@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from torchspot.detection.inspection import Inspection
 from torchspot.evaluation.confusion import Confusion
 from torchspot.events import Event
+from torchspot.pipeline.inspection import Inspection
 from torchspot.report.style import BLUE, COLOURS, curve_name, verbatim
 
 

@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from torchspot.detection.base import Detector
-from torchspot.detection.inspection import Inspection
 from torchspot.errors import InputError
 from torchspot.events import Event
 from torchspot.io.atomic import check_output
 from torchspot.io.video.timed import check_mp4, write_timed_video
+from torchspot.pipeline.detector import Detector
+from torchspot.pipeline.inspection import Inspection
 from torchspot.recording import Recording
 from torchspot.report.images import pictures, shows_images
 from torchspot.report.sights import SEEN, Sight, sights

@@ -8,11 +8,11 @@ from string import Template
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from torchspot.detection.inspection import Inspection
 from torchspot.errors import InputError
 from torchspot.events import Event
 from torchspot.io.atomic import atomic_path
 from torchspot.io.video.timed import write_timed_video
+from torchspot.pipeline.inspection import Inspection
 from torchspot.report.images import pictures, shows_images
 from torchspot.report.page_data import Entry, page_data
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from torchspot.detection.inspection import Inspection
 from torchspot.evaluation.confusion import Pair, confusion, pairs
-from torchspot.evaluation.metrics import score
+from torchspot.evaluation.metrics import matching_rule, score
 from torchspot.events import Event
+from torchspot.pipeline.inspection import Inspection
 from torchspot.report.images import shows_images
 from torchspot.report.style import curve_name
 from torchspot.report.thumbnails import SignalSample, image_thumbnails
@@ -52,11 +52,12 @@ def _level(
     }
     result = score(parts.values(), iou=iou, tolerance_s=tolerance_s)
     labels, counts = confusion(parts.values(), iou=iou, tolerance_s=tolerance_s)
+    rule = matching_rule([*parts.values()], iou, tolerance_s)
     bars, misses, false = [], [], []
     for number, (inspection, _, _) in enumerate(entries):
         paired = []
         if number in parts:
-            paired = pairs(parts[number], iou=iou, tolerance_s=result.tolerance_s)
+            paired = pairs(parts[number], rule)
         judged = {id(pair.found) for pair in paired}
         marks = [(e, "unjudged") for e in inspection.events[threshold] if id(e) not in judged]
         marks += [(p.true, "true" if p.right else "missed") for p in paired if p.true]

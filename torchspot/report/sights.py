@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchspot.detection.base import Detector
 from torchspot.errors import InputError
-from torchspot.hits.detector import HitDetector
-from torchspot.hits.footage import Footage, located
+from torchspot.frontends.players import PlayersFrontEnd
+from torchspot.pipeline.detector import Detector
 from torchspot.recording import Recording
 from torchspot.report.images import readable
+from torchspot.tracking.footage import Footage, located
 from torchspot.tracking.tracker import first_image
 
 SEEN = (0, 230, 160)
@@ -52,23 +52,24 @@ class Sight(NamedTuple):
 
 def sights(model: Detector, video: Recording) -> Iterator[Sight]:
     """Yield what the model sees in each readable frame, read at the size at which it spots."""
-    if isinstance(model, HitDetector):
+    frontend = model.frontend
+    if isinstance(frontend, PlayersFrontEnd):
         height, width = first_image(video).shape[:2]
         for actors, pixels in (
-            _given(video) if isinstance(video, Footage) else _tracked(model, video)
+            _given(video) if isinstance(video, Footage) else _tracked(model, frontend, video)
         ):
             for shares in ((pixels + 0.5) / torch.tensor([width, height])).tolist():
                 yield Sight(points=dict(zip(actors, shares, strict=True)))
         return
-    probe = model.probe(1)
-    for frames, times, _ in readable(video, model.rate, model.max_side):
+    state = None
+    for frames, times, _ in readable(video, model.rate, frontend.max_side):
         with torch.no_grad(), model.evaluating():
-            masks = probe.see(frames.to(model.device), times)
-        yield from map(Sight, [None] * len(frames) if masks is None else masks.float().cpu())
+            masks, state = frontend.sight(frames[None].to(model.device), times, state)
+        yield from map(Sight, [None] * len(frames) if masks is None else masks[0].float().cpu())
 
 
 def _given(footage: Footage) -> Iterator[tuple[tuple[str, ...], Tensor]]:
-    points = footage.points()
+    points = footage.positions()
     try:
         rows = located(points, footage)[..., -2:].cpu()
     except InputError:  # A model of tracks alone needs no pixels.
@@ -78,11 +79,13 @@ def _given(footage: Footage) -> Iterator[tuple[tuple[str, ...], Tensor]]:
         yield actors, rows[numbers.clip(max=len(rows) - 1)]
 
 
-def _tracked(model: HitDetector, video: Recording) -> Iterator[tuple[tuple[str, ...], Tensor]]:
-    assert model.view is not None
-    tracker, actors = model.view.tracker, model.view.actors
+def _tracked(
+    model: Detector, frontend: PlayersFrontEnd, video: Recording
+) -> Iterator[tuple[tuple[str, ...], Tensor]]:
+    assert frontend.view is not None
+    tracker, actors = frontend.view.tracker, frontend.view.actors
     state = tracker.start(first_image(video).shape, name=video.name)
-    for frames, times, numbers in readable(video, model.rate, model.max_side):
+    for frames, times, numbers in readable(video, model.rate, frontend.max_side):
         tracks, _ = tracker(frames.to(model.device), times, state, int(numbers[0]))
         yield actors, tracks.positions(actors)
     yield actors, tracker.flush(state).positions(actors)

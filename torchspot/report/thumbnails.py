@@ -7,7 +7,7 @@ from itertools import takewhile
 import cv2
 import numpy as np
 
-from torchspot.detection.inspection import Inspection
+from torchspot.pipeline.inspection import Inspection
 from torchspot.report.images import frames_through, pictures, readable
 from torchspot.report.style import curve_name
 

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from torchspot.evaluation.matching import Comparison
-from torchspot.evaluation.metrics import tolerance_for
+from torchspot.evaluation.metrics import matching_rule
 from torchspot.events import Event
 from torchspot.report.style import COLOURS, verbatim
 
@@ -25,7 +25,7 @@ def timeline_figure(
     'Time (s)'
     """
     part = Comparison(truth, found, fps=fps).counted()
-    matches = part.match(iou=iou, tolerance_s=tolerance_for([part]))
+    matches = part.match(**matching_rule([part], iou))
     matched = set(matches)
     kinds: dict[str, list[Event]] = {kind: [] for kind in COLOURS}
     for index, event in enumerate(part.truth):

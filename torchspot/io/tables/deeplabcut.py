@@ -3,9 +3,9 @@
 import numpy as np
 
 from torchspot.errors import InputError
+from torchspot.io.options import ReadOptions
 from torchspot.io.tables.cells import column_key
 from torchspot.io.tables.columns import Columns
-from torchspot.io.options import ReadOptions
 from torchspot.io.tables.table import Table
 from torchspot.io.tables.track_arrays import empty_frames, frame_numbers
 from torchspot.recording import ArrayRecording

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from torchspot.errors import InputError
-from torchspot.io.tables.columns import Columns
 from torchspot.io.options import ReadOptions
 from torchspot.io.paths import MAX_DOCUMENT_BYTES, read_bytes
+from torchspot.io.tables.columns import Columns
 from torchspot.io.tables.track_arrays import track_frames
 from torchspot.recording import ArrayRecording
 

@@ -3,10 +3,10 @@
 from itertools import chain
 from pathlib import Path
 
+from torchspot.io.options import ReadOptions
 from torchspot.io.tables.columns import Columns
 from torchspot.io.tables.deeplabcut import is_deeplabcut, read_poses
 from torchspot.io.tables.mot import is_mot, read_boxes
-from torchspot.io.options import ReadOptions
 from torchspot.io.tables.signals import Signal, is_header, is_tracks, is_unplaced
 from torchspot.io.tables.table import open_table
 from torchspot.io.tables.track_arrays import is_lone_track, may_be_lone_track, read_tracks

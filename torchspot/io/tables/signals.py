@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from torchspot.errors import InputError
-from torchspot.io.tables.cells import MISSING, column_key
-from torchspot.io.tables.columns import Columns
 from torchspot.io.frames import Frame
 from torchspot.io.options import TIME_UNITS, ReadOptions
+from torchspot.io.tables.cells import MISSING, column_key
+from torchspot.io.tables.columns import Columns
 from torchspot.io.tables.table import Row, Table
 from torchspot.lazy import pd
 from torchspot.recording import ArrayRecording

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from torchspot.errors import InputError
-from torchspot.io.tables.cells import MISSING, clock_seconds, column_key, trimmed
 from torchspot.io.paths import MAX_TABLE_BYTES, check_size, open_binary, text_lines
+from torchspot.io.tables.cells import MISSING, clock_seconds, column_key, trimmed
 from torchspot.io.tables.head import IsHeader, read_head, split
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from torchspot.errors import InputError
+from torchspot.io.paths import natural_key
 from torchspot.io.tables.cells import composed
 from torchspot.io.tables.columns import Columns
-from torchspot.io.paths import natural_key
 from torchspot.io.tables.signals import Signal
 from torchspot.io.tables.table import Row, Table
 from torchspot.lazy import pd

@@ -1,0 +1,92 @@
+"""One pass over a recording that keeps what a report needs, and none of the frames."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from torchspot.errors import DamagedRecordingError, InputError
+from torchspot.evaluation.matching import Comparison
+from torchspot.events import Event
+from torchspot.pipeline.detector import Detector
+from torchspot.pipeline.feeding import feed
+from torchspot.progress import Progress, silent
+from torchspot.recording import Recording, Source, Times, as_recording
+
+THRESHOLDS = tuple(step / 20 for step in range(21))
+MOST_ACTORS = 4
+"""With more actors than this, a label has one curve: their highest score."""
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """A model's scores over a recording, and the events that `spot` gives at each threshold."""
+
+    recording: Recording
+    frames: np.ndarray  # The numbers of the frames that were read,
+    times: Times  # and their seconds.
+    score_times: Times
+    curves: dict[tuple[str, str | None], np.ndarray]  # By label and actor.
+    threshold: float
+    events: dict[float, list[Event]]
+    damage: DamagedRecordingError | None
+
+    @property
+    def fps(self) -> float:
+        """The mean rate."""
+        span = self.times[-1] - self.times[0]
+        return float((self.frames[-1] - self.frames[0]) / span) if span else 1.0
+
+    def span_s(self, event: Event) -> tuple[float, float]:
+        """Return the seconds at which an event begins and is over."""
+        start, end = np.interp([event.start_frame, event.end_frame], self.frames, self.times)
+        return float(start), float(end + 1 / self.fps)
+
+    def compared(self, truth: Sequence[Event], threshold: float | None = None) -> Comparison:
+        """Pair the truth with the events at one of the thresholds."""
+        found = self.events[self.threshold if threshold is None else threshold]
+        return Comparison(truth, found, int(self.frames[-1]) + 1, self.fps)
+
+
+def inspect(
+    model: Detector,
+    recording: Source,
+    *,
+    threshold: float | None = None,
+    thresholds: Sequence[float] = THRESHOLDS,
+    max_delay: float | None = None,
+    progress: Progress = silent,
+) -> Inspection:
+    """Score every frame, and spot at `threshold`, by default the model's, and at `thresholds`.
+
+    A damaged recording gives what could be read, and its error as `damage`.
+    """
+    recording = as_recording(recording)
+    threshold = model.threshold if threshold is None else threshold
+    # A weak event can displace a strong one, so filtering one run would not equal `spot`.
+    events: dict[float, list[Event]] = {level: [] for level in sorted({threshold, *thresholds})}
+    streams = model.start(1, None, None, [*events], max_delay, curves=True)
+    numbers, times, damage = [], [], None
+    try:
+        for chunk, results in feed(recording, streams, progress):
+            for kept, found in zip(events.values(), results, strict=True):
+                kept += found
+            if chunk is not None:
+                numbers.append(chunk.first_frame + np.arange(len(chunk.frames)))
+                times.append(numbers[-1] / model.rate if chunk.times is None else chunk.times)
+    except DamagedRecordingError as error:
+        damage = error
+    if not times:
+        raise damage or InputError(f"{recording.name}: it has no frames. Leave it out.")
+
+    clock, values = streams.curves()
+    actors: Sequence[str | None] = streams.reader.actors or (None,)
+    if len(actors) > MOST_ACTORS:
+        actors, values = (None,), values.max(0, keepdims=True)
+    curves = {
+        (label, actor): values[stream, :, column]
+        for column, label in enumerate(model.labels)
+        for stream, actor in enumerate(actors)
+    }
+    read = np.concatenate(numbers), np.concatenate(times)
+    return Inspection(recording, *read, clock, curves, threshold, events, damage)

@@ -1,0 +1,235 @@
+"""Live use. A batch run is the same stream with larger chunks."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from torchspot.errors import InputError, warn
+from torchspot.events import Event, Ongoing
+from torchspot.frontends.reader import Measured, Reader
+from torchspot.pipeline.decoder import Detections
+from torchspot.pipeline.frozen import Thaw
+from torchspot.pipeline.history import History
+from torchspot.pipeline.layer import LayerState
+from torchspot.pipeline.resampling import (
+    FRAME,
+    READY_FRAME,
+    READY_SECONDS,
+    SECONDS,
+    Resampler,
+    Steps,
+)
+from torchspot.recording import Times, as_frames, checked_times
+
+if TYPE_CHECKING:
+    from torchspot.pipeline.detector import Detector
+
+
+class Streams:
+    """Streams that advance together, by the same frames and times, as one batch.
+
+    Events do not depend on the other streams or on how the streams are cut into chunks, and none is
+    ever taken back. With several `thresholds`, results list all streams under the first, then all
+    under the second, and so on. `delay` is the most steps that a layer may take to decide.
+    """
+
+    def __init__(
+        self,
+        detector: "Detector",
+        count: int,
+        reader: Reader,
+        fps: float,
+        thresholds: Sequence[float],
+        delay: int,
+        curves: bool = False,
+    ) -> None:
+        self._detector, self._count, self.reader, self.fps = detector, count, reader, fps
+        self._thresholds, self._delay = thresholds, delay
+        self._resampler = Resampler(detector.rate, detector.frontend.has_unknowns)
+        self._thaw = None if detector.frozen_after is None else Thaw(detector.frozen_after)
+        self._layers: list[LayerState] = []  # They start once the actors are known.
+        self._clock = History(0)
+        self._step_times = [np.empty(0)] if curves else None
+        self._next_frame, self._latest_s, self._flushed = 0, -np.inf, False
+
+    @torch.no_grad()
+    def push(
+        self,
+        frames: Tensor | ArrayLike,
+        times: ArrayLike | None = None,
+        *,
+        first_frame: int | None = None,
+        tracks: Tensor | ArrayLike | None = None,
+    ) -> list[list[Event]]:
+        """Take frames `(streams, time, ...)` and return each stream's events that are now final.
+
+        `times` are in seconds. `first_frame` numbers the chunk where frames were dropped. Images
+        may come with their actors' `tracks`. A chunk that is refused changes nothing.
+        """
+        frames = as_frames(frames)
+        if frames.ndim < 2 or len(frames) != self._count:
+            raise InputError(
+                f"{self._count} streams take ({self._count}, time, ...), not {tuple(frames.shape)}."
+            )
+        if self._flushed:
+            raise InputError("This stream was flushed. Start a new one.")
+        if frames.shape[1] == 0:
+            return self._read(())
+        first = self._next_frame if first_frame is None else first_frame
+        seconds = frame_times(times, first, frames.shape[1], self.fps)
+        if seconds[0] <= self._latest_s or first < self._next_frame:
+            raise InputError(
+                f"A stream must go forward, but frame {first} at {seconds[0]} s follows frame "
+                f"{self._next_frame - 1} at {self._latest_s} s."
+            )
+        with self._detector.evaluating():
+            tracks = None if tracks is None else as_frames(tracks)
+            parts = self.reader.push(frames, seconds, first, tracks)
+            self._next_frame, self._latest_s = first + len(seconds), seconds[-1]
+            return self._read(parts)
+
+    @torch.no_grad()
+    def flush(self) -> list[list[Event]]:
+        """End the streams and return the events that were still open."""
+        if self._flushed:
+            return self._read(())
+        self._flushed = True
+        with self._detector.evaluating():
+            events = self._read(self.reader.flush())
+            self._add([layer.flush() for layer in self._layers], events)
+        for doubt in self.reader.doubts():
+            warn(f"{self.reader.name}: {doubt}")
+        return events
+
+    @property
+    def ongoing(self) -> list[list[Ongoing]]:
+        """For each stream, the gestures and states that have begun and are not yet final."""
+        found: list[list[Ongoing]] = [[] for _ in range(self._count)]
+        actors = self._actors
+        for layer in () if self._flushed else self._layers:
+            (streams, labels, starts, _, _, chances), progress = layer.decoding.under_way()
+            rows = zip(streams, labels, self._clock.at(starts), progress, chances, strict=True)
+            for stream, label, start, done, chance in rows:
+                scene, actor = divmod(stream, len(actors))
+                begun = int(start[FRAME]), float(start[SECONDS]), float(done), float(chance)
+                found[scene].append(Ongoing(layer.labels[label], actors[actor], *begun, layer.name))
+        return found
+
+    def curves(self) -> tuple[Times, np.ndarray]:
+        """Return each step's seconds, and confidences `(streams * actors, steps, labels)`."""
+        times = np.concatenate(self._step_times or [])
+        return times, torch.cat([layer.curves(len(times)) for layer in self._layers], 2).numpy()
+
+    @property
+    def _actors(self) -> Sequence[str | None]:
+        return self.reader.actors or (None,)
+
+    def _read(self, parts: Iterable[Measured]) -> list[list[Event]]:
+        events: list[list[Event]] = [[] for _ in range(self._count * len(self._thresholds))]
+        for part in parts:
+            if not self._layers:
+                self._start()
+            steps = self._resampler.push(part)
+            if len(steps.clock) == 0:
+                continue
+            self._clock.append(steps.clock)
+            if self._step_times is not None:
+                self._step_times.append(steps.clock[:, SECONDS].copy())
+            visible = self._visible(steps)
+            self._add([layer.push(steps.values, visible) for layer in self._layers], events)
+            starts = (layer.decoding.open_starts() for layer in self._layers)
+            if pinned := [own for own in starts if own is not None]:
+                self._clock.pin(np.concatenate(pinned))
+        return events
+
+    def _start(self) -> None:
+        shape = self._count, len(self._actors)
+        how = self._thresholds, self._delay, self._step_times is not None
+        frontend = self._detector.frontend
+        self._layers = [LayerState(layer, frontend, shape, *how) for layer in self._detector.layers]
+        self._clock = History(max(layer.memory for layer in self._layers))
+
+    def _visible(self, steps: Steps) -> Tensor:
+        """Return `(streams, steps)`. Nothing is seen in a gap, or by a sensor that is stuck."""
+        visible = self._detector.frontend.visible(steps.values)
+        if steps.in_gap.any():
+            visible = visible & torch.from_numpy(~steps.in_gap).to(visible.device)
+        moving = self._thaw.push(steps.values) if self._thaw else None
+        return visible if moving is None else visible & moving
+
+    def _add(self, layers: list[list[list[Detections]]], events: list[list[Event]]) -> None:
+        """Append each layer's detections as events, in the order in which they became final."""
+        found = [
+            (level, layer, detections)
+            for layer, parts in zip(self._layers, layers, strict=True)
+            for part in parts
+            for level, detections in enumerate(part)
+            if len(detections.ends)
+        ]
+        if not found:
+            return
+        actors = self._actors
+        made = [event for _, layer, own in found for event in self._events(layer, own)]
+        every = Detections.joined([own for _, _, own in found])
+        places = np.concatenate(
+            [own.streams // len(actors) + n * self._count for n, _, own in found]
+        )
+        order = np.lexsort((every.streams, every.decided.clip(max=self._clock.count - 1)))
+        for place, number in zip(places[order].tolist(), order.tolist(), strict=True):
+            events[place].append(made[number])
+
+    def _events(self, layer: LayerState, found: Detections) -> list[Event]:
+        first, last, emitted = map(self._clock.at, (found.starts, found.ends, found.decided))
+        if self._flushed:
+            emitted[:, [READY_FRAME, READY_SECONDS]] = self._next_frame - 1, self._latest_s
+        frames = np.array([first[:, FRAME], last[:, FRAME], emitted[:, READY_FRAME]], int)
+        seconds = np.array([first[:, SECONDS], last[:, SECONDS], emitted[:, READY_SECONDS]])
+        actors = self._actors
+        columns = found.labels, found.streams % len(actors), found.confidences, *frames, *seconds
+        labels, name = layer.labels, layer.name
+        return [
+            Event(labels[label], start, end, chance, actors[actor], start_s, end_s, at, at_s, name)
+            for label, actor, chance, start, end, at, start_s, end_s, at_s in zip(
+                *(column.tolist() for column in columns), strict=True
+            )
+        ]
+
+
+class Stream:
+    """One live recording. With actors, each frame has a leading axis with an entry for each."""
+
+    def __init__(self, streams: Streams) -> None:
+        self._streams = streams
+
+    def push(
+        self,
+        frames: Tensor | ArrayLike,
+        times: ArrayLike | None = None,
+        *,
+        first_frame: int | None = None,
+        tracks: Tensor | ArrayLike | None = None,
+    ) -> list[Event]:
+        """Take any number of frames `(time, ...)` and return the events that are now final."""
+        tracks = None if tracks is None else as_frames(tracks)[None]
+        batch = as_frames(frames)[None]
+        return self._streams.push(batch, times, first_frame=first_frame, tracks=tracks)[0]
+
+    def flush(self) -> list[Event]:
+        """End the stream and return the events that were still open."""
+        return self._streams.flush()[0]
+
+    @property
+    def ongoing(self) -> list[Ongoing]:
+        """The gestures and states that have begun and are not yet final."""
+        return self._streams.ongoing[0]
+
+
+def frame_times(times: ArrayLike | None, first: int, count: int, fps: float) -> Times:
+    """Return a chunk's given times, or else those of its frames' numbers at `fps`."""
+    if times is None:
+        return np.arange(first, first + count, dtype=np.float64) / fps
+    return checked_times(times, count, "The chunk")

@@ -1,0 +1,186 @@
+"""Training networks as emissions, on spliced and augmented streams."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy, pad
+
+from torchspot.hmm.bank import HMMBank
+from torchspot.hmm.neural import PHASES, NeuralEmissions
+from torchspot.hmm.training import MOST_STATES
+from torchspot.networks.training import fast_precision, optimise, seeded
+from torchspot.ops.devices import upload
+from torchspot.ops.ragged import within
+from torchspot.ops.random import dropout_mask, normal
+from torchspot.ops.statistics import usable_variance
+from torchspot.pipeline.pooling import CLAMP
+from torchspot.progress import Progress
+from torchspot.training.examples import Examples
+from torchspot.training.segments import Segment
+from torchspot.training.splicing import BACKGROUND, Splicer
+
+CROP = 192
+"""The rows of a training stream."""
+
+STREAMS = 12
+"""The streams that each network sees at once."""
+
+DROPOUT = 0.1
+
+
+class Batch(NamedTuple):
+    """Features on the device, and their targets on the host, where reading them costs no wait."""
+
+    features: Tensor  # (streams, rows, features)
+    models: Tensor  # (streams, rows), as in `Spliced`, with rows in place of steps
+    progress: Tensor
+    elapsed: Tensor
+
+    def uploaded(self) -> list[Tensor]:
+        return [upload(tensor, self.features.device) for tensor in self]
+
+
+def fit_neural(examples: Examples, progress: Progress) -> HMMBank:
+    """Train an ensemble. If folds can be held out, member k never sees fold k."""
+    folds, settings, held_out = examples.folds, examples.settings, examples.can_hold_out
+    members = len(folds.segments) if held_out else settings.folds
+    shares = [folds.own(fold) for fold in range(members)] if held_out else [examples.segments]
+    splicers = [examples.splicer(segments) for segments in shares]
+    each = max(1, round(STREAMS / (members - 1))) if held_out else STREAMS
+    seen = [
+        [row for row in range(each * len(splicers)) if not held_out or row // each != member]
+        for member in range(members)
+    ]
+    rows = torch.tensor(seen, device=examples.device).T
+
+    states, size = _states(examples), len(examples.pooling.mean)
+    with seeded(settings.seed):
+        emissions = NeuralEmissions(states, size, _look_ahead(examples), members)
+    bank = HMMBank(examples.labels, states, size, emissions).to(examples.device)
+    _fit_durations(examples, bank)
+    network = emissions.network
+    random = np.random.default_rng(settings.seed)
+    generator = torch.Generator().manual_seed(settings.seed)
+    scarcity = len(examples.labels) / sum(examples.counts.values())
+
+    def loss() -> Tensor:
+        batch = _draw(examples, splicers, each, random, generator)
+        vary(batch.features, scarcity, generator)
+        _add_nonsense(batch, random, generator)
+        features, *targets = (tensor[rows].transpose(1, 2) for tensor in batch.uploaded())
+        shape = (len(network.layers), len(rows), members * network.width)
+        with fast_precision(examples.device):
+            outputs, _ = network(
+                features, dropout=dropout_mask(shape, DROPOUT, generator, features)
+            )
+        return emissions.loss(outputs, *targets)
+
+    optimise(network, loss, _training_steps(examples), progress=progress)
+    return bank
+
+
+def fit_custom(
+    examples: Examples, bank: HMMBank, segments: Sequence[Segment], progress: Progress
+) -> None:
+    """Train a user's emissions to tell each state, by its share of a gesture, from the rest."""
+    splicers, seed = [examples.splicer(segments)], examples.settings.seed
+    random, generator = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
+    most = max(bank.states)
+    unused = ~within(bank.state_counts, most)
+    _fit_durations(examples, bank)
+    everything = torch.cat([examples.features(segment) for segment in segments])
+    units = everything.mean(0), usable_variance(everything).sqrt()
+
+    def loss() -> Tensor:
+        # `vary` would drown emissions that see too few frames to average its noise away.
+        batch = _draw(examples, splicers, STREAMS, random, generator)
+        _add_nonsense(batch, random, generator, *units)
+        features, models, done, _ = batch.uploaded()
+        odds = bank.log_likelihoods(features).masked_fill(unused, -torch.inf).flatten(2)
+        cells = 1 + models * most + (done * bank.state_counts[models]).long()
+        targets = cells.masked_fill(models == BACKGROUND, 0)
+        return cross_entropy(pad(odds, (1, 0)).flatten(0, 1), targets.flatten())
+
+    with seeded(seed):
+        optimise(bank.emissions, loss, _training_steps(examples), progress=progress)
+
+
+def _training_steps(examples: Examples) -> int:
+    return examples.settings.training_steps or min(400 + 3 * sum(examples.counts.values()), 2000)
+
+
+def _look_ahead(examples: Examples) -> int:
+    """A seventh of a gesture shows that it is over, and leaves time to act on it."""
+    rows = max(2, round(examples.usual_length / examples.stride / 7))
+    if (max_delay := examples.settings.max_delay) is None:
+        return rows
+    return min(rows, max(0, examples.delay_steps(max_delay)) // examples.stride // 2)
+
+
+def _states(examples: Examples) -> list[int]:
+    """With skips, a chain this long admits gestures twice as fast as the fast examples."""
+    fast = (np.quantile(lengths, 0.1) / examples.stride for lengths in examples.lengths.values())
+    return [
+        examples.settings.states or int(np.clip(rows, min(PHASES, 2 * rows), MOST_STATES)) or 1
+        for rows in fast
+    ]
+
+
+@torch.no_grad()
+def _fit_durations(examples: Examples, bank: HMMBank) -> None:
+    """Set the transitions so that a path is expected to last as long as its class's examples."""
+    usual = [np.median(x) if len(x) else examples.usual_length for x in examples.lengths.values()]
+    pace = (torch.tensor(bank.states) * examples.stride / torch.tensor(usual)).clamp_max(0.9)
+    moves = torch.stack([1 - pace, 0.85 * pace, 0.15 * pace], 1)
+    bank.transition_logits.copy_(moves.log()[:, None])
+
+
+def _draw(
+    examples: Examples,
+    splicers: Sequence[Splicer],
+    streams: int,
+    random: np.random.Generator,
+    generator: torch.Generator,
+) -> Batch:
+    stride = examples.stride
+    drawn = [splicer.draw(streams, CROP * stride, random) for splicer in splicers]
+    measurements = examples.frontend.augment(torch.cat([d.measurements for d in drawn]), generator)
+    features = examples.pooling(examples.frontend, measurements)
+    models, progress, elapsed = (
+        torch.from_numpy(np.concatenate(arrays)[:, stride // 2 :: stride])
+        for arrays in zip(*(d[1:] for d in drawn), strict=True)
+    )
+    return Batch(features, models, progress.float(), elapsed.float() / stride)
+
+
+def _add_nonsense(
+    batch: Batch,
+    random: np.random.Generator,
+    generator: torch.Generator,
+    mean: Tensor | float = 0.0,
+    scale: Tensor | float = 1.0,
+) -> None:
+    """Nothing unlike the data is a gesture, so fill one stream with noise about any level."""
+    features, models = batch.features, batch.models
+    stream, start = random.integers(len(features)), int(random.integers(CROP // 2))
+    start = 0 if random.random() < 0.5 or models[stream, start] != BACKGROUND else start
+    noise = normal(
+        features[stream, start:].shape, np.exp(random.uniform(-4, 1.5)), generator, features
+    )
+    level = normal(noise.shape[1:], random.uniform(0, 4), generator, features)
+    level *= dropout_mask(level.shape, random.uniform(0, 0.7), generator, features) > 0
+    features[stream, start:] = mean + scale * (level + noise).clamp(-CLAMP, CLAMP)
+    models[stream, start:] = BACKGROUND
+
+
+def vary(features: Tensor, scarcity: float, generator: torch.Generator) -> None:
+    """Add offsets and noise and drop features: the more, the fewer examples a class has."""
+    streams, rows, size = features.shape
+    doubt = scarcity**0.25
+    features += normal((streams, 1, size), 0.6 * doubt, generator, features)
+    features *= dropout_mask((streams, 1, size), 0.05 + 0.3 * doubt, generator, features)
+    levels = upload(torch.rand(streams, 1, 1, generator=generator), features.device, features.dtype)
+    features.addcmul_(levels, normal((1, rows, size), 0.2 + 1.5 * doubt, generator, features))

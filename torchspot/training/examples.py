@@ -1,0 +1,159 @@
+"""One layer's training data, with all that follows from it before any model is fitted."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from torchspot.events import Kind
+from torchspot.frontends.base import FrontEnd
+from torchspot.pipeline.detector import whole_steps
+from torchspot.pipeline.pooling import Pooling
+from torchspot.training.folds import Folds, make_folds
+from torchspot.training.measuring import Measurements
+from torchspot.training.segments import Segment, Span
+from torchspot.training.splicing import Splicer
+
+ROWS_A_GESTURE = 32
+"""Steps are pooled until the usual gesture has about this many rows."""
+
+LEAST_ROWS = 6
+"""But the shortest label keeps this many."""
+
+STATE_S = 5.0
+"""This much of a state shows what it is, so a longer bout counts as several examples."""
+
+LITTLE_BACKGROUND = 0.1
+"""With a smaller share of the steps, the examples are cut clips."""
+
+
+class Examples:
+    """Segments with the examples of one layer's labels, given with their `kinds`, and their folds.
+
+    Without a `pooling`, one is fitted to suit them.
+    """
+
+    def __init__(
+        self,
+        frontend: FrontEnd,
+        segments: Sequence[Segment],
+        kinds: Mapping[str, Kind],
+        fps: float,
+        settings: Any,
+        pooling: Pooling | None = None,
+        name: str | None = None,
+    ) -> None:
+        self.frontend, self.segments, self.kinds = frontend, list(segments), dict(kinds)
+        self.fps, self.settings, self.name, self._pooling = fps, settings, name, pooling
+        self.labels, self.device = list(kinds), segments[0].source.values.device
+        self.lasting = [n for n, kind in enumerate(kinds.values()) if kind == "state"]
+        self.are_instants = "instant" in kinds.values()
+        lengths: dict[str, list[int]] = {label: [] for label in kinds}
+        for span in (span for segment in segments for span in segment.spans):
+            lengths[span.label].append(next(self.pieces(span)).length)
+        self.lengths = {label: np.array(own) for label, own in lengths.items()}
+        self.usual_length = float(np.median(np.concatenate([*self.lengths.values()])))
+        inside = sum(span.length for segment in segments for span in segment.spans)
+        self.background_share = 1 - inside / sum(map(len, segments))
+        holders = [segment for segment in segments if segment.spans]
+        # States may well follow each other without a pause.
+        in_a_row = self.lasting and any(len(segment.spans) > 1 for segment in holders)
+        self.is_cut = not in_a_row and inside > (1 - LITTLE_BACKGROUND) * sum(map(len, holders))
+        """Whether the examples come without their surroundings."""
+
+    def of(self, segments: Sequence[Segment]) -> "Examples":
+        """Return the examples in other segments of the same recordings."""
+        parts = self.kinds, self.fps, self.settings, self._pooling, self.name
+        return Examples(self.frontend, segments, *parts)
+
+    @cached_property
+    def pooling(self) -> Pooling:
+        if self._pooling is not None:
+            return self._pooling
+        shortest = min(np.median(lengths) for lengths in self.lengths.values())
+        stride = min(round(self.usual_length / ROWS_A_GESTURE), int(shortest / LEAST_ROWS))
+        return self.pooled(self.settings.stride or max(1, stride))
+
+    def pooled(self, stride: int) -> Pooling:
+        """Return a pooling that is fitted to the segments."""
+        pooling = Pooling(stride)
+        pooling.fit(self.frontend, [segment.measurements for segment in self.segments])
+        return pooling
+
+    @property
+    def stride(self) -> int:
+        return self.pooling.stride
+
+    @cached_property
+    def folds(self) -> Folds:
+        return make_folds(self.segments, self.labels, self.settings.folds)
+
+    @property
+    def can_hold_out(self) -> bool:
+        """Whether most labels have examples in more than one fold."""
+        return 2 * len(self.folds.rare) < len(self.labels)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The number of each label's examples."""
+        return {label: len(lengths) for label, lengths in self.lengths.items()}
+
+    @property
+    def memory(self) -> int:
+        """The rows of the longest gesture that a model can report."""
+        longest = max(lengths.max(initial=1) for lengths in self.lengths.values())
+        return max(256, 10 * int(longest) // self.stride)
+
+    def delay_steps(self, max_delay: float) -> int:
+        """Return the steps of a delay that the front end leaves to a layer."""
+        return whole_steps(max_delay, self.fps) - self.frontend.delay
+
+    def features(self, segment: Segment) -> Tensor:
+        """Return a segment's `(rows, features)`."""
+        return self.pooling(self.frontend, segment.measurements[None])[0]
+
+    def rows(self, span: Span) -> slice:
+        """Return the rows that lie mostly within an example, or at least one."""
+        start = min(round(span.start / self.stride), (span.stop - 1) // self.stride)
+        return slice(start, max(start + 1, round(span.stop / self.stride)))
+
+    def pieces(self, span: Span) -> Iterator[Span]:
+        """Yield an example, or the equal parts of a state's long bout."""
+        count = max(1, int(span.length / max(STATE_S * self.fps, ROWS_A_GESTURE)))
+        count = count if self.kinds[span.label] == "state" else 1
+        for part in range(count):
+            start, stop = (span.start + n * span.length // count for n in (part, part + 1))
+            yield Span(span.label, start, stop)
+
+    def clips(
+        self, segments: Sequence[Segment], features: Sequence[Tensor] | None = None
+    ) -> tuple[list[Tensor], list[str], list[str]]:
+        """Return each piece's features, label and name. `features` are the segments', if known."""
+        clips, labels, names = [], [], []
+        for segment, rows in zip(segments, features or map(self.features, segments), strict=True):
+            for piece in (piece for span in segment.spans for piece in self.pieces(span)):
+                clips.append(rows[self.rows(piece)])
+                labels.append(piece.label)
+                names.append(segment.describe(piece))
+        return clips, labels, names
+
+    def splicer(self, segments: Sequence[Segment]) -> Splicer:
+        return Splicer(segments, self.labels, self.lasting, self.usual_length)
+
+    def spliced(self, segments: Sequence[Segment], seed: int) -> list[Segment]:
+        """Join the examples by made-up movement, into streams that hold each about twice."""
+        means = (lengths.mean() for lengths in self.lengths.values() if len(lengths))
+        length = int(12 * max(self.usual_length, *means))
+        steps = sum(span.length for segment in segments for span in segment.spans)
+        streams, random = 1 + 4 * steps // length, np.random.default_rng(seed)
+        drawn = self.splicer(segments).draw(streams, length, random)
+        source = Measurements(segments[0].source.name, drawn.measurements, np.arange(length))
+        made = []
+        for number in range(streams):
+            spans = tuple(Span(self.labels[n], *bounds) for n, *bounds in drawn.examples(number))
+            whole = Segment(source, number, 0, length, spans)
+            unfinished = spans and spans[-1].stop == length
+            made.append(whole.part(0, spans[-1].start) if unfinished else whole)
+        return [segment for segment in made if len(segment)]

@@ -1,0 +1,141 @@
+"""Fitting a layer of instants."""
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from torchspot.errors import InputError
+from torchspot.networks.training import seeded
+from torchspot.ops.random import normal
+from torchspot.pipeline.confidence import USUAL_THRESHOLD
+from torchspot.pipeline.layer import Layer
+from torchspot.pipeline.peaks import InstantDecoder, PeakRules
+from torchspot.pipeline.pooling import CLAMP
+from torchspot.pipeline.scorer import Scorer
+from torchspot.pipeline.scorers import InstantScorer
+from torchspot.progress import Progress
+from torchspot.training.calibration import calibrated_instants
+from torchspot.training.discriminative import vary
+from torchspot.training.examples import Examples
+from torchspot.training.held_out import HeldOut, Trial
+from torchspot.training.pieces import Geometry, Pieces
+from torchspot.training.tape import Tape
+
+LONGEST_REACH_S = 0.2
+"""A peak stands alone within its reach: this, or less where the examples come closer."""
+
+AHEAD, SMOOTHING, BLUR = 5.0, 0.175, 0.3
+"""A scorer's look-ahead, the smoothing and the spread of the target, as shares of the reach."""
+
+ROWS_A_REACH = 8
+
+MARGIN = 12
+"""The reaches on either side of a segment that a scorer needs to see."""
+
+NONSENSE = 0.06
+"""The share of pieces that are replaced by noise about any level, which holds no instant."""
+
+
+class Timing(NamedTuple):
+    """How the delay of an instant is shared out, in rows. `gap` is the longest that is bridged."""
+
+    gap: int
+    ahead: int
+    rules: PeakRules
+
+    @classmethod
+    def of(cls, examples: Examples, reach_s: float, stride: int = 1, gap_s: float = 0) -> "Timing":
+        """Shrink each part alike until they fit the setting `max_delay`."""
+        rate, max_delay = examples.fps / stride, examples.settings.max_delay
+        parts = gap_s, AHEAD * reach_s, reach_s, SMOOTHING * reach_s
+        allowed = math.inf if max_delay is None else examples.delay_steps(max_delay) // stride
+        if allowed < 1:
+            least = math.ceil((examples.frontend.delay + stride) / examples.fps * 1000) / 1000
+            raise InputError(
+                f"A max_delay of {max_delay:g} s is too short. Allow at least {least} s."
+            )
+        pace = min(rate, (allowed - 1) / sum(parts))
+        gap, ahead, peak, smoothing = (int(seconds * pace + 1e-9) for seconds in parts)
+        rules = PeakRules(
+            smoothing_before=smoothing,
+            smoothing_after=smoothing,
+            peak_before=max(1, round(reach_s * rate)),
+            peak_after=max(1, peak),
+            least_distance=round(reach_s * rate),
+        )
+        return cls(gap, ahead, rules)
+
+
+def fit_instants(examples: Examples, progress: Progress) -> Trial:
+    """Train an ensemble on the front end's features, at the pace of the examples."""
+    settings, fps, reach_s = examples.settings, examples.fps, _reach_s(examples)
+    stride = settings.stride or max(1, round(reach_s * fps / ROWS_A_REACH))
+    _, ahead, rules = Timing.of(examples, reach_s, stride)
+    tape = Tape.of(examples, round(MARGIN * reach_s * fps))
+    members = tape.fold_count if examples.can_hold_out else settings.folds
+    with seeded(settings.seed):
+        scorer = InstantScorer(examples.labels, examples.pooled(stride), ahead, members)
+    scorer.to(examples.device)
+    geometry = Geometry(stride, ahead, ahead + 1, max(BLUR * reach_s * fps, stride / 2))
+    _AnyPieces(examples, scorer, tape, geometry).teach(settings.training_steps, progress)
+    return instants_trial(examples, scorer, members_of(scorer, examples), rules, reach_s)
+
+
+def members_of(scorer: Scorer, examples: Examples) -> list[Scorer]:
+    """Return, for each fold that was held out, a scorer with only the network that never saw it."""
+    network = scorer.get_submodule("network")
+    folds = range(len(examples.folds.segments) if examples.can_hold_out else 0)
+    return [copy.deepcopy(scorer, {id(network): network.member(fold)}) for fold in folds]  # type: ignore[operator]
+
+
+def instants_trial(
+    examples: Examples, scorer: Scorer, unseen: Sequence[Scorer], rules: PeakRules, reach_s: float
+) -> Trial:
+    """Return a layer, calibrated if there is a scorer that has not seen each fold."""
+    layer = Layer(examples.name, scorer, InstantDecoder(rules=rules))
+    least_delay = (layer.least_delay + examples.frontend.delay) / examples.fps
+    trial = Trial(examples, layer, USUAL_THRESHOLD, examples.settings.max_delay or least_delay)
+    if not unseen:
+        return trial
+    margin = round(MARGIN * reach_s * examples.fps)
+    return calibrated_instants(trial, HeldOut.of_folds(examples, unseen, margin))
+
+
+def _reach_s(examples: Examples) -> float:
+    steps = [np.diff([span.start for span in segment.spans]) for segment in examples.segments]
+    spacings = np.concatenate([[math.inf], *steps]) / examples.fps
+    closest = np.quantile(spacings, 0.02, method="lower")
+    return float(max(min(LONGEST_REACH_S, 0.6 * closest), 1 / examples.fps))
+
+
+class _AnyPieces(Pieces):
+    """Varies measurements as the front end says, and their features as those of gestures."""
+
+    def __init__(
+        self, examples: Examples, scorer: InstantScorer, tape: Tape, geometry: Geometry
+    ) -> None:
+        held_out, seed = examples.can_hold_out, examples.settings.seed
+        super().__init__(tape, scorer.network, geometry, held_out, seed)
+        self._frontend, self._pooling = examples.frontend, scorer.pooling
+        self._scarcity = len(examples.labels) / sum(examples.counts.values())
+
+    def inputs(
+        self, values: Tensor, inside: Tensor, pieces: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        varied = self._frontend.augment(values.flatten(0, 1), self.generator)
+        features = self._pooling(self._frontend, varied[:, 1:], varied[:, :1])
+        vary(features, self._scarcity, self.generator)
+        features, hop = features.unflatten(0, values.shape[:2]), self.geometry.hop
+        own = pieces[..., hop::hop]
+        chance, loudness, offset = self.spread(self.uniform(3), own).split(1, -1)
+        level = self.spread(
+            normal((*self.uniform().shape, features.shape[-1]), 3, self.generator, features), own
+        )
+        noise = normal(features.shape[2:], 1, self.generator, features) * (5 * loudness - 4).exp()
+        is_real = chance >= NONSENSE
+        features = features.where(is_real, (offset * level + noise).clamp(-CLAMP, CLAMP))
+        return features, is_real[..., 0], is_real[..., 0]

@@ -1,0 +1,79 @@
+"""Fitting a layer of gestures and states: Gaussians or a network, whichever holds up better."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from torchspot.hmm.bank import HMMBank
+from torchspot.hmm.neural import NeuralEmissions
+from torchspot.pipeline.scorers import BankScorer
+from torchspot.progress import Progress
+from torchspot.training.calibration import calibrated_joint, usual_joint
+from torchspot.training.discriminative import fit_neural
+from torchspot.training.examples import Examples
+from torchspot.training.generative import fit_generative, temperature
+from torchspot.training.held_out import HeldOut, Trial, scored
+
+CLEAR_LEAD = 0.05
+"""The merit by which a trial must beat the one that usually does better on new recordings."""
+
+FLAWLESS_EXAMPLES = 60
+"""Gaussian models that make no mistake on this many examples amid real background are enough."""
+
+
+def fit_intervals(examples: Examples, progress: Progress, quick: Trial | None = None) -> Trial:
+    """Return the layer that the settings ask for, or the best. `quick` is its Gaussian trial."""
+    wanted = examples.settings.emissions
+    if wanted == "neural" or (wanted is None and not examples.can_hold_out):
+        return _neural_trial(examples, progress)
+    quick = quick or generative_trial(examples, progress)
+    if wanted is not None:
+        return quick
+    enough = sum(examples.counts.values()) >= FLAWLESS_EXAMPLES
+    if enough and not examples.is_cut and scored([quick]).total.f1 == 1:
+        return replace(quick, reasons=(f"Chose {quick.name}, which made no mistake.",))
+    return chosen([_neural_trial(examples, progress), quick], "a network")
+
+
+def chosen(trials: Sequence[Trial], first_is: str) -> Trial:
+    """Return the first trial unless another clearly leads, and say why."""
+    best = max(trials, key=lambda trial: trial.merit - CLEAR_LEAD * (trial is not trials[0]))
+    tried = {trial.name: scored([trial]).total.f1 for trial in trials}
+    leader = max(tried, key=tried.__getitem__)
+    if tried[leader] == tried[best.name]:
+        reason = f"Chose {best.name}, since nothing did better."
+    elif best is trials[0]:
+        reason = (
+            f"Chose {best.name} although {leader} scored more: {first_is} usually does better on "
+            f"new recordings, so a rival must lead by {CLEAR_LEAD}, counting loose bounds as half "
+            "right."
+        )
+    else:
+        reason = f"Chose {best.name}, which leads when loose bounds count as half right."
+    return replace(best, tried=tried, reasons=(reason,))
+
+
+def generative_trial(examples: Examples, progress: Progress) -> Trial:
+    """Fit Gaussian or semi-continuous models, which are quick, to all and without each fold."""
+    emissions = "semicontinuous" if examples.settings.emissions == "semicontinuous" else "gaussian"
+    folds = len(examples.folds.segments) if examples.can_hold_out else 0
+    banks: list[HMMBank] = []
+    for segments in [examples.segments, *map(examples.folds.without, range(folds))]:
+        progress(f"Training {emissions} models", len(banks), folds + 1)
+        banks.append(fit_generative(examples, segments, emissions))
+    return validated(usual_joint(examples, banks[0], temperature(examples, banks[0])), banks[1:])
+
+
+def validated(trial: Trial, banks: Sequence[HMMBank]) -> Trial:
+    """Calibrate a layer, given for each of the first folds a bank that never saw it."""
+    scorers = [BankScorer(trial.examples.pooling, bank) for bank in banks]
+    return calibrated_joint(trial, HeldOut.of_folds(trial.examples, scorers)) if banks else trial
+
+
+def _neural_trial(examples: Examples, progress: Progress) -> Trial:
+    bank = fit_neural(examples, progress)
+    assert isinstance(bank.emissions, NeuralEmissions)
+    members = [
+        HMMBank(bank.labels, bank.states, bank.features, bank.emissions.member(fold))
+        for fold in range(len(examples.folds.segments) if examples.can_hold_out else 0)
+    ]
+    return validated(usual_joint(examples, bank), members)

@@ -1,0 +1,137 @@
+"""A user's recordings and labels, checked, and read at most once by each front end."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import torch
+
+from torchspot.errors import InputError, named_errors
+from torchspot.evaluation.splits import originals
+from torchspot.events import Event
+from torchspot.frontends.base import FrontEnd
+from torchspot.frontends.reader import Reader
+from torchspot.frontends.registry import frontend_class, make_frontend
+from torchspot.progress import Progress
+from torchspot.recording import Recording, Source, as_recording
+from torchspot.training.measuring import Measurements, assigned, measure, usual_rate
+
+
+class _Opened(NamedTuple):
+    reader: Reader
+    source: Recording
+    events: list[Event]
+
+
+class Labelled:
+    """Recordings with the events and the subject of each. `fps` times those with no time.
+
+    `channels` default to the first names in a recording. A copy with the same labels is left out.
+    """
+
+    def __init__(
+        self,
+        recordings: Sequence[Source],
+        labels: Sequence[Sequence[Event]],
+        subjects: Sequence[str | None] | None,
+        fps: float | None,
+        device: torch.device,
+        channels: tuple[str, ...] | None = None,
+    ) -> None:
+        subjects = [None] * len(recordings) if subjects is None else subjects
+        _check_lists(recordings, labels, subjects)
+        every = [as_recording(source, f"recording {n}") for n, source in enumerate(recordings)]
+        firsts, distinct = originals(every), dict[tuple, int]()
+        self.notes = []
+        for number, events in enumerate(labels):
+            spans = frozenset((e.label, e.start_frame, e.end_frame, e.actor) for e in events)
+            if (first := distinct.setdefault((firsts[number], spans), number)) != number:
+                self.notes.append(
+                    f"{every[number].name} is a copy of {every[first].name}, and was left out."
+                )
+        kept = distinct.values()
+        self.recordings, self.labels = [every[n] for n in kept], [labels[n] for n in kept]
+        self._origins = [(firsts[n], subjects[firsts[n]]) for n in kept]
+        self.fps, self.device = fps, device
+        self.channels = channels or next((r.value_names for r in every if r.channels), None)
+        self.banks: dict[str, dict[int, Any]] = {}  # Of each fold, for sweeps to share.
+        self._frontends: dict[str, tuple[dict[str, Any], FrontEnd]] = {}
+        self._opened: dict[FrontEnd, list[_Opened]] = {}
+        self._measured: dict[FrontEnd, list[Measurements]] = {}
+
+    @cached_property
+    def rate(self) -> float:
+        """The steps a second of a model that learns from them."""
+        return self.fps or usual_rate(self.recordings)
+
+    def frontend(self, kind: str, settings: Mapping[str, Any]) -> FrontEnd:
+        """Return a registered front end that has learnt from the recordings."""
+        taken = {name: settings[name] for name in frontend_class(kind).settings if name in settings}
+        known, frontend = self._frontends.get(kind, (None, None))
+        if frontend is None or known != taken:
+            if frontend is not None:  # A match's measurements are too large to keep several.
+                self._opened.pop(frontend, None)
+                self._measured.pop(frontend, None)
+            frontend = make_frontend(kind, taken).to(self.device)
+            frontend.learn(self.recordings, self.labels, self.channels)
+            self._frontends[kind] = taken, frontend
+        return frontend
+
+    def events(self, frontend: FrontEnd) -> list[list[Event]]:
+        """Return each recording's events, with the actors that the front end will give."""
+        return [one.events for one in self._open(frontend)]
+
+    def channels_read(self, frontend: FrontEnd) -> tuple[str, ...] | None:
+        """Return the names of what the front end takes from the recordings."""
+        return next((o.source.value_names for o in self._open(frontend) if o.source.channels), None)
+
+    def measured(self, frontend: FrontEnd, progress: Progress) -> list[Measurements]:
+        """Return those that have frames, as the front end sees them."""
+        if frontend not in self._measured:
+            self._measured[frontend] = [
+                replace(measured, original=first, subject=subject)
+                for one, (first, subject) in zip(self._open(frontend), self._origins, strict=True)
+                if len((measured := measure(*one, self.rate, self.fps, progress)).frames)
+            ]
+        return self._measured[frontend]
+
+    def _open(self, frontend: FrontEnd) -> list[_Opened]:
+        """Check every recording against its labels before the long work of reading any."""
+        if frontend not in self._opened:
+            opened = []
+            for recording, events in zip(self.recordings, self.labels, strict=True):
+                reader = frontend.reader(self.device, self.channels, None)
+                with named_errors(recording.name):
+                    source = reader.open(recording)
+                    opened.append(_Opened(reader, source, assigned(events, reader.actors)))
+            self._opened[frontend] = opened
+        return self._opened[frontend]
+
+
+def _check_lists(
+    recordings: Sequence[Source], labels: Sequence[Sequence[Event]], subjects: Sequence[str | None]
+) -> None:
+    nested = all(isinstance(events, Sequence) and not isinstance(events, str) for events in labels)
+    if not (nested and 0 < len(recordings) == len(labels) == len(subjects)):
+        raise InputError(
+            "Give a list of recordings, and a list that holds a list of events for each. "
+            f"There are {len(recordings)} recordings and {len(labels)} entries of labels."
+        )
+    for number, events in enumerate(labels):
+        for event in events:
+            _check_form(event, number)
+    if all(event.is_marker for events in labels for event in events):
+        raise InputError("No gesture is labelled, and no other event. Label at least one of each.")
+
+
+def _check_form(event: Event, number: int) -> None:
+    if not isinstance(event, Event):
+        remedy = "Give each as torchspot.Event(label, start_frame, end_frame)"
+    elif not isinstance(event.label, str):
+        remedy = "Give its label as text"
+    elif event.start_frame % 1 or event.end_frame % 1:
+        remedy = "Give whole frame numbers, not seconds"
+    else:
+        return
+    raise InputError(f"The labels of recording {number} hold {event!r}. {remedy}.")

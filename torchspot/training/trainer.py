@@ -1,0 +1,239 @@
+"""From labelled recordings to a fitted detector. A preset overrides some of the choices."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from torchspot.errors import InputError
+from torchspot.evaluation.grids import Share, central_best_row
+from torchspot.evaluation.search import grid
+from torchspot.events import Event, Kind
+from torchspot.frontends.base import FrontEnd
+from torchspot.frontends.choice import suitable_kinds
+from torchspot.lazy import pd
+from torchspot.pipeline.detector import Detector
+from torchspot.pipeline.frozen import frozen_runs
+from torchspot.pipeline.pooling import Pooling
+from torchspot.pipeline.summary import TrainingSummary
+from torchspot.progress import Progress, silent
+from torchspot.recording import Source
+from torchspot.training import kinds as label_kinds
+from torchspot.training.calibration import with_decoder
+from torchspot.training.examples import LITTLE_BACKGROUND, Examples
+from torchspot.training.held_out import Trial, scored
+from torchspot.training.instants import fit_instants
+from torchspot.training.intervals import chosen, fit_intervals, generative_trial
+from torchspot.training.kinds import Group
+from torchspot.training.labelled import Labelled
+from torchspot.training.notes import training_notes
+from torchspot.training.rating import DECISIONS, rate_decisions
+from torchspot.training.segments import Segment, counted_segments
+from torchspot.training.unfinished import without_unfinished
+
+FROZEN_S, FROZEN_FACTOR = 0.25, 3
+"""A sensor is stuck after so long with no change, and so many times as long as in any example."""
+
+
+class Trainer:
+    """Tries what suits the data, and keeps what does best on held-out segments."""
+
+    figure: ClassVar[str] = "f1"
+    """The column by which a sweep chooses."""
+
+    can_split: ClassVar[bool] = False
+    """Whether a sweep may hold out just one fold."""
+
+    def __init__(self, detector: Detector, labelled: Labelled, progress: Progress = silent) -> None:
+        self.detector, self.settings = detector, detector.settings
+        self.labelled, self.progress = labelled, progress
+        self._kinds: dict[str, Kind] = dict(self.settings.kinds)
+        self.notes: dict[FrontEnd, list[str]] = {}
+
+    @classmethod
+    def of(
+        cls,
+        detector: Detector,
+        recordings: Sequence[Source],
+        labels: Sequence[Sequence[Event]],
+        subjects: Sequence[str | None] | None = None,
+        progress: Progress = silent,
+    ) -> Self:
+        """Take what `Detector.fit` takes."""
+        labelled = Labelled(recordings, labels, subjects, detector.given_fps, detector.device)
+        return cls(detector, labelled, progress)
+
+    def fit(self) -> None:
+        """Give the detector its parts."""
+        with self.detector.evaluating():
+            self.adopt(self.trials())
+
+    # The choices, from the first to the last.
+
+    def frontends(self) -> list[FrontEnd]:
+        """Return the user's choice of front end, or those that suit, best guess first."""
+        labelled, given = self.labelled, dict(self.settings)
+        if self.detector.has_own_modules:
+            self.detector.frontend.learn(labelled.recordings, labelled.labels, labelled.channels)
+            return [self.detector.frontend]
+        named = self.settings.features
+        kinds = [named] if named else suitable_kinds(labelled.recordings, given)
+        return [labelled.frontend(kind, given) for kind in kinds]
+
+    def groups(self, frontend: FrontEnd) -> list[Group]:
+        """Return the labels of each layer."""
+        names = [recording.name for recording in self.labelled.recordings]
+        given = self.settings.kinds, self.settings.layers, self.labelled.rate
+        return label_kinds.grouped(self.labelled.events(frontend), names, *given)
+
+    def kind(self, label: str, segments: Sequence[Segment], frontend: FrontEnd) -> Kind:
+        """Return the kind of a label of intervals, where the settings do not give it."""
+        lasts = label_kinds.is_state(label, segments, frontend, self.labelled.rate)
+        return "state" if lasts else "gesture"
+
+    def pooling(self) -> Pooling | None:
+        """Return the pooling of a layer of intervals, unless it is to suit the examples."""
+        return None
+
+    def layers(self, frontend: FrontEnd) -> list[Examples]:
+        """Return each layer's examples as a front end sees them."""
+        groups, layers = self.groups(frontend), []
+        measured = self.labelled.measured(frontend, self.progress)
+        notes = self.notes[frontend] = []
+        for name, labels, are_instants in groups:
+            segments = [s for one in measured for s in counted_segments(one, labels, are_instants)]
+            if not (present := {span.label for segment in segments for span in segment.spans}):
+                continue
+            for label in present - self._kinds.keys():
+                self._kinds[label] = (
+                    "instant" if are_instants else self.kind(label, segments, frontend)
+                )
+            kinds = {label: self._kinds[label] for label in sorted(present)}
+            how = self.labelled.rate, self.settings, self.pooling(), name
+            layers.append(Examples(frontend, segments, kinds, *how))
+            if not are_instants and self.pooling() is None:
+                layers[-1], unfinished = without_unfinished(layers[-1])
+                notes += unfinished
+        if not layers:
+            raise InputError("No labelled event lies in frames that count. Label at least one.")
+        return layers
+
+    def trial(self, examples: Examples, quick: Trial | None = None) -> Trial:
+        """Fit one layer. `quick` is the trial of it that chose the front end."""
+        if examples.are_instants:
+            return quick or fit_instants(examples, self.progress)
+        return fit_intervals(examples, self.progress, quick)
+
+    def trials(self) -> list[Trial]:
+        """Choose the front end by a quick trial of the first layer, and fit every layer."""
+        first, *others = self.frontends()
+        layers = self.layers(first)
+        if not (others and layers[0].can_hold_out):
+            return self.agreed([*map(self.trial, layers)])
+        rivals = {first: layers} | {frontend: self.layers(frontend) for frontend in others}
+        screen = fit_instants if layers[0].are_instants else generative_trial
+        best = chosen([screen(own[0], self.progress) for own in rivals.values()], "the first guess")
+        lead, *rest = rivals[best.examples.frontend]
+        trial = self.trial(lead, replace(best, tried={}, reasons=()))
+        trial = replace(trial, tried=best.tried | trial.tried, reasons=best.reasons + trial.reasons)
+        return self.agreed([trial, *map(self.trial, rest)])
+
+    def agreed(self, trials: Sequence[Trial]) -> list[Trial]:
+        """Give the layers one threshold and one delay, and the user's decisions."""
+        counts = [sum(trial.examples.counts.values()) for trial in trials]
+        mean = round(float(np.average([trial.threshold for trial in trials], weights=counts)), 9)
+        given = self.settings.model_dump(include=set(DECISIONS), exclude_none=True)
+        limits = {"threshold": given.get("threshold", mean)}
+        limits["max_delay"] = max(trial.max_delay for trial in trials)
+        agreed = []
+        for trial in trials:
+            if own := {name: given[name] for name in trial.layer.decoder.batched if name in given}:
+                trial = with_decoder(trial, **own)
+            is_same = all(getattr(trial, name) == value for name, value in limits.items())
+            agreed.append(trial if is_same else replace(trial, **limits))
+        return agreed
+
+    def adopt(self, trials: Sequence[Trial]) -> None:
+        """Put fitted layers in the detector, and say what to expect of them."""
+        detector, layers = self.detector, [trial.examples for trial in trials]
+        frontend, channels = layers[0].frontend, self.labelled.channels_read(layers[0].frontend)
+        summary = self.summary(trials)
+        summary.notes = self.labelled.notes + self.notes[frontend]
+        summary.notes += training_notes(layers, channels, summary.expected_f1) + self.remarks()
+        frontend.fit_range([s.source.values[s.actor, s.start : s.stop] for s in layers[0].segments])
+        if layers[0].is_cut and layers[0].background_share < LITTLE_BACKGROUND:
+            frontend.doubt_rest()
+        detector.assemble(frontend, [trial.layer for trial in trials]).eval()
+        detector.fps, detector.channels, detector.summary = layers[0].fps, channels, summary
+        detector.threshold, detector.max_delay = trials[0].threshold, trials[0].max_delay
+        detector.frozen_after = _frozen_after(layers)
+        detector.delay_steps(self.settings.max_delay)
+
+    def remarks(self) -> list[str]:
+        """Return the notes that only this way of training has."""
+        return []
+
+    def summary(self, trials: Sequence[Trial]) -> TrainingSummary:
+        """Return what was chosen, and the figures of all that was held out."""
+        layers = [trial.examples for trial in trials]
+        summary = TrainingSummary(choices=label_kinds.sentences(layers))
+        for trial in trials:
+            where = f" for {', '.join(trial.examples.labels)}" * (len(trials) > 1)
+            summary.examples |= trial.examples.counts
+            summary.tried |= {name + where: f1 for name, f1 in trial.tried.items()}
+            summary.reasons += [
+                reason.replace(trial.name, trial.name + where) for reason in trial.reasons
+            ]
+        if tested := [trial for trial in trials if trial.held_out]:
+            result, (held_out, *_) = scored(tested), [t.held_out for t in tested if t.held_out]
+            summary.validation = held_out.validation
+            summary.hindrance = held_out.examples.folds.hindrance or summary.hindrance
+            summary.expected_f1, summary.expected_recall = result.total.f1, result.total.recall
+            summary.false_events = result.total.false
+            summary.class_f1 = {label: own.f1 for label, own in result.classes.items() if own.true}
+            if not all(trial.examples.are_instants for trial in tested):
+                summary.expected_loose_f1 = scored(tested, 0.25).total.f1
+        return summary
+
+    # What a sweep asks.
+
+    @classmethod
+    def is_batched(cls, name: str) -> bool:
+        """Return whether a setting keeps shapes, so that its values are rated as a batch."""
+        return name in DECISIONS
+
+    def rate(
+        self, axes: Mapping[str, list[Any]], share: Share, split: bool
+    ) -> tuple[pd.DataFrame, Examples]:
+        """Return the held-out figures of a share of the combinations of batched `axes`."""
+        rows = pd.DataFrame(grid(**axes)) if axes else pd.DataFrame(index=[0])
+        trials = self.trials()
+        return rate_decisions(trials, share(rows)), trials[0].examples
+
+    @classmethod
+    def best(cls, table: pd.DataFrame, looped: list[str], swept: list[str]) -> pd.DataFrame:
+        """Return the rows of a sweep's table whose settings make the best model."""
+        return central_best_row(table, swept, cls.figure)
+
+    @classmethod
+    def rivals(cls, table: pd.DataFrame, row: pd.DataFrame) -> pd.DataFrame:
+        """Return the rows that one of the best was chosen from."""
+        return table
+
+
+def _frozen_after(layers: Sequence[Examples]) -> int | None:
+    """Return the repeats from which a sensor counts as stuck, unless a state looks like that."""
+    intervals, longest = [examples for examples in layers if not examples.are_instants], 0
+    for examples in intervals:
+        for segment in (segment for segment in examples.segments if segment.spans):
+            runs = frozen_runs(segment.measurements[None])[0].cpu().numpy()
+            for label, start, stop in segment.spans:
+                run = np.minimum(runs[start : stop - 1], np.arange(1, stop - start)).max(initial=0)
+                usual = min(stop - start, examples.lengths[label].max())
+                if examples.kinds[label] == "state" and 2 * run >= usual:
+                    return None
+                longest = max(longest, int(run))
+    return max(FROZEN_FACTOR * longest, round(FROZEN_S * layers[0].fps), 2) if intervals else None
