@@ -8,8 +8,9 @@ from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from torchspot.errors import InputError
+from torchspot.frontends.segmentation import HandSegmenter
 from torchspot.synthetic.anatomy import bones
-from torchspot.synthetic.hands import GESTURES, hand_clip, hand_stream
+from torchspot.synthetic.hands import GESTURES, HandRecording, hand_clip, hand_stream
 
 
 def test_frames_depend_on_the_seed_and_not_on_the_read():
@@ -20,6 +21,19 @@ def test_frames_depend_on_the_seed_and_not_on_the_read():
     assert np.concatenate([chunk.times for chunk in chunks]) == pytest.approx(np.arange(70) / 50)
     assert torch.equal(video[45:55], hand_clip("grab", seed=1).frames(45, 55))
     assert not torch.equal(video, hand_clip("grab", seed=2).frames())
+
+
+def test_the_studio_keeps_the_movement_and_varies_only_the_noise():
+    clip = hand_clip("grab", seed=1, studio=True)
+    assert np.array_equal(clip.poses, hand_clip("grab", seed=1).poses)
+    one, other = (HandRecording(clip.poses[[0] * 8], [], seed, studio=True) for seed in (1, 2))
+    assert torch.equal(one.masks(), other.masks())
+    difference = one.frames().float() - other.frames()
+    assert abs(difference.mean()) < 0.1 and difference.std() == pytest.approx(6 * 2**0.5, rel=0.05)
+
+    masks = HandSegmenter()(one.frames()[None], np.arange(8) / 50)[0][0]
+    assert (masks & one.masks()).sum() / (masks | one.masks()).sum() > 0.9
+    assert (masks[1:] != masks[:-1]).flatten(1).any(1).all()
 
 
 def test_masks_agree_with_skin_colour():

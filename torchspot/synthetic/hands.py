@@ -23,6 +23,9 @@ FPS = 50
 FRAME_VALUES = HEIGHT * WIDTH * 3
 NOISE_OFFSETS = 1 << 18
 
+STUDIO_SEED, STUDIO_NOISE = 0, 6.0
+"""The studio's scene, and its camera's noise in grey levels, at which a mask's edge flickers."""
+
 # How far each part of a pose strays: while idle, from one performance to the next, and always.
 IDLING = np.array(Pose(0.2, 0.1, 0.1, 0.2, 0.15, 0.3, 0.25, 0.2, *4 * [0.07]))
 SLOPPINESS = np.array(Pose(0.04, 0.03, 0.06, 0.07, 0.08, 0.12, *6 * [0.06]))
@@ -32,26 +35,31 @@ TREMOR = SLOPPINESS / 12
 class HandRecording(RenderedVideo):
     """RGB video of `poses`, 192 x 144 at 50 frames a second.
 
-    `seed` chooses the table, the skin, the light, the noise and the hand's size and place.
+    `seed` chooses the table, the skin, the light, the noise and the hand's size and place. In the
+    `studio` it chooses only the noise: as in Morguet and Lang's recordings, there is one performer,
+    one table and one steady light.
     """
 
     fps, values_a_frame = FPS, FRAME_VALUES
 
-    def __init__(self, poses: Array, events: Sequence[Event], seed: int) -> None:
-        rng, frames = default_rng([seed, 1]), len(poses)
+    def __init__(
+        self, poses: Array, events: Sequence[Event], seed: int, studio: bool = False
+    ) -> None:
+        rng, frames = default_rng([STUDIO_SEED if studio else seed, 1]), len(poses)
         self.name, self.poses, self.events = f"hands-{seed}", poses, list(events)
         y, x = np.mgrid[-1 : 1 : HEIGHT * 1j, -1 : 1 : WIDTH * 1j]
         lamp = 1 - 0.05 * ((x - rng.uniform(-1, 1)) ** 2 + (y - rng.uniform(-1, 1)) ** 2)
         self._table = (lamp[..., None] * rng.normal([72, 96, 108], 5)).astype(np.uint8)
         skin = [185, 128, 98] + rng.random() * np.array([43, 54, 58])
-        self._noise_level = rng.uniform(2, 4)
+        self._noise_level = STUDIO_NOISE if studio else rng.uniform(2, 4)
 
-        drift = _wander(rng, frames, 7, period=400)
+        drift = np.zeros((frames, 7)) if studio else _wander(rng, frames, 7, period=400)
         self._skin = skin + 3 * drift[:, :3]
         self._origin = rng.uniform([88, 112], [104, 118]) + 2 * drift[:, 3:5]
         self._size = rng.uniform(56, 64) * (1 + 0.025 * drift[:, 5])
         self._light = rng.uniform(0.88, 1.02) * (1 + 0.035 * drift[:, 6])
-        self._noise_offsets = rng.integers(NOISE_OFFSETS, size=frames)
+        camera = default_rng([seed, 2]) if studio else rng
+        self._noise_offsets = camera.integers(NOISE_OFFSETS, size=frames)
 
     def frame_count(self) -> int:
         return len(self.poses)
@@ -94,15 +102,15 @@ def hand_stream(repeats: int, seed: int) -> HandRecording:
     return HandRecording(performer.poses(), performer.events, seed)
 
 
-def hand_clip(label: str, seed: int, frames: int = 70) -> HandRecording:
-    """Return one gesture, cut to its first and last frame."""
+def hand_clip(label: str, seed: int, frames: int = 70, studio: bool = False) -> HandRecording:
+    """Return one gesture, cut to its first and last frame. It moves alike in the `studio`."""
     if label not in GESTURES:
         raise InputError(f"There is no gesture {label!r}. Choose from {', '.join(GESTURES)}.")
     if frames < 1:
         raise InputError(f"A clip needs at least one frame, not {frames}.")
     performer = _Performer(default_rng(seed))
     performer.gesture(label, frames)
-    return HandRecording(performer.poses(), performer.events, seed)
+    return HandRecording(performer.poses(), performer.events, seed, studio)
 
 
 class _Performer:
