@@ -43,6 +43,16 @@ def test_slow_reader_gets_the_newest_frames(monkeypatch):
         next(chunks)
 
 
+def test_the_camera_is_opened_on_the_calling_thread(monkeypatch):
+    threads, camera = [], FakeCamera(1)
+    camera.go.set()
+    monkeypatch.setattr(
+        cv2, "VideoCapture", lambda number: threads.append(threading.current_thread()) or camera
+    )
+    next(CameraRecording(0).chunks())
+    assert threads == [threading.current_thread()] and camera.released.wait(5)
+
+
 def test_missing_camera(monkeypatch):
     monkeypatch.setattr(cv2, "VideoCapture", lambda number: FakeCamera(0))
     with pytest.raises(InputError, match="camera:3 gives no picture"):

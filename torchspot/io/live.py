@@ -8,6 +8,7 @@ from contextlib import closing
 from copy import copy
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from torchspot.errors import DamagedRecordingError, InputError
 from torchspot.io.background import in_background
@@ -18,6 +19,9 @@ from torchspot.io.recordings import open_recording
 from torchspot.io.tables.signals import Signal, is_header, is_tracks
 from torchspot.io.tables.table import Table
 from torchspot.recording import Chunk, Recording
+
+if TYPE_CHECKING:
+    import cv2
 
 CAMERA = "camera:"
 
@@ -109,9 +113,15 @@ def _chunked(batches: Generator[list[Frame], None, None]) -> Iterator[Chunk]:
 def _grab(camera: int, max_side: int | None) -> Generator[Frame, None, None]:
     import cv2
 
+    # Not on the reader's thread: macOS asks for permission only from the main one.
+    return _captured(cv2.VideoCapture(camera), camera, max_side)
+
+
+def _captured(
+    capture: "cv2.VideoCapture", camera: int, max_side: int | None
+) -> Generator[Frame, None, None]:
     from torchspot.io.video.images import to_rgb
 
-    capture = cv2.VideoCapture(camera)
     try:
         working, image = capture.read()
         if not working:
