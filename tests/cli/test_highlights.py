@@ -110,7 +110,7 @@ def test_a_cut_off_video_gives_what_it_has_and_says_so(run, tmp_path):
         ("--cuts events.csv", "also an input"),
         ("--out a.gif", "End it in .mp4"),
         ("--share 20", "--share is 20"),
-        ("--mode rallies", "None of the rallies fits"),
+        ("--share 0.001", "larger --share"),
     ],
 )
 def test_refusals_leave_the_earlier_output(run, tmp_path, options, message):

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 
 from torchspot.errors import InputError
@@ -15,11 +15,25 @@ def hits(frames, confidence=None):
 
 
 def test_rallies_are_whole_and_the_longest_that_fit_come_first():
-    events = hits([*range(0, 301, 30), *range(400, 521, 30), 600, 630, 660, 690, 800, 820])
+    events = hits([*range(200, 291, 30), *range(400, 521, 30), 600, 630, 660, 690, 800, 820])
     events.append(Event("_labelled", 0, 999))
     assert choose_cuts(events, EDGES) == [Cut(390, 530, 5), Cut(790, 830, 2)]
-    with pytest.raises(InputError, match=r"--share 0\.05"):
-        choose_cuts(events, EDGES, 0.01)
+    with pytest.raises(InputError, match="larger --share"):
+        choose_cuts(events, EDGES, 0.001)
+
+
+def test_a_rally_that_is_longer_than_the_share_keeps_its_end():
+    assert choose_cuts(hits([*range(0, 301, 30), 800, 820]), EDGES) == [Cut(111, 310, 7)]
+
+
+def test_gestures_that_follow_each_other_closely_are_kept_whole_and_by_confidence():
+    events = [Event("wave", 25 * n + 5, 25 * n + 22, n % 4 / 4) for n in range(40)]
+    assert choose_cuts(events, EDGES) == [Cut(25 * n + 4, 25 * n + 23, 1) for n in range(3, 40, 4)]
+
+
+def test_a_state_that_is_too_long_gets_the_time_that_gestures_leave():
+    events = [Event("lie", 0, 599, 0.9), Event("wave", 800, 847, 0.5)]
+    assert choose_cuts(events, EDGES) == [Cut(451, 600, 0), Cut(799, 848, 1)]
 
 
 def test_moments_shrink_to_hold_every_event():
@@ -45,10 +59,7 @@ def test_no_events():
 )
 def test_never_more_than_the_share_at_an_uneven_rate(frames, share, mode):
     edges = np.append(0, np.random.default_rng(0).choice([0.02, 0.1, 0.5], 1000).cumsum())
-    try:
-        cuts = choose_cuts(hits(frames), edges, share, mode)
-    except InputError:
-        assume(False)
+    cuts = choose_cuts(hits(frames), edges, share, mode)
     assert (
         sum(edges[last + 1] - edges[first] for first, last, _ in cuts) <= share * edges[-1] + 1e-6
     )

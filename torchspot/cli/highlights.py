@@ -20,13 +20,20 @@ def highlights(
         float, typer.Option(help="The most to keep of the video's length.", callback=checked_share)
     ] = 0.2,
     mode: Annotated[
-        Literal["rallies", "moments"],
-        typer.Option(help="Whole rallies, longest first, or the moments around events."),
-    ] = "rallies",
+        Literal["rallies", "moments"] | None,
+        typer.Option(
+            help="Rallies, longest first, or the moments around events.",
+            show_default="rallies for instants, else moments",
+        ),
+    ] = None,
     pause: Annotated[
-        float,
-        typer.Option(help="Seconds with no event that end a rally.", callback=checked_seconds),
-    ] = 4.0,
+        float | None,
+        typer.Option(
+            help="Seconds with no event that end a rally.",
+            show_default="4",
+            callback=checked_seconds,
+        ),
+    ] = None,
     margin: Annotated[
         float | None,
         typer.Option(
