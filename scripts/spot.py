@@ -7,7 +7,7 @@ import torch
 
 import torchspot
 from torchspot.io.options import ReadOptions
-from torchspot.io.sources import with_tracks
+from torchspot.io.sources import check_timed, with_tracks
 from torchspot.ops.devices import chosen_device
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -22,6 +22,7 @@ try:
     model = torchspot.load(given.model, chosen_device(given.device))
     options = ReadOptions(fps=given.fps)
     recording = torchspot.open_recording(given.recording, options=options)
+    check_timed(recording, model.rate)
     for event in model.watch(with_tracks(recording, given.tracks, options)):
         what = event.label if event.actor is None else f"{event.label} by {event.actor}"
         when = f"{event.start_s:7.2f} to {event.end_s:7.2f} s"

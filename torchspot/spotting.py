@@ -11,7 +11,7 @@ from torchspot.io.labels.reader import LabelledFile
 from torchspot.io.live import open_source
 from torchspot.io.options import ReadOptions
 from torchspot.io.partial import PartialTable, version_of
-from torchspot.io.sources import MISPLACED_TRACKS, Inputs, doubt_rate, listed_inputs, with_tracks
+from torchspot.io.sources import MISPLACED_TRACKS, Inputs, check_timed, listed_inputs, with_tracks
 from torchspot.pipeline.detector import Detector
 from torchspot.pipeline.inspection import Inspection, inspect
 from torchspot.progress import Progress
@@ -31,8 +31,7 @@ def inputs_for(
 def open_input(model: Detector, inputs: Inputs, name: str, options: ReadOptions) -> Recording:
     """Open one of the inputs, with its tracks if it has any."""
     recording = with_tracks(open_source(name, options=options), inputs.tracks_of(name), options)
-    if model.kind == "hits":
-        doubt_rate(recording, model.rate)
+    check_timed(recording, model.rate)
     return recording
 
 

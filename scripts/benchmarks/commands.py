@@ -29,7 +29,7 @@ SETTINGS = {
 }
 
 TRAIN = "train {in}/%s.labels.csv --out {in}/%s.model --config {top}/%s.toml --fps %d {device}"
-SPOT = "spot {top}/1/%s.model {in}/%s --out {in}/%s.events.csv {device}"
+SPOT = "spot {top}/1/%s.model {in}/%s --out {in}/%s.events.csv --fps %d {device}"
 SIGNAL = "{in}/signal.labels.csv --fps 50"
 
 FEATURES = {
@@ -43,13 +43,13 @@ FEATURES = {
     "Train, hits in tracks": TRAIN % ("tracks", "hits", "hits", 25),
     "Train, hits in tracks, pers": TRAIN % ("tracks", "pers", "pers", 25),
     "Train, hits in video": TRAIN % ("match", "match", "hits", 25),
-    "Spot, signal": SPOT % ("signal", "signal.csv", "signal"),
-    "Spot, pose": SPOT % ("pose", "pose.npy", "pose"),
-    "Spot, hand": SPOT % ("hand", "hand.mp4", "hand"),
-    "Spot, motion": SPOT % ("motion", "hand.mp4", "motion"),
-    "Spot, mask": SPOT % ("mask", "mask.npy", "mask"),
-    "Spot, hits in tracks": SPOT % ("hits", "tracks.csv", "hits"),
-    "Spot, hits in video": SPOT % ("match", "match.mp4", "match"),
+    "Spot, signal": SPOT % ("signal", "signal.csv", "signal", 50),
+    "Spot, pose": SPOT % ("pose", "pose.npy", "pose", 50),
+    "Spot, hand": SPOT % ("hand", "hand.mp4", "hand", 50),
+    "Spot, motion": SPOT % ("motion", "hand.mp4", "motion", 50),
+    "Spot, mask": SPOT % ("mask", "mask.npy", "mask", 50),
+    "Spot, hits in tracks": SPOT % ("hits", "tracks.csv", "hits", 25),
+    "Spot, hits in video": SPOT % ("match", "match.mp4", "match", 25),
     "Track": "track {in}/match.mp4 --out {in}/found.csv --players 2 {device}",
     "Evaluate": "evaluate " + SIGNAL + " --config {top}/gaussian.toml {device}",
     "Sweep": "sweep " + SIGNAL + " --grid {top}/grid.toml --out {in}/sweep {device}",
@@ -57,7 +57,7 @@ FEATURES = {
     "Convert to ELAN": "convert {in}/signal.labels.csv {in}/labels.eaf --fps 50",
     "Convert from ELAN": "convert {in}/labels.eaf {in}/labels.csv --fps 50",
     "Report": "report {top}/1/hand.model {in}/hand.labels.csv --out {in}/report.html {device}",
-    "Overlay": SPOT % ("hand", "hand.mp4", "hand") + " --overlay {in}/overlay.mp4",
+    "Overlay": SPOT % ("hand", "hand.mp4", "hand", 50) + " --overlay {in}/overlay.mp4",
     "Highlights": "highlights {in}/match.mp4 {in}/match.labels.csv --out {in}/best.mp4",
 }
 

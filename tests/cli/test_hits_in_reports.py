@@ -53,7 +53,7 @@ def test_an_assumed_rate_and_renamed_actors_are_pointed_out(cli, tables, tmp_pat
     labels, model, events = tables / "labels.csv", tmp_path / "model", tmp_path / "events.csv"
     cli("train", labels, "--out", model, "--config", tables / "quick.toml", "--fps", 25)
     for command, out in (("report", tmp_path / "a.html"), ("spot", events)):
-        assert "at the model's 25 frames a second" in cli(command, model, labels, "--out", out).err
+        assert cli(command, model, labels, "--out", out).refused("the model was trained at 25")
     assert "Warning" not in cli("spot", model, labels, "--out", events, "--fps", 25).err
     assert "must agree" not in cli("score", labels, events).err
     events.write_text(events.read_text().replace(",ann,", ",1,").replace(",bob,", ",2,"))

@@ -59,6 +59,19 @@ def test_a_mistake_changes_no_file(cli, signals, tmp_path, monkeypatch, argument
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+@pytest.mark.parametrize("command", ["spot", "report"])
+def test_a_file_with_no_time_needs_its_rate(cli, signals, tmp_path, command):
+    values = np.loadtxt(signals / "ann.csv", delimiter=",", skiprows=1)[:, 1:]
+    np.save(fast := tmp_path / "fast.npy", values.repeat(2, 0))
+    out = tmp_path / ("events.csv" if command == "spot" else "report.html")
+    arguments = command, signals / "model.safetensors", fast, "--out", out
+    assert cli(*arguments).refused("fast.npy carries no time. Give its frame rate with --fps")
+    assert cli(*arguments, "--fps", 100).status == 0
+    if command == "spot":
+        starts = [event.start_s for event in read(out)[0].events]
+        assert np.allclose(starts, 0.8 + 1.6 * np.arange(6), atol=0.1)
+
+
 def test_an_overlay_shows_sight_and_events_at_their_times(cli, videos, tmp_path):
     model, cut, out = videos / "model.safetensors", videos / "cut.mp4", tmp_path / "seen.mp4"
     assert cli("spot", model, cut, "--overlay", cut).refused("also an input")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from torchspot.errors import InputError, warn
+from torchspot.errors import InputError
 from torchspot.io.folders import has_columns, recordings_in
 from torchspot.io.labels.reader import label_files, read_labels
 from torchspot.io.options import ReadOptions
@@ -69,12 +69,12 @@ def with_tracks(recording: Recording, tracks: Path | None, options: ReadOptions)
     return Footage(recording, open_recording(tracks, options=options))
 
 
-def doubt_rate(recording: Recording, rate: float) -> None:
-    """Say that a file with no time will be read at a model's `rate`."""
+def check_timed(recording: Recording, rate: float) -> None:
+    """Refuse a recording with no time, which need not have the `rate` of a model's training."""
     if not recording.timed:
-        warn(
-            f"Input with no time is read at the model's {rate:g} frames a second. "
-            "Give its own rate with --fps."
+        raise InputError(
+            f"{recording.name} carries no time. Give its frame rate with --fps; "
+            f"the model was trained at {rate:g}."
         )
 
 

@@ -52,7 +52,7 @@ class ImageRecording(Recording):
                 narrow = narrow or narrowing(image)
                 image = narrow(image)
             elif image.dtype == np.uint16:
-                image = (image >> 8).astype(np.uint8)
+                image = (image // 256).astype(np.uint8)
             if size is None:
                 size = fitted_size(image.shape[1], image.shape[0], max_side)
                 mode = cv2.IMREAD_ANYDEPTH if image.ndim == 2 else cv2.IMREAD_COLOR

@@ -127,7 +127,7 @@ class _Scan(NamedTuple):
 def _scan(
     container: InputContainer, stream: av.VideoStream, kind: str, shifts: list[float]
 ) -> _Scan:
-    stamps, unread, ends = [], [], {stream.index: 0.0}
+    stamps, unread, ends = list[int | None](), [], {stream.index: 0.0}
     ticks = [float(each.time_base or 0) for each in container.streams]
     start, position, hole = None, 0, 0
     corrupt: list[int] = []
