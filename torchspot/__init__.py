@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from torchspot.recording import ArrayRecording, Recording
     from torchspot.report.overlay import write_overlay
     from torchspot.report.page import write_report
+    from torchspot.report.totals import summary
     from torchspot.sweeping import sweep
     from torchspot.tracking.footage import Footage
 
@@ -46,6 +47,7 @@ _MODULES = {
     "recording": ["ArrayRecording", "Recording"],
     "report.overlay": ["write_overlay"],
     "report.page": ["write_report"],
+    "report.totals": ["summary"],
     "sweeping": ["sweep"],
 }
 __all__ = [name for names in _MODULES.values() for name in names]

@@ -19,6 +19,7 @@ from torchspot.cli.record import record
 from torchspot.cli.report import report
 from torchspot.cli.score import score
 from torchspot.cli.spot import spot
+from torchspot.cli.summary import summary
 from torchspot.cli.sweep import sweep
 from torchspot.cli.track import track
 from torchspot.cli.train import train
@@ -29,6 +30,7 @@ COMMANDS = (
     record,
     train,
     spot,
+    summary,
     score,
     evaluate,
     sweep,

@@ -29,14 +29,7 @@ class Export:
     @property
     def name(self) -> str:
         """The recording's path from the folder."""
-        return self.relative(self.file.path)
-
-    def relative(self, path: Path) -> str:
-        """Return a path as seen from the folder."""
-        path = canonical(path)
-        # No relative path leads to another Windows drive.
-        same_drive = path.drive == self.folder.drive
-        return Path(os.path.relpath(path, self.folder) if same_drive else path).as_posix()
+        return relative(self.file.path, self.folder)
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -61,6 +54,13 @@ class Export:
         return list(zip(events, starts, stops, strict=True))
 
 
+def relative(path: Path, folder: Path) -> str:
+    """Return a path as seen from a folder."""
+    path = canonical(path)
+    # No relative path leads to another Windows drive.
+    return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
+
+
 def record(
     file: str, event: Event | None, subject: str | None = None, tracks: str | None = None
 ) -> dict[str, object]:
@@ -77,7 +77,7 @@ def records(exports: Sequence[Export]) -> list[dict[str, object]]:
     rows = []
     for export in exports:
         name, file = export.name, export.file
-        tracks = None if file.tracks is None else export.relative(file.tracks)
+        tracks = None if file.tracks is None else relative(file.tracks, export.folder)
         rows += [record(name, event, file.subject, tracks) for event in file.events or (None,)]
     return rows
 

@@ -32,6 +32,7 @@ class Timeline:
     fps: float | None = None
     origin_s: float = 0.0
     is_video: bool = False
+    actors: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, path: Path, options: ReadOptions) -> "Timeline":
@@ -43,7 +44,8 @@ class Timeline:
             times = np.arange(frames) / fps
         if times is not None and frames > 1:
             fps = (frames - 1) / times[-1]
-        return cls(frames, times, fps, recording.origin_s, recording.kind == "video")
+        is_video, actors = recording.kind == "video", recording.actors or ()
+        return cls(frames, times, fps, recording.origin_s, is_video, actors)
 
     @property
     def timed(self) -> bool:
