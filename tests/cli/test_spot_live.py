@@ -84,3 +84,23 @@ def test_a_slow_model_keeps_up_by_taking_all_that_has_arrived(
     assert (result.status, result.err) == (0, "")
     expected = json.loads(event_json(f"camera:{clip}", event))
     assert json.loads(result.out) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_each_event_is_announced_before_it_ends(cli, signals, tmp_path, monkeypatch, piped):
+    model, out = signals / "model.safetensors", tmp_path / "events.csv"
+    with (signals / "ann.csv").open() as rows:
+        monkeypatch.setattr("sys.stdin", rows)
+        result = cli("spot", model, "-" if piped else rows.name, "--ongoing", "--out", out)
+    begun, ended = [], []
+    for line in map(json.loads, result.out.splitlines()):
+        if (phase := line.pop("phase")) == "begin":
+            begun.append(line)
+            continue
+        announced = begun.pop([one["label"] for one in begun].index(line["label"]))
+        if phase == "end":
+            assert announced["progress"] < 1 and announced["start_frame"] < line["end_frame"]
+            ended.append(line | {"file": "-"})
+    assert not begun and ended == [pytest.approx(e, abs=1e-3) for e in in_batch(signals, "ann.csv")]
+    assert len(out.read_text().splitlines()) == 1 + len(ended) == 7
+    assert cli("spot", model, signals / "labels.csv", "--ongoing").refused("follows one source")

@@ -22,7 +22,7 @@ from torchspot.errors import InputError
 from torchspot.io.options import ReadOptions
 
 if TYPE_CHECKING:
-    from torchspot.events import Event
+    from torchspot.events import Event, Ongoing
     from torchspot.io.partial import PartialTable
 
 
@@ -43,6 +43,9 @@ def spot(
         float | None,
         typer.Option(help="The most seconds from an end to its event.", show_default="the model's"),
     ] = None,
+    ongoing: Annotated[
+        bool, typer.Option("--ongoing", help="Print a line when an event begins, ends or is off.")
+    ] = False,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on from the NAME.partial.csv beside --out.")
     ] = False,
@@ -63,12 +66,14 @@ def spot(
     from torchspot.io.partial import PartialTable
     from torchspot.io.sources import MISPLACED_TRACKS, Inputs
     from torchspot.pipeline.inspection import inspect
+    from torchspot.pipeline.phases import phases
     from torchspot.spotting import collect_events, inputs_for, open_input
 
     live = any(map(is_live, inputs))
+    streamed = live or ongoing
     if live and len(inputs) > 1:
         raise InputError("A camera or standard input must be the only input.")
-    if live and world_size() > 1:
+    if streamed and world_size() > 1:
         raise InputError("A live source cannot be shared among processes. Run it without torchrun.")
     if live and tracks:
         raise InputError(MISPLACED_TRACKS)
@@ -82,11 +87,13 @@ def spot(
         partial = PartialTable(out, job)
         # A pattern such as *.csv takes it in too.
         inputs = [one for one in inputs if Path(one).resolve() != partial.path.resolve()] or inputs
-    if resume and (live or not partial):
+    if resume and (streamed or not partial):
         raise InputError("--resume goes on with recorded files. Give them, and the same --out.")
 
     listed = Inputs(inputs, {}, []) if live else inputs_for(detector, inputs, tracks, options)
     names = listed.names
+    if ongoing and (len(names) > 1 or overlay):
+        raise InputError("--ongoing follows one source, with no --overlay. Give only that.")
     protected = [model, *listed.files, Path(inputs[0].removeprefix(CAMERA))]
     targets = event_outputs([Path(name) for name in names], out, form, protected)
     if overlay:
@@ -104,9 +111,14 @@ def spot(
         recording = open_input(detector, listed, name, options)
         return detector.watch(recording, progress=progress, **limits)
 
-    with progress_bars(shown=not live) as progress:
-        if live:
-            printed = _Printed(watch, partial, kept=out is not None)
+    def follow(name: str) -> Iterator[tuple[str | None, "Event | Ongoing"]]:
+        if ongoing:
+            return phases(detector, open_input(detector, listed, name, options), **limits)
+        return ((None, event) for event in watch(name))
+
+    with progress_bars(shown=not streamed) as progress:
+        if streamed:
+            printed = _Printed(follow, partial, kept=out is not None)
             results, failures = collect_events(listed, printed.watch)
         else:
             try:
@@ -117,12 +129,12 @@ def spot(
                 raise
     if rank() > 0:
         return  # A failing status here would make torchrun end rank 0 before it has written.
-    if results and (out or not live):
+    if results and (out or not streamed):
         write_events(results, out, format=form, options=options, inputs=protected)
-        if partial and (live or not failures or len(names) == 1):
+        if partial and (not failures or len(names) == 1):
             partial.remove()
         _print_counts([event for result in results for event in result.events])
-    if live and printed.closed:
+    if streamed and printed.closed:
         raise typer.Exit(1)
     if results and overlay:
         with progress_bars() as progress:
@@ -158,23 +170,24 @@ def _load(partial: "PartialTable", resume: bool) -> None:
 class _Printed:
     """Prints a live source's events, until a signal comes or nobody reads them any more."""
 
-    source: Callable[[str], Iterator["Event"]]
+    source: Callable[[str], Iterator[tuple[str | None, "Event | Ongoing"]]]
     partial: "PartialTable | None"
     kept: bool  # Else nothing piles up, however long this runs.
     closed: bool = False
 
     def watch(self, name: str) -> Iterator["Event"]:
+        from torchspot.events import Event
         from torchspot.io.labels.types import LabelledFile
         from torchspot.io.labels.writer import event_json
 
         with suppress(KeyboardInterrupt), on_stop(_interrupt):
-            for event in self.source(name):
-                if self.kept:
+            for phase, event in self.source(name):
+                if self.kept and isinstance(event, Event):
                     yield event
-                if self.partial:
+                if self.partial and isinstance(event, Event):
                     self.partial.add(LabelledFile(Path(name).absolute(), [event]), None)
                 try:
-                    print(event_json(name, event), flush=True)
+                    print(event_json(name, event, phase), flush=True)
                 except OSError:
                     self.closed = True
                     # Python would try again at exit, and complain.

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from torchspot.errors import InputError
-from torchspot.events import Event
+from torchspot.events import Event, Ongoing
 from torchspot.io.labels.timeline import Timeline, implied_fps
 from torchspot.io.labels.types import LabelledFile
 from torchspot.io.options import ReadOptions
@@ -62,7 +62,7 @@ def relative(path: Path, folder: Path) -> str:
 
 
 def record(
-    file: str, event: Event | None, subject: str | None = None, tracks: str | None = None
+    file: str, event: Event | Ongoing | None, subject: str | None = None, tracks: str | None = None
 ) -> dict[str, object]:
     """Return the columns of an event table that have a value."""
     given = {"file": file, "subject": subject, "tracks": tracks}

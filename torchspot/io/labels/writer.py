@@ -10,7 +10,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from torchspot.errors import InputError
-from torchspot.events import Event
+from torchspot.events import Event, Ongoing
 from torchspot.io.atomic import atomic_path, check_output, is_device
 from torchspot.io.labels.export import EVENT_COLUMNS, OPTIONAL_COLUMNS, Export, record
 from torchspot.io.labels.formats import output_format
@@ -76,13 +76,16 @@ def event_outputs(
     return targets
 
 
-def event_json(file: str, event: Event) -> str:
+def event_json(file: str, event: Event | Ongoing, phase: str | None = None) -> str:
     """Return an event as one line of JSON, with an event table's columns that have a value.
 
     >>> event_json("-", Event("tap", 3, 3, 0.5))
     '{"file": "-", "label": "tap", "start_frame": 3, "end_frame": 3, "confidence": 0.5}'
     """
-    return json.dumps(record(file, event))
+    line = ({"phase": phase} if phase else {}) | record(file, event)
+    if isinstance(event, Ongoing):
+        line["progress"] = round(event.progress, 6)
+    return json.dumps(line)
 
 
 def _print(text: str) -> None:
