@@ -40,6 +40,20 @@ def test_nan_padded_batches_equal_single_runs(kind, device):
     assert paths[0].tolist() == bank.align(clips[0], torch.tensor([1]))[0][0].tolist() + [-1] * 4
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_list_of_clips_equals_a_padded_batch(kind, device):
+    bank, batch = random_bank(kind).to(device), ragged(device)
+    clips = [batch[0, :3], batch[1]]
+    for call in bank, bank.viterbi, bank.classify, bank.posteriors:
+        assert_close(call(clips), call(batch, LENGTHS))
+    assert_close(bank.align(clips, [1, 0]), bank.align(batch, [1, 0], LENGTHS))
+    losses = bank.sequence_loss(clips, TARGETS), bank.sequence_loss(batch, TARGETS, LENGTHS)
+    assert_close(*(gradients(loss, bank, batch) for loss in losses))
+    arrays = [clip.detach().double().cpu().numpy() for clip in clips]
+    with torch.inference_mode():
+        assert_close(bank.posteriors(arrays), bank.posteriors(clips))
+
+
 @pytest.mark.parametrize("kind", ["gaussian", "semicontinuous", "windowed"])
 def test_gradcheck_with_nan_padding(kind):
     bank, batch = random_bank(kind).double(), ragged(dtype=torch.float64)
@@ -85,6 +99,10 @@ def test_a_clip_too_short_for_every_model_has_no_score_class_or_path():
         (lambda: HMMBank(["a", "b"], [2], 2), "at least one state"),
         (lambda: HMMBank(["a"], 2, 2, "poisson"), "poisson"),
         (lambda: HMMBank(["a"], 2, 3)(ragged()), r"\(batch, time, 3\)"),
+        (lambda: HMMBank(["a"], 2, 2)([torch.ones(4, 2), torch.ones(4)]), r"clip 1 is \(4,\)"),
+        (lambda: HMMBank(["a"], 2, 2)([]), "at least one clip"),
+        (lambda: HMMBank(["a"], 2, 2)(list(ragged()), LENGTHS), "no lengths"),
+        (lambda: fit_bank([torch.ones(4, 2)], ["a"], method="em"), "baum-welch, not 'em'"),
         (lambda: HMMBank(["a"], 3, 2, torch.nn.Identity())(ragged()), "emissions gave"),
         (lambda: HMMBank(["a"], 2, 2).sequence_loss(ragged(), ["a", "a"]), "list of labels"),
         (lambda: HMMBank(["a"], 2, 2).sequence_loss(ragged(), TARGETS), "'b'"),

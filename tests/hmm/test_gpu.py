@@ -44,6 +44,7 @@ def test_scores_and_losses_never_wait(kind, gpu):
         bank(features, lengths).sum().backward()
         bank.sequence_loss(features, [["a", "b"], []], lengths).backward()
         bank.classify(features, lengths)
+        bank.posteriors([features[0], features[1, :5]])
     assert waits.names == []
 
 

@@ -11,6 +11,7 @@ from torchspot import HMMBank, InputError, fit_bank, train_bank
 from torchspot.ops.ragged import pad_clips
 
 EMISSIONS = pytest.mark.parametrize("emissions", ["gaussian", "semicontinuous"])
+METHODS = pytest.mark.parametrize("method", ["viterbi", "baum-welch"])
 
 
 def ramps(lengths=(20, 24, 28, 22), noise=0.05):
@@ -43,11 +44,12 @@ AWKWARD = {
 
 
 @EMISSIONS
+@METHODS
 @pytest.mark.parametrize("case", AWKWARD)
-def test_awkward_clips(case, emissions, device):
+def test_awkward_clips(case, method, emissions, device):
     clips, labels = AWKWARD[case]()
     clips = [clip.to(device) for clip in clips]
-    bank = fit_bank(clips, labels, emissions=emissions)
+    bank = fit_bank(clips, labels, emissions=emissions, method=method)
     assert {tensor.device for tensor in bank.state_dict().values()} == {clips[0].device}
     assert_sound(bank, clips, labels)
 
@@ -67,13 +69,14 @@ def test_fitted_states_admit_every_clip(lengths):
     assert bank.align(padded, torch.arange(len(clips)) % 2, lengths)[1].isfinite().all()
 
 
-def test_running_out_of_iterations_is_not_convergence():
+@METHODS
+def test_running_out_of_iterations_is_not_convergence(method):
     clips = [torch.cat([torch.zeros(200, 1), torch.ones(3, 1)])]
     bank = HMMBank(["a"], 5, 1)
-    stopped = train_bank(bank, clips, ["a"], iterations=1)
+    stopped = train_bank(bank, clips, ["a"], method=method, iterations=1)
     assert (stopped.converged, len(stopped.scores)) == (False, 1)
     assert_sound(bank, clips, ["a"])
-    finished = train_bank(bank, clips, ["a"], iterations=50)
+    finished = train_bank(bank, clips, ["a"], method=method, iterations=50)
     assert finished.converged
     assert 1 < len(finished.scores) < 50
 
@@ -85,18 +88,20 @@ def levels(clips=40):
 
 
 @EMISSIONS
-def test_no_step_loses_more_than_the_priors_explain(emissions):
+@METHODS
+def test_no_step_loses_more_than_the_priors_explain(method, emissions):
     clips, _ = levels()
     bank = HMMBank(["a"], 6, 1, emissions, prototypes=8)
-    scores = train_bank(bank, clips, ["a"] * 40, iterations=20).scores
+    scores = train_bank(bank, clips, ["a"] * 40, method=method, iterations=20).scores
     imagined_moves = 6 * 2.2  # At about one nat each.
     assert np.diff(scores).min() > -imagined_moves / sum(map(len, clips))
     assert scores[-1] > scores[0] + 0.1
 
 
-def test_training_recovers_the_states_that_made_the_clips():
+@METHODS
+def test_training_recovers_the_states_that_made_the_clips(method):
     clips, paths = levels()
-    bank = fit_bank(clips, ["a"] * 40, states=3)
+    bank = fit_bank(clips, ["a"] * 40, states=3, method=method)
     assert bank.emissions.gaussians.means.flatten().tolist() == pytest.approx([0, 3, 6], abs=0.1)
     stays = 1 - 40 / torch.cat(paths).bincount()
     assert bank.transitions()[0, :, 0].exp().tolist() == pytest.approx(stays.tolist(), abs=0.01)

@@ -14,8 +14,12 @@ from torchspot.hmm.gaussians import GaussianMixture
 from torchspot.hmm.neural import NeuralEmissions
 from torchspot.hmm.sequence import sequence_log_probability
 from torchspot.ops.devices import upload
-from torchspot.ops.ragged import hold_last_frame
-from torchspot.ops.trellis import Topology, align, at_last_frame, forward_score, trellis
+from torchspot.ops.ragged import hold_last_frame, pad_clips
+from torchspot.ops.trellis import Topology, align, at_last_frame, forward_score, posteriors, trellis
+from torchspot.recording import as_frames
+
+Clips = Tensor | Sequence[Tensor]
+"""A batch `(batch, time, features)`, or a list of clips `(time, features)` of any lengths."""
 
 
 class HMMBank(nn.Module):
@@ -36,6 +40,8 @@ class HMMBank(nn.Module):
     >>> bank = HMMBank(["wave", "clap"], states=[3, 5], features=4)
     >>> bank(torch.randn(8, 20, 4)).shape
     torch.Size([8, 2])
+    >>> bank.posteriors([torch.randn(20, 4), torch.randn(30, 4)]).shape
+    torch.Size([2, 30, 2, 5])
     """
 
     state_counts: Tensor
@@ -98,17 +104,17 @@ class HMMBank(nn.Module):
         """Return the transitions as `trellis` reads them, for a stream to keep."""
         return Topology.of(self.transitions(), self.state_counts)
 
-    def log_likelihoods(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
+    def log_likelihoods(self, features: Clips, lengths: Tensor | None = None) -> Tensor:
         """Score every state at every frame of `(batch, time, features)`.
 
         The result is `(batch, time, models, states)`, relative to the background if there is one.
         """
-        features = self._checked(features, lengths)
+        features = hold_last_frame(*self._batch(features, lengths))
         return self._relative(self.emissions(features), features)
 
     def advance(self, features: Tensor, state: Any = None) -> tuple[Scored, Any]:
         """Give `log_likelihoods` for a stream, chunk by chunk and `look_ahead` frames late."""
-        features = self._checked(features, None)
+        features, _ = self._batch(features, None)
         if isinstance(self.emissions, ContextualEmissions):
             scored, state = self.emissions.advance(features, state)
             return scored._replace(emissions=self._relative(scored.emissions, features)), state
@@ -131,17 +137,25 @@ class HMMBank(nn.Module):
             return emitted
         return emitted - self.background(features)[..., None, None]
 
-    def forward(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
+    def forward(self, features: Clips, lengths: Tensor | None = None) -> Tensor:
         """Return the differentiable forward score `(batch, models)` of whole clips."""
-        return forward_score(
-            self.log_likelihoods(features, lengths),
-            self.transitions(),
-            state_counts=self.state_counts,
-            lengths=lengths,
-        )
+        features, lengths = self._batch(features, lengths)
+        emissions, counts = self.log_likelihoods(features, lengths), self.state_counts
+        return forward_score(emissions, self.transitions(), state_counts=counts, lengths=lengths)
+
+    @torch.no_grad()
+    def posteriors(self, features: Clips, lengths: Tensor | None = None) -> Tensor:
+        """Return `(batch, time, models, states)`: where in each model a clip is, if it is that one.
+
+        A model's states sum to one at each frame, but to zero in padding and in too short a clip.
+        """
+        features, lengths = self._batch(features, lengths)
+        emissions, counts = self.log_likelihoods(features, lengths), self.state_counts
+        found = posteriors(emissions, self.transitions(), state_counts=counts, lengths=lengths)
+        return found.states
 
     def sequence_loss(
-        self, features: Tensor, targets: Sequence[Sequence[str]], lengths: Tensor | None = None
+        self, features: Clips, targets: Sequence[Sequence[str]], lengths: Tensor | None = None
     ) -> Tensor:
         """Return the loss of streams whose gestures are known in order, but not in time.
 
@@ -155,14 +169,16 @@ class HMMBank(nn.Module):
         if unknown := {label for target in targets for label in target} - set(self.labels):
             raise InputError(f"The targets hold {unknown}, but the bank has {self.labels}.")
         models = [[self.labels.index(label) for label in target] for target in targets]
+        features, lengths = self._batch(features, lengths)
         scores = self.log_likelihoods(features, lengths)
         lengths = _lengths(features, lengths)
         total = sequence_log_probability(scores, self.transitions(), self.states, models, lengths)
         return -(total.masked_fill(total == -math.inf, 0) / lengths.clamp_min(1)).mean()
 
     @torch.no_grad()
-    def viterbi(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
+    def viterbi(self, features: Clips, lengths: Tensor | None = None) -> Tensor:
         """Return the best path's score `(batch, models)`; `-inf` where a clip is too short."""
+        features, lengths = self._batch(features, lengths)
         lengths = _lengths(features, lengths)
         output = trellis(
             self.log_likelihoods(features, lengths),
@@ -172,27 +188,31 @@ class HMMBank(nn.Module):
         )
         return at_last_frame(output.scores, lengths)
 
-    def classify(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
+    def classify(self, features: Clips, lengths: Tensor | None = None) -> Tensor:
         """Return each clip's index into `labels`, or -1 if it has NaN or suits no model."""
         scores, models = self.viterbi(features, lengths).max(1)
         return models.where(scores > -math.inf, -1)
 
     @torch.no_grad()
     def align(
-        self, features: Tensor, models: Tensor, lengths: Tensor | None = None
+        self, features: Clips, models: Tensor, lengths: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """Return each clip's best states `(batch, time)` in the given model, and their score.
 
         Padding, and all of a clip that is too short or whose model is -1, is in state -1.
         """
+        features, lengths = self._batch(features, lengths)
         models = upload(models, features.device)
-        if isinstance(self.emissions, GenerativeEmissions) and self.background is None:
-            own = self.emissions.of_models(self._checked(features, None), models)
-        else:
-            clips = torch.arange(len(features), device=features.device)
-            own = self.log_likelihoods(features, lengths)[clips, :, models]
+        own = self.own_log_likelihoods(features, models, lengths)
         frames = _lengths(features, lengths) * (models >= 0)
         return align(own, self.transitions()[models], self.state_counts[models], frames)
+
+    def own_log_likelihoods(self, batch: Tensor, models: Tensor, lengths: Tensor | None) -> Tensor:
+        """Return `log_likelihoods` of one model for each clip, `(batch, time, states)`."""
+        if isinstance(self.emissions, GenerativeEmissions) and self.background is None:
+            return self.emissions.of_models(batch, models)
+        clips = torch.arange(len(batch), device=batch.device)
+        return self.log_likelihoods(batch, lengths)[clips, :, models]
 
     def config(self) -> dict[str, Any]:
         """Describe the bank's structure in JSON values, for `from_config`."""
@@ -230,12 +250,26 @@ class HMMBank(nn.Module):
     def extra_repr(self) -> str:
         return f"labels={self.labels}, states={self.states}, features={self.features}"
 
-    def _checked(self, features: Tensor, lengths: Tensor | None) -> Tensor:
+    def _batch(self, features: Clips, lengths: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        """Check a batch, or pad a list into one."""
+        if not isinstance(features, Tensor):
+            if lengths is not None or len(features) == 0:
+                raise InputError("A list holds at least one clip, and takes no lengths.")
+            clips = [as_frames(clip).to(self.transition_logits) for clip in features]
+            for number, clip in enumerate(clips):
+                self.check_clip(clip, f"clip {number}")
+            return pad_clips(clips)
         if features.ndim != 3 or features.shape[-1] != self.features:
             raise InputError(
-                f"The bank takes (batch, time, {self.features}), not {tuple(features.shape)}."
+                f"The bank takes (batch, time, {self.features}) or a list of clips, "
+                f"not {tuple(features.shape)}."
             )
-        return hold_last_frame(features, lengths)
+        return features, lengths
+
+    def check_clip(self, clip: Tensor, name: str) -> None:
+        """Refuse a clip that is not `(time, features)`."""
+        if clip.ndim != 2 or clip.shape[1] != self.features:
+            raise InputError(f"{name} is {tuple(clip.shape)}, not (time, {self.features}).")
 
 
 def _lengths(features: Tensor, lengths: Tensor | None) -> Tensor:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from torchspot.hmm.gaussians import (
+    LEAST_COUNT,
     GaussianMixture,
     Gaussians,
     exact_product,
@@ -17,14 +18,21 @@ from torchspot.hmm.gaussians import (
 POOLED_EXAMPLES = 6.0
 """The variance pooled over all states counts as this many examples in each state's own."""
 
+FRAMES_A_CODEBOOK = 0.1
+"""Imagined frames, spread over the codebook, that keep every prototype possible in each state."""
+
 
 class Assignment(NamedTuple):
-    """Training frames and the states that explain them."""
+    """Training clips, and how the states of each one's model share its frames."""
 
-    frames: Tensor  # (frames, features)
-    cells: Tensor  # (frames,): model * states + state
-    examples: Tensor  # (models,): the clips of each model
+    clips: Tensor  # (clips, time, features), with finite padding
+    models: Tensor  # (clips,)
+    shares: Tensor  # (clips, time, states), zero in padding
     floor: Tensor  # (features,): the least variance
+
+    def by_model(self, values: Tensor, models: int) -> Tensor:
+        """Sum `(clips, ...)` into `(models, ...)`."""
+        return values.new_zeros(models, *values.shape[1:]).index_add_(0, self.models, values)
 
 
 class Weights(NamedTuple):
@@ -33,7 +41,7 @@ class Weights(NamedTuple):
 
 
 class GenerativeEmissions(nn.Module):
-    """Emissions that Viterbi training re-estimates in closed form.
+    """Emissions that training re-estimates in closed form.
 
     Both kinds are a matrix product of per-frame terms with per-state weights. The result is
     state-major in memory, which is the layout that the trellis reads without a copy.
@@ -72,6 +80,7 @@ class GenerativeEmissions(nn.Module):
 
     def prepare(self, frames: Tensor, floor: Tensor, generator: torch.Generator) -> None:
         """Learn what all states share, before the first alignment."""
+        raise NotImplementedError
 
     def update(self, assignment: Assignment) -> None:
         """Re-estimate every state from its frames."""
@@ -98,18 +107,24 @@ class GaussianEmissions(GenerativeEmissions):
         return exact_product(terms, pad(weights, (0, 1), value=-1))
 
     @torch.no_grad()
+    def prepare(self, frames: Tensor, floor: Tensor, generator: torch.Generator) -> None:
+        self.gaussians.centre.copy_(frames.mean(0))
+
+    @torch.no_grad()
     def update(self, assignment: Assignment) -> None:
-        frames, cells, examples, floor = assignment
-        shape = self.gaussians.means.shape
-        centre = frames.mean(0)
-        counts = _sums(torch.ones_like(frames[:, :1]), cells, shape)
-        means = _sums(frames - centre, cells, shape) / counts.clamp_min(1) + centre
-        errors = (frames - means.flatten(0, 1)[cells]).square()
-        own = _sums(errors, cells, shape) / counts.clamp_min(1)
+        clips, _, shares, floor = assignment
+        models, _, features = self.gaussians.means.shape
+        sums = exact_product(shares.mT, self.gaussians.powers(clips).mT)
+        firsts, seconds, counts = assignment.by_model(sums, models).split(features, -1)
+        means = firsts / counts.clamp_min(LEAST_COUNT)
+        errors = (seconds - firsts * means).clamp_min(0)
+        own, pooled = errors / counts.clamp_min(LEAST_COUNT), errors.sum((0, 1)) / counts.sum()
         # Frames of one clip are nearly alike, so evidence is counted in clips.
-        evidence = (counts.minimum(examples[:, None, None]) - 1).clamp_min(0)
-        variances = errors.mean(0).lerp(own, evidence / (evidence + POOLED_EXAMPLES))
-        self.gaussians.assign(means, variances.maximum(floor), centre)
+        examples = assignment.by_model(torch.ones_like(sums[:, :1, :1]), models)
+        evidence = (counts.minimum(examples) - 1).clamp_min(0)
+        variances = pooled.lerp(own, evidence / (evidence + POOLED_EXAMPLES))
+        centre = self.gaussians.centre
+        self.gaussians.assign(means + centre, variances.maximum(floor), centre)
 
 
 class SemiContinuousEmissions(GenerativeEmissions):
@@ -143,15 +158,9 @@ class SemiContinuousEmissions(GenerativeEmissions):
 
     @torch.no_grad()
     def update(self, assignment: Assignment) -> None:
-        powers = self.codebook.powers(assignment.frames)
+        powers, weights = self.codebook.powers(assignment.clips), self.state_weights()
         densities, _ = relative_densities(powers, self._shared())
-        shares = densities * self.state_weights().flatten(0, 1)[assignment.cells]
-        shares /= shares.sum(-1, keepdim=True)
-        counts = _sums(shares, assignment.cells, self.weight_logits.shape)
-        # A tenth of a frame, spread over the codebook, keeps every prototype possible.
-        self.weight_logits.copy_((counts + 0.1 / counts.shape[-1]).log())
-
-
-def _sums(values: Tensor, cells: Tensor, shape: torch.Size) -> Tensor:
-    sums = values.new_zeros(shape[0] * shape[1], values.shape[1]).index_add_(0, cells, values)
-    return sums.unflatten(0, shape[:2])
+        # A state hands its share of a frame on to the prototypes, as each adds to its density.
+        ratios = assignment.shares / exact_product(densities, weights[assignment.models])
+        sums = assignment.by_model(exact_product(ratios.mT, densities.mT), len(weights))
+        self.weight_logits.copy_((weights * sums + FRAMES_A_CODEBOOK / weights.shape[-1]).log())

@@ -10,6 +10,12 @@ from torch.nn.functional import conv2d, pad
 LEAST_EXPONENT = -60.0
 """Exponents are clamped here, since denormal numbers slow all that follows."""
 
+LEAST_COUNT = 1e-6
+"""A Gaussian that explains less of a frame than this moves towards the centre."""
+
+SAMPLED_FRAMES, FRAMES_A_COMPONENT = 20_000, 50
+"""A mixture is fitted to the larger of these samples."""
+
 
 class Gaussians(nn.Module):
     """An array of diagonal Gaussians with `means` and `log_variances` of `(*shape, features)`."""
@@ -68,7 +74,7 @@ class GaussianMixture(Gaussians):
         """Fit to `(frames, features)` by EM. No variance falls below `floor`, `(features,)`."""
         components = len(self.means)
         order = torch.randperm(len(frames), generator=generator).to(frames.device)
-        frames = frames[order[: max(20_000, 50 * components)]]
+        frames = frames[order[: max(SAMPLED_FRAMES, FRAMES_A_COMPONENT * components)]]
         centre = frames.mean(0)
         spread = frames.var(0, correction=0).maximum(floor)
         seeds = torch.arange(components, device=frames.device) % len(frames)
@@ -79,7 +85,7 @@ class GaussianMixture(Gaussians):
             shares, _ = relative_densities(powers, self.weighted())
             sums = exact_product((shares / shares.sum(-1, keepdim=True)).T, powers.T)
             counts = sums[:, -1:]
-            means, squares = (sums[:, :-1] / counts.clamp_min(1e-6)).chunk(2, -1)
+            means, squares = (sums[:, :-1] / counts.clamp_min(LEAST_COUNT)).chunk(2, -1)
             # One imagined frame of the overall spread keeps a thinly used component wide.
             variances = (counts * (squares - means.square()) + spread) / (counts + 1)
             self.assign(means + centre, variances.maximum(floor), centre)

@@ -2,14 +2,16 @@
 
 from torchspot.ops.trellis.alignment import align
 from torchspot.ops.trellis.functional import Topology, TrellisOutput, TrellisState, trellis
-from torchspot.ops.trellis.gradient import at_last_frame, forward_score
+from torchspot.ops.trellis.gradient import Posteriors, at_last_frame, forward_score, posteriors
 
 __all__ = [
+    "Posteriors",
     "Topology",
     "TrellisOutput",
     "TrellisState",
     "align",
     "at_last_frame",
     "forward_score",
+    "posteriors",
     "trellis",
 ]
