@@ -21,6 +21,9 @@ from torchspot.recording import as_frames
 Clips = Tensor | Sequence[Tensor]
 """A batch `(batch, time, features)`, or a list of clips `(time, features)` of any lengths."""
 
+UNTRAINED_MOVES = (0.0, -1.0, -3.0)
+"""The logits to stay, go on and skip."""
+
 
 class HMMBank(nn.Module):
     """All models in one layer. A path stays in its state, goes to the next, or skips one.
@@ -66,7 +69,7 @@ class HMMBank(nn.Module):
         shape = (len(labels), max(counts))
         self.register_buffer("state_counts", torch.tensor(counts), persistent=False)
         self.transition_logits = nn.Parameter(
-            torch.empty(*shape, 3).copy_(torch.tensor([0, -1, -3]))
+            torch.empty(*shape, 3).copy_(torch.tensor(UNTRAINED_MOVES))
         )
         self.background = GaussianMixture(background, features) if background else None
         self.emissions: nn.Module

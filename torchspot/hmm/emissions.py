@@ -11,9 +11,9 @@ from torchspot.hmm.gaussians import (
     GaussianMixture,
     Gaussians,
     exact_product,
-    log_in_place,
     relative_densities,
 )
+from torchspot.ops.shortcuts import log_in_place
 
 POOLED_EXAMPLES = 6.0
 """The variance pooled over all states counts as this many examples in each state's own."""

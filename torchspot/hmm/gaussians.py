@@ -2,13 +2,17 @@
 
 import math
 
-import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d, pad
+from torch.nn.functional import pad
+
+from torchspot.ops.shortcuts import product
 
 LEAST_EXPONENT = -60.0
 """Exponents are clamped here, since denormal numbers slow all that follows."""
+
+FIRST_MEANS = 0.2
+"""Untrained means lie this near zero, and differ so that gradients can part them."""
 
 LEAST_COUNT = 1e-6
 """A Gaussian that explains less of a frame than this moves towards the centre."""
@@ -24,7 +28,7 @@ class Gaussians(nn.Module):
 
     def __init__(self, *shape: int, features: int) -> None:
         super().__init__()
-        self.means = nn.Parameter(torch.empty(*shape, features).uniform_(-0.2, 0.2))
+        self.means = nn.Parameter(torch.empty(*shape, features).uniform_(-FIRST_MEANS, FIRST_MEANS))
         self.log_variances = nn.Parameter(torch.zeros(*shape, features))
         # Expanding the square loses all digits far from the origin, so the origin is moved here.
         self.register_buffer("centre", torch.zeros(features))
@@ -99,24 +103,9 @@ def relative_densities(powers: Tensor, coefficients: Tensor) -> tuple[Tensor, Te
     return bits.sub_(peak).clamp_min_(LEAST_EXPONENT / math.log(2)).exp2_(), peak * math.log(2)
 
 
-def log_in_place(values: Tensor) -> Tensor:
-    """Take logarithms. NumPy's are three times as fast as torch's on CPUs that are not Intel's."""
-    if values.is_cpu and values.numel() > 100_000 and not torch.is_grad_enabled():
-        np.log(values.numpy(), out=values.numpy())
-        return values
-    return values.log_()
-
-
 def exact_product(terms: Tensor, weights: Tensor) -> Tensor:
     """Return `terms @ weights.mT` at their own precision: under autocast they would not cancel."""
     if torch.is_autocast_enabled(terms.device.type):
         with torch.autocast(terms.device.type, enabled=False):
             return exact_product(terms, weights)
-    rows = terms.shape[:-1]
-    if terms.is_cpu and terms.dtype == torch.float32 and weights.ndim == 2 and rows.numel() > 1000:
-        # As a convolution it uses the widest vectors of every CPU, which torch's BLAS does not.
-        # The dilation changes nothing, but without it one thread is given the BLAS after all.
-        image = terms.reshape(1, 1, -1, terms.shape[-1]).permute(0, 3, 1, 2)
-        product = conv2d(image, weights[..., None, None], dilation=2)
-        return product.permute(0, 2, 3, 1).reshape(*rows, -1)
-    return terms @ weights.mT
+    return product(terms, weights)

@@ -166,7 +166,7 @@ def _along(paths: Tensor, scores: Tensor, states: int) -> _Alignment:
 
 
 def _fit_transitions(bank: HMMBank, moves: Tensor, models: Tensor) -> None:
-    """Take the counts of moves `(models, states, 3)`. Each clip also steps out of its last state."""
+    """Take counted moves `(models, states, 3)`. Each clip also steps out of its last state."""
     ends = models, bank.state_counts[models] - 1, torch.ones_like(models)
     counts = moves.index_put(ends, moves.new_ones(()), accumulate=True)
     bank.transition_logits.copy_((counts + counts.new_tensor(MOVE_PRIOR)).log())

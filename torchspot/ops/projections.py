@@ -9,6 +9,20 @@ from torch.nn.functional import one_hot, pad
 NEGLIGIBLE = 1e-8
 """A direction with less variance than this, among standardised features, holds only rounding."""
 
+ROUNDING = 1e-12
+"""A variance or a spread below this share of its scale is none."""
+
+RIDGE = 1e-10
+"""The share of a Gram matrix's trace that keeps its Cholesky factor finite."""
+
+LEAST_SINGULAR = 1e-7
+"""Least squares ignores directions that are shorter than this share of the longest."""
+
+ABSENT_CLASS = 1e-3
+"""The samples that a class with none counts as."""
+
+TINY = 1e-300
+
 
 def principal_axes(gram: Tensor) -> Tensor:
     """Turn centred samples' inner products `(..., n, n)` into PCA's axes, largest variance first.
@@ -16,7 +30,7 @@ def principal_axes(gram: Tensor) -> Tensor:
     An axis is a column of weights on the samples, and is zero where they have no such direction.
     """
     variances, vectors = torch.linalg.eigh(gram)
-    real = variances > 1e-12 * variances[..., -1:].abs()
+    real = variances > ROUNDING * variances[..., -1:].abs()
     return (vectors * torch.where(real, variances.rsqrt(), 0)[..., None, :]).flip(-1)
 
 
@@ -30,7 +44,7 @@ def span_coordinates(gram: Tensor) -> Tensor:
     gram = gram - gram.mean(-1, keepdim=True)
     gram = (gram - gram[..., :count, :].mean(-2, keepdim=True))[..., :-1]
     own = gram[..., : count - 1, :]
-    ridge = 1e-10 * own.diagonal(0, -2, -1).sum(-1, keepdim=True) + 1e-300
+    ridge = RIDGE * own.diagonal(0, -2, -1).sum(-1, keepdim=True) + TINY
     return torch.linalg.solve_triangular(_factor(own, ridge).mT, gram, upper=True, left=False)
 
 
@@ -47,7 +61,7 @@ def discriminant(samples: Tensor, classes: Tensor, count: int = 2) -> tuple[Tens
     covariance = residuals.mT @ residuals / len(classes)
     # Standardising makes the rank independent of the features' units.
     spread = covariance.diagonal(0, -2, -1).sqrt()[..., None]
-    scale = torch.where(spread > 1e-12 * samples.abs().amax(-2)[..., None], 1 / spread, 0)
+    scale = torch.where(spread > ROUNDING * samples.abs().amax(-2)[..., None], 1 / spread, 0)
     correlation, shifts = scale * covariance * scale.mT, scale * means.mT
     if samples.shape[-1] > len(classes) - count:
         weights = scale * (torch.linalg.pinv(correlation, atol=NEGLIGIBLE, hermitian=True) @ shifts)
@@ -55,7 +69,7 @@ def discriminant(samples: Tensor, classes: Tensor, count: int = 2) -> tuple[Tens
         # With enough samples, a ridge on either side does the same several times faster.
         factor = _factor(correlation, NEGLIGIBLE)
         weights = scale * (correlation @ shifts.cholesky_solve(factor)).cholesky_solve(factor)
-    priors = (sizes.clamp_min(1e-3) / len(classes)).log()
+    priors = (sizes.clamp_min(ABSENT_CLASS) / len(classes)).log()
     return weights, priors - centre @ weights - (means.mT * weights).sum(-2, keepdim=True) / 2
 
 
@@ -68,7 +82,7 @@ def _factor(matrix: Tensor, ridge: Tensor | float) -> Tensor:
 def least_squares(samples: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     """Fit `(..., n, outputs)` to `(..., n, features)`, with the least weights that do it best."""
     centre, level = samples.mean(-2, keepdim=True), targets.mean(-2, keepdim=True)
-    weights = torch.linalg.pinv(samples - centre, rtol=1e-7) @ (targets - level)
+    weights = torch.linalg.pinv(samples - centre, rtol=LEAST_SINGULAR) @ (targets - level)
     return weights, level - centre @ weights
 
 
@@ -127,7 +141,7 @@ class PCA(Projection):
         if len(centred) < centred.shape[1]:
             axes = centred.T @ principal_axes(centred @ centred.T)
         else:
-            axes = nn.functional.normalize(principal_axes(centred.T @ centred), dim=0, eps=1e-300)
+            axes = nn.functional.normalize(principal_axes(centred.T @ centred), dim=0, eps=TINY)
         axes = pad(axes, (0, self.weight.shape[1] - axes.shape[1]))
         return self.assign(axes, -centre @ axes)
 

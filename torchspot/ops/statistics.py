@@ -3,9 +3,14 @@
 import torch
 from torch import Tensor
 
+ROUNDING_STEPS, LEAST_VARIANCE = 8, 1e-30
+"""A column is constant if it varies by so many roundings of its mean, or next to nothing."""
+
 
 def usable_variance(frames: Tensor) -> Tensor:
     """Return each column's variance, and a harmless positive one where a column is constant."""
     variance, mean = torch.var_mean(frames, 0, correction=0)
-    rounding = (8 * torch.finfo(frames.dtype).eps * mean).square().clamp_min(1e-30)
-    return torch.where(variance > rounding, variance, mean.square().clamp_min(1))
+    rounding = (ROUNDING_STEPS * torch.finfo(frames.dtype).eps * mean).square()
+    return torch.where(
+        variance > rounding.clamp_min(LEAST_VARIANCE), variance, mean.square().clamp_min(1)
+    )

@@ -12,6 +12,10 @@ from torchspot.ops.scans import latest_true
 NOISE = 16
 """Differences up to this level, of 255, are noise, which varies with camera and codec."""
 
+AT_CENTRE, CANCELLED = 1e-9, 1e-6
+"""A point within this share of a path's size from its centre has no angle, nor has a mean of unit
+vectors that is this short."""
+
 
 def bridge(tracks: Tensor, longest: int) -> Tensor:
     """Fill the gaps of `(..., time, channels)` with straight lines, if no longer than `longest`.
@@ -55,11 +59,10 @@ def upright(windows: Tensor) -> Tensor:
     points = points - points.mean(-1, keepdim=True)
     x, y = points.unbind(-2)
     squares = (x * x).addcmul_(y, y)
-    # The angle of a point that rounding alone keeps off the centre means nothing.
-    inverses = squares.rsqrt().masked_fill_(squares <= (1e-9 * size).square(), 0)
+    inverses = squares.rsqrt().masked_fill_(squares <= (AT_CENTRE * size).square(), 0)
     heading = (points * inverses[..., None, :]).sum(-1) / points.shape[-1]
     chord = points[..., -1] - points[..., 0]
-    heading = torch.where(heading.norm(dim=-1, keepdim=True) > 1e-6, heading, chord)
+    heading = torch.where(heading.norm(dim=-1, keepdim=True) > CANCELLED, heading, chord)
     angle = heading[..., 1].atan2(heading[..., 0])
     cos, sin = angle.cos()[..., None], angle.sin()[..., None]
     turned = points * cos[..., None]

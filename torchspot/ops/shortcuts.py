@@ -1,0 +1,43 @@
+"""Quicker ways to plain results on a CPU. Each names the row of the benchmark that pays for it.
+
+A graph that torch compiles or exports gets the plain way.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import conv2d
+
+FEWEST_ROWS = 1000
+"""For fewer, setting a convolution up takes longer than the product."""
+
+FEWEST_LOGARITHMS = 100_000
+
+
+def product(rows: Tensor, weights: Tensor) -> Tensor:
+    """Return `rows @ weights.mT`. For "Features to events, Gaussian emissions".
+
+    As a convolution it uses the widest vectors of every CPU, which torch's BLAS does not.
+    """
+    suits = _eager_on_cpu(rows) and rows.dtype == torch.float32 and weights.ndim == 2
+    if not suits or rows.shape[:-1].numel() <= FEWEST_ROWS:
+        return rows @ weights.mT
+    image = rows.reshape(1, 1, -1, rows.shape[-1]).permute(0, 3, 1, 2)
+    # The dilation changes nothing, but without it one thread is given the BLAS after all.
+    channels = conv2d(image, weights[..., None, None], dilation=2)
+    return channels.permute(0, 2, 3, 1).reshape(*rows.shape[:-1], -1)
+
+
+def log_in_place(values: Tensor) -> Tensor:
+    """Do what `log_` does. For "Features to events, the preset".
+
+    NumPy's logarithm is twice as fast as torch's on CPUs that are not Intel's.
+    """
+    if not _eager_on_cpu(values) or torch.is_grad_enabled() or values.numel() <= FEWEST_LOGARITHMS:
+        return values.log_()
+    np.log(values.numpy(), out=values.numpy())
+    return values
+
+
+def _eager_on_cpu(values: Tensor) -> bool:
+    return values.is_cpu and not torch.compiler.is_compiling()
