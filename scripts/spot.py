@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 
 import torchspot
+from torchspot.io.checkpoint import load_detector
 from torchspot.io.options import ReadOptions
 from torchspot.io.sources import check_timed, with_tracks
 from torchspot.ops.devices import chosen_device
@@ -19,7 +20,7 @@ parser.add_argument("--device", help="cpu, cuda or cuda:N; by default CUDA if it
 given = parser.parse_args()
 
 try:
-    model = torchspot.load(given.model, chosen_device(given.device))
+    model = load_detector(given.model, chosen_device(given.device))
     options = ReadOptions(fps=given.fps)
     recording = torchspot.open_recording(given.recording, options=options)
     check_timed(recording, model.rate)

@@ -9,8 +9,9 @@ import torchspot
 from torchspot.io.atomic import check_output
 from torchspot.io.labels.reader import label_files
 from torchspot.io.options import ReadOptions
+from torchspot.models import new_model
 from torchspot.ops.devices import chosen_device
-from torchspot.training import new_model, open_all, paths_of, read_examples, read_settings
+from torchspot.preparation import open_all, paths_of, read_examples, read_settings
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("labels", type=Path, help="a label table, or a folder of LABEL/CLIP files")
@@ -25,16 +26,13 @@ given = parser.parse_args()
 try:
     device, options = chosen_device(given.device), ReadOptions(fps=given.fps)
     settings = read_settings(given.config, emissions=given.emissions, preset=given.preset)
-    files = read_examples(given.labels, options)
+    files = read_examples(given.labels, options, settings)
     inputs = [*label_files(given.labels), *paths_of(files), given.config or given.labels]
     check_output(given.model, inputs)
 
-    model = new_model(files, given.fps, settings).to(device)
-    model.fit(
-        open_all(files, options),
-        [file.events for file in files],
-        subjects=[file.subject for file in files],
-    )
+    recordings, events = open_all(files, options), [file.events for file in files]
+    model = new_model(recordings, events, given.fps, settings).to(device)
+    model.fit(recordings, events, subjects=[file.subject for file in files])
     torchspot.save(model, given.model)
     print(*model.summary.sentences(), f"Trained on {device}.", sep="\n")
 except torchspot.InputError as error:

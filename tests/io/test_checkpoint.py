@@ -11,8 +11,9 @@ from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 
 from tests.gestures.toys import EVERY_KIND, SIGNAL, assert_same, fitted
-from torchspot import GestureSpotter, InputError, load, save
-from torchspot.io.checkpoint import FORMAT_VERSION, KEY, describe
+from tests.hmm.banks import KINDS, random_bank
+from torchspot import GestureSpotter, HMMBank, InputError, load, save
+from torchspot.io.checkpoint import FORMAT_VERSION, KEY, describe, load_detector
 
 POOLING, BANK = "config.layers.0.scorer.pooling", "config.layers.0.scorer.bank"
 DECODER = "config.layers.0.decoder"
@@ -51,6 +52,31 @@ def test_round_trip_is_bit_for_bit_from_any_device(kind, dtype, path, device):
     assert path.read_bytes() == written
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_bank_is_saved_and_loaded_alone(kind, path, device):
+    bank, clips = random_bank(kind), torch.randn(2, 9, 2)
+    save(copy.deepcopy(bank).to(device), path)
+    own = {"emissions": random_bank(kind).emissions} if kind in ("linear", "windowed") else {}
+    loaded = load(path, device, **own)
+    assert (loaded.labels, loaded.states) == (bank.labels, bank.states)
+    assert_close(loaded(clips.to(device)).cpu(), bank(clips))
+    assert describe(path)["kind"] == "bank"
+
+
+def test_a_bank_says_what_it_lacks(path):
+    save(fitted("gaussian").bank, path)
+    assert_close(load(path).state_dict(), fitted("gaussian").bank.state_dict(), rtol=0, atol=0)
+    with pytest.raises(InputError, match=r"a bank alone.*GestureSpotter"):
+        load_detector(path, "cpu")
+    with pytest.raises(InputError, match="no module as frontend="):
+        load(path, frontend=torch.nn.Identity())
+    with pytest.raises(InputError, match="does not run on 'mps'"):
+        load(path, "mps")
+    save(random_bank("linear"), path)
+    with pytest.raises(InputError, match="emissions=module"):
+        load(path)
+
+
 def test_describes_a_model_without_building_it(path):
     save(fitted("N2"), path)
     expected = {"labels": ["a", "b"], "preset": "morguet-lang", "format_version": FORMAT_VERSION}
@@ -74,7 +100,7 @@ def test_what_could_not_be_loaded_is_not_saved(path):
     diverged.layers[0].scorer.pooling.mean[0] = torch.nan
     for model, message in [
         (GestureSpotter(), "fitted"),
-        (diverged.bank, "Wrap"),
+        (HMMBank([0, 1], 2, 2), "labels are text"),
         (diverged, "NaN"),
     ]:
         with pytest.raises(InputError, match=message):

@@ -32,7 +32,7 @@ def report(
 ) -> None:
     """Show the recordings, scores, events and errors in one HTML file that works offline."""
     from torchspot.io.atomic import check_output
-    from torchspot.io.checkpoint import load
+    from torchspot.io.checkpoint import load_detector
     from torchspot.io.labels.pairing import read_truths
     from torchspot.io.labels.reader import label_files
     from torchspot.io.live import is_live
@@ -41,7 +41,7 @@ def report(
 
     if any(map(is_live, inputs)):
         raise InputError("A report reads its inputs twice. Record the live source to a file first.")
-    detector = load(model, chosen_device(device))
+    detector = load_detector(model, chosen_device(device))
     detector.stream(threshold=threshold)  # Refuses a bad value early.
     listed, truths = read_truths(inputs_for(detector, inputs, tracks, options), truth, options)
     check_output(out, [model, *listed.files, *(label_files(truth) if truth else [])])

@@ -60,7 +60,7 @@ def spot(
 ) -> None:
     """Find events in recordings, or live as JSON lines."""
     from torchspot.io.atomic import check_output, is_device
-    from torchspot.io.checkpoint import load
+    from torchspot.io.checkpoint import load_detector
     from torchspot.io.labels.writer import event_outputs, write_events
     from torchspot.io.live import CAMERA, is_live, open_source
     from torchspot.io.partial import PartialTable
@@ -77,7 +77,7 @@ def spot(
         raise InputError("A live source cannot be shared among processes. Run it without torchrun.")
     if live and tracks:
         raise InputError(MISPLACED_TRACKS)
-    detector = load(model, chosen_device(device))
+    detector = load_detector(model, chosen_device(device))
     threshold = detector.threshold if threshold is None else threshold
     limits = {"threshold": threshold, "max_delay": max_delay}
     detector.stream(**limits)  # Refuses bad values early.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from operator import index
 from typing import Any
 
 import torch
@@ -47,6 +48,9 @@ class HMMBank(nn.Module):
     torch.Size([2, 30, 2, 5])
     """
 
+    kind = "bank"
+    """The name in checkpoints."""
+
     state_counts: Tensor
 
     def __init__(
@@ -60,7 +64,7 @@ class HMMBank(nn.Module):
         background: int = 0,
     ) -> None:
         super().__init__()
-        counts = [states] * len(labels) if isinstance(states, int) else list(states)
+        counts = [states] * len(labels) if isinstance(states, int) else [*map(index, states)]
         if not labels or len(set(labels)) != len(labels):
             raise InputError(f"A bank needs labels that differ from each other, not {labels}.")
         if len(counts) != len(labels) or min(counts) < 1:
@@ -234,20 +238,25 @@ class HMMBank(nn.Module):
             return config | {"emissions": "neural", "network": self.emissions.config()}
         return config | {"emissions": "custom"}
 
+    def describe(self) -> dict[str, Any]:
+        """Return what a user wants to know of the bank, as JSON values."""
+        config = self.config()
+        return {"kind": self.kind} | {key: config[key] for key in config if key != "network"}
+
     @classmethod
-    def from_config(cls, config: dict[str, Any], custom: nn.Module | None = None) -> "HMMBank":
-        """Construct what `config` describes. `custom` is the user's emissions, if it had them."""
+    def from_config(cls, config: dict[str, Any], emissions: nn.Module | None = None) -> "HMMBank":
+        """Construct what `config` describes. `emissions` are the user's own, if it had them."""
         config = dict(config)
         if config["emissions"] == "neural":
             network = config.pop("network")
             config["emissions"] = NeuralEmissions(config["states"], config["features"], **network)
         elif config["emissions"] == "custom":
-            if custom is None:
+            if emissions is None:
                 raise InputError(
                     "The model's emissions are a module of your own, and a checkpoint holds no "
                     "code. Load it in Python with torchspot.load(path, emissions=module)."
                 )
-            config["emissions"] = custom
+            config["emissions"] = emissions
         return cls(**config)
 
     def extra_repr(self) -> str:

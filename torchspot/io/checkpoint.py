@@ -3,6 +3,7 @@
 import inspect
 import json
 import math
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,10 @@ import torch
 from torch import Tensor, nn
 
 from torchspot.errors import InputError, named_errors
+from torchspot.hmm.bank import HMMBank
 from torchspot.io.atomic import atomic_path
 from torchspot.io.paths import open_binary, unreadable
+from torchspot.ops.devices import supported
 from torchspot.pipeline.detector import STRUCTURE, Detector
 from torchspot.pipeline.migration import upgraded
 
@@ -27,10 +30,12 @@ MALFORMED = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeErr
 """What a header of the wrong form can raise."""
 
 
-def save(model: Detector, path: Path | str) -> None:
-    """Write a fitted model. A write that fails leaves an earlier file whole."""
-    if not isinstance(model, Detector) or not model.labels:
-        raise InputError("Only a fitted model can be saved. Wrap a bank in a GestureSpotter first.")
+def save(model: Detector | HMMBank, path: Path | str) -> None:
+    """Write a fitted model or a bank. A write that fails leaves an earlier file whole."""
+    if not isinstance(model, Detector | HMMBank) or not model.labels:
+        raise InputError("Only a fitted model or a bank can be saved.")
+    if not all(isinstance(label, str) for label in model.labels):
+        raise InputError(f"A checkpoint's labels are text, but the bank has {model.labels}.")
     tensors = {
         name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
         for name, tensor in model.state_dict().items()
@@ -49,34 +54,57 @@ def save(model: Detector, path: Path | str) -> None:
 
 
 def load(path: Path | str, device: torch.device | str = "cpu", **modules: nn.Module) -> Any:
-    """Read a model onto a device, wherever it was trained. No code in the file is ever run.
+    """Read a model or a bank onto a device, wherever it was trained. No code in the file is run.
 
-    A model built around modules of your own needs new instances of them, as `frontend=` and
+    One built around modules of your own needs new instances of them, as `frontend=` and
     `emissions=`. Their weights are loaded from the file.
     """
-    header, tensors = _read(Path(path))
+    device, (header, tensors) = supported(device), _read(Path(path))
     with named_errors(str(path)):
         try:
-            model_class = getattr(import_module("torchspot"), CLASSES[header["kind"]])
-            if unknown := set(modules) - set(inspect.signature(model_class.configure).parameters):
-                raise InputError(f"This kind of model takes no module as {min(unknown)}=.")
-            config, tensors = upgraded(header["config"], tensors)
+            kind, config = header["kind"], header["config"]
+            if kind != HMMBank.kind:
+                config, tensors = upgraded(config, tensors)
             # A first build without storage keeps a forged size from allocating anything.
             with torch.device("meta"):
-                outline = model_class()
-                outline.configure(config, **modules)
+                outline = _built(kind, config, modules)
             _check_tensors(outline, tensors)
             with torch.random.fork_rng(devices=[]):
-                model = model_class()
-                model.configure(config, **modules)
+                model = _built(kind, config, modules)
             if {t.dtype for t in tensors.values() if t.is_floating_point()} == {torch.float64}:
                 model.double()
-            model.load_state_dict(tensors | {STRUCTURE: model.get_extra_state()})
+            model.load_state_dict(model.state_dict() | tensors)
         except InputError:
             raise
         except MALFORMED as error:
             raise InputError(f"{path} is a damaged checkpoint. Train the model again.") from error
     return model.to(device).eval()
+
+
+def load_detector(path: Path | str, device: torch.device) -> Detector:
+    """Read a model that finds events, which a bank alone does not."""
+    model = load(path, device)
+    if not isinstance(model, Detector):
+        raise InputError(
+            f"{path} holds a bank alone, which only classifies clips. To find events with it, "
+            "save torchspot.GestureSpotter(fps, bank=bank)."
+        )
+    return model
+
+
+def _built(kind: str, config: dict[str, Any], modules: dict[str, nn.Module]) -> Detector | HMMBank:
+    """Construct what `config` describes, around the user's modules, with tensors yet to load."""
+    if kind == HMMBank.kind:
+        return _with_modules(HMMBank.from_config, config, modules)
+    model = getattr(import_module("torchspot"), CLASSES[kind])()
+    _with_modules(model.configure, config, modules)
+    return model
+
+
+def _with_modules(build: Callable[..., Any], config: Any, modules: dict[str, nn.Module]) -> Any:
+    if unknown := set(modules) - set(inspect.signature(build).parameters):
+        raise InputError(f"This kind of model takes no module as {min(unknown)}=.")
+    return build(config, **modules)
 
 
 def describe(path: Path | str) -> dict[str, Any]:
@@ -112,7 +140,7 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
         ) from error
 
 
-def _check_tensors(outline: Detector, tensors: dict[str, Tensor]) -> None:
+def _check_tensors(outline: Detector | HMMBank, tensors: dict[str, Tensor]) -> None:
     wanted, given = (
         {name: (t.shape, t.is_floating_point() or t.dtype) for name, t in each if name != STRUCTURE}
         for each in (outline.state_dict().items(), tensors.items())

@@ -22,8 +22,6 @@ class BankScorer(PooledScorer):
         super().__init__(bank.labels, pooling)
         if len(pooling.mean) not in (0, bank.features):
             raise ValueError("The bank takes other features than the pooling gives.")
-        if not all(isinstance(count, int) for count in bank.states):
-            raise ValueError("States come in whole numbers.")
         self.bank, self.has_network = bank, not isinstance(bank.emissions, GenerativeEmissions)
 
     @property
