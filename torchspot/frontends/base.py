@@ -65,7 +65,9 @@ class FrontEnd(nn.Module):
     """Whether measurements are NaN where nothing is known."""
 
     window_side: int = 0
-    """The last measurements are the pixels of a square with this side. Training keeps bytes."""
+    window_planes: int = 1
+    window_type: torch.dtype = torch.uint8
+    """The last measurements are the pixels of so many squares. Training keeps them as this type."""
 
     @classmethod
     def suits(cls, glimpse: Glimpse) -> Suits:

@@ -61,7 +61,8 @@ def measure(
     progress: Progress,
 ) -> Measurements:
     """Read a recording that `reader` has opened. `fps` times it if it carries no time."""
-    frontend, pixels = reader.frontend, reader.frontend.window_side**2
+    frontend = reader.frontend
+    pixels = frontend.window_planes * frontend.window_side**2
     resampler = Resampler(rate, frontend.has_unknowns)
     values, windows, frames, count = [], [], [np.empty(0, int)], 0
     with named_errors(source.name):
@@ -69,7 +70,8 @@ def measure(
             steps = resampler.push(part)
             values.append(steps.values[..., :-pixels].clone() if pixels else steps.values)
             if pixels:
-                windows.append(steps.values[..., -pixels:].nan_to_num().round().byte())
+                whole = steps.values[..., -pixels:].nan_to_num().round()
+                windows.append(whole.to(frontend.window_type))
             frames.append(steps.clock[:, FRAME].astype(int))
             count = part.first_frame + len(part.times)
             progress(f"Reading {source.name} ({frontend.kind})", count, source.frame_count())

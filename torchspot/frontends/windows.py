@@ -1,0 +1,47 @@
+"""Windows of change and movement that follow people, wherever their places come from."""
+
+import torch
+from torch import Tensor
+from torchvision.ops import roi_align
+
+from torchspot.ops.flow import optical_flow
+
+FULL = 127
+"""A window holds whole numbers up to this size, so that training can keep it as int8."""
+
+BRISK = 0.8
+"""The window sides a second at which a flow plane reaches three quarters of `FULL`."""
+
+
+def crops(images: Tensor, places: Tensor, side: int) -> Tensor:
+    """Average squares of float `(frames, planes, height, width)` down to `side` pixels.
+
+    `places`, `(frames, actors, 3)`, hold each square's centre and side in pixels, whose centres are
+    whole numbers. The result is `(frames, actors, planes, side, side)`. It is zero outside the
+    image, and for a place that is NaN.
+
+    >>> crops(torch.eye(4)[None, None], torch.tensor([[[1.5, 1.5, 4.0]]]), 2)[0, 0, 0].tolist()
+    [[0.5, 0.0], [0.0, 0.5]]
+    """
+    known = places.isfinite().all(-1, keepdim=True)
+    centres, sides = places.to(images.dtype).where(known, -4.0).split([2, 1], -1)
+    centres, reach = centres + 0.5, sides.abs() / 2
+    numbers = torch.arange(len(images), device=images.device)[:, None, None].expand_as(sides)
+    boxes = torch.cat([numbers, centres - reach, centres + reach], -1).flatten(0, 1)
+    return roi_align(images, boxes, side, aligned=True).unflatten(0, places.shape[:2])
+
+
+def windows(
+    marks: Tensor, greys: Tensor, seconds: Tensor | float, places: Tensor, side: int
+) -> Tensor:
+    """Return `(frames, actors, marks + 2, side, side)`: the marks, then the flow right and down.
+
+    `marks`, `(frames, marks, height, width)`, show change from 0 to 1. `greys`,
+    `(frames, 2, height, width)` from 0 to 255, hold each frame and one that is `seconds` older.
+    Both are cut at the present `places`, which are as in `crops`, so the flow includes travel.
+    """
+    cut = crops(torch.cat([marks, greys], 1), places, side)
+    flow = optical_flow(*cut[:, :, -2:].flatten(0, 1).unbind(1)).unflatten(0, cut.shape[:2])
+    pace = seconds if isinstance(seconds, float) else seconds.view(-1, 1, 1, 1, 1)
+    planes = torch.cat([cut[:, :, :-2], (flow / (pace * side * BRISK)).tanh()], 2)
+    return planes.mul_(FULL).round_()
