@@ -2,6 +2,7 @@ from pathlib import Path
 
 import cv2
 import pytest
+import torch
 import typer
 from typer.testing import CliRunner
 
@@ -9,6 +10,7 @@ from torchspot.cli.track import track
 from torchspot.errors import DamagedRecordingError, InputError
 from torchspot.io.recordings import open_recording
 from torchspot.io.video.h264 import write_video
+from torchspot.report.tracks import COLOURS
 from torchspot.synthetic.match import squash_match
 
 MATCH = squash_match(20, seed=3)
@@ -41,6 +43,15 @@ def test_a_calibrated_corrected_match(run):
     assert cv2.imread("t.court.png") is not None
 
 
+def test_the_tracks_are_drawn_on_the_video(run):
+    run("match.mp4 --out t.csv --players 2 --background empty.png --overlay t.mp4")
+    drawn = torch.cat([chunk.frames for chunk in open_recording("t.mp4").chunks()])
+    assert drawn.shape == (20, 480, 640, 3)
+    places = (open_recording("t.csv").frames[-1] * 640 / 384).round().astype(int)
+    for (x, y), colour in zip(places, COLOURS, strict=False):
+        assert drawn[-1, y, x].tolist() == pytest.approx(colour, abs=40)
+
+
 def test_damaged_input_still_writes_what_was_read(run):
     Path("frames").mkdir()
     for number, frame in enumerate(MATCH.frames(0, 4).numpy()):
@@ -57,6 +68,7 @@ def test_damaged_input_still_writes_what_was_read(run):
         ("match.mp4 --out t.csv --court squash", "both or neither"),
         ("match.mp4 --out match.mp4", "also an input"),
         ("match.mp4 --out t.csv --corrections late.csv", "frame 20, but match.mp4 has 20"),
+        ("match.mp4 --out t.csv --overlay match.mp4", "also an input"),
         ("late.csv --out t.csv", "no image"),
     ],
 )

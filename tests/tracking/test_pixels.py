@@ -1,8 +1,9 @@
+from itertools import permutations
+
 import cv2
 import numpy as np
 import pytest
 import torch
-from scipy.optimize import linear_sum_assignment
 
 from torchspot.tracking import background, blobs
 from torchspot.tracking.assignment import assign
@@ -77,11 +78,13 @@ def test_body_size_follows_perspective_despite_pairs_and_specks():
     np.testing.assert_allclose(size.at(210), [14 / 3, 14, 4 * 14**2], rtol=0.1)
 
 
-@pytest.mark.parametrize("shape", [(0, 3), (3, 0), (7, 7), (4, 9), (9, 4)])
-def test_assignment_is_as_cheap_as_scipys(shape):
-    for costs in np.random.default_rng(0).normal(size=(20, *shape)).round(1):
+@pytest.mark.parametrize("shape", [(0, 3), (3, 0), (3, 3), (2, 5), (4, 2)])
+def test_assignment_is_the_cheapest_of_all(shape):
+    rows, columns = shape
+    for costs in np.random.default_rng(0).normal(size=(5, *shape)).round(1):
         chosen = assign(costs, -0.5)
-        padded = np.c_[costs, np.full((shape[0], shape[0]), -0.5)]
+        padded = np.c_[costs, np.full((rows, rows), -0.5)]
         assert len(set(chosen[chosen >= 0])) == (chosen >= 0).sum()
-        best = padded[linear_sum_assignment(padded)].sum()
-        assert padded[range(shape[0]), chosen].sum() == pytest.approx(best)
+        every = permutations(range(columns + rows), rows)
+        best = min(padded[range(rows), list(pairing)].sum() for pairing in every)
+        assert padded[range(rows), chosen].sum() == pytest.approx(best)

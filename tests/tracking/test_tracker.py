@@ -41,6 +41,42 @@ def test_appearance_keeps_identity_when_one_hides_the_other(walkers, players, en
     np.testing.assert_allclose(found[90:], truth[90:], atol=1)
 
 
+@pytest.mark.parametrize("players", [2, None])
+def test_clothes_that_differ_in_part_give_the_names_back(walkers, players):
+    """They trade places between two frames, so their paths say that they turned back."""
+    truth = paths([15, 58, 15], [110, 68, 110])
+    truth[50:] = truth[50:, ::-1]
+    frames = walkers(truth, [(20, 20, 20)] * 2).frames
+    for frame, x in zip(frames, truth[:, 0, 0].round().astype(int), strict=True):
+        frame[18:25, x - 4 : x + 5] = 230
+    found = track(ArrayRecording(frames, fps=25), players=players, background=EMPTY).positions()
+    np.testing.assert_allclose(found[55:], truth[55:], atol=1)
+
+
+def test_whoever_comes_in_where_another_left_is_someone_else(walkers):
+    tracks = track(walkers(paths([80, 150, 80])), background=EMPTY)
+    assert tracks.actors == ("1", "2")
+
+
+@pytest.mark.parametrize("box", [(3, 9, 40, 100), (10, 35, 100, 109)], ids=["caption", "ghost"])
+def test_what_never_stirs_takes_no_players_place(walkers, box):
+    truth = paths([10, 60])
+    truth[:30] = np.nan
+    video = walkers(truth)
+    video.frames[:, box[0] : box[1], box[2] : box[3]] = 250
+    found = track(video, players=1, background=EMPTY).positions()
+    np.testing.assert_allclose(found[40:], truth[40:], atol=1)
+
+
+@pytest.mark.parametrize("comes", [60, 100])
+def test_a_player_who_is_found_late_or_never_is_listed(walkers, comes):
+    truth = APART.copy()
+    truth[:comes, 1] = np.nan
+    (doubt,) = track(walkers(truth), players=2, background=EMPTY).doubts()
+    assert doubt[3:] == (("2",), (Reason.UNFOUND,))
+    assert doubt.start_frame < 15 and doubt.end_frame == pytest.approx(comes, abs=5)
+
+
 def test_a_crossing_of_two_who_look_alike_is_listed(walkers):
     (doubt,) = track(walkers(CROSSING, [(0, 0, 0)] * 2), players=2).doubts()
     assert 35 < doubt.start_frame < 50 < doubt.end_frame < 65
@@ -186,3 +222,4 @@ def test_pets(data):
     score = score_tracks(boxes[..., :2], boxes[..., 2:], found)
     assert score.found >= 0.92
     assert score.true >= 0.95
+    assert score.idf1 >= 0.85

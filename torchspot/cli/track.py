@@ -33,6 +33,9 @@ def track(
     corrections: Annotated[
         Path | None, typer.Option(help="A table frame,actor,x,y that places and names players.")
     ] = None,
+    overlay: Annotated[
+        Path | None, typer.Option(help="An MP4 to write, with the tracks drawn on the video.")
+    ] = None,
     fps: Annotated[
         float | None, typer.Option(help="The rate, where nothing else gives it.")
     ] = None,
@@ -53,6 +56,11 @@ def track(
     placed = read_corrections(corrections, court) if corrections else []
     recording = open_recording(video, fps)
     image, frames = first_image(recording), recording.frame_count()
+    if overlay:
+        from torchspot.report.overlay import check_overlay
+        from torchspot.report.tracks import write_tracked_video
+
+        check_overlay(overlay, recording, [*inputs, out])
     if placed and frames and max(placed).frame >= frames:
         raise InputError(
             f"{corrections} corrects frame {max(placed).frame}, but {video} has {frames} frames. "
@@ -86,6 +94,10 @@ def track(
             "Check --players, and give a --background of the same view and light."
         )
     _print_summary(tracks, err=is_device(out))
+    if overlay:
+        with progress_bars() as progress:
+            progress("Drawing the tracks", 0, None)
+            write_tracked_video(overlay, recording, tracks)
     if damage:
         note(f"{out} holds the {len(tracks.frames)} frames that could be read.")
         raise damage

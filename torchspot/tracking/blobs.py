@@ -20,6 +20,9 @@ REACH = 2.4
 
 ROUNDS = 4
 
+STRANGE_COLOUR = 0.01
+"""Added to a body's share of each colour, so that its place still counts for a new one."""
+
 
 @jit
 def label_blobs(pixels: Pixels) -> tuple[Indices, int]:
@@ -94,7 +97,7 @@ def split(pixels: Pixels, bodies: Array, looks: Array) -> tuple[Indices, Indices
                 if abs(dx) < REACH * bodies[body, 2] and abs(dy) < REACH * bodies[body, 3]:
                     far = (dx / bodies[body, 2]) ** 2 + (dy / bodies[body, 3]) ** 2
                     # A polynomial stands in for the Gaussian, whose exponential is slow.
-                    fit = (looks[body, colour] + 0.01) / (1 + far / 8) ** 4
+                    fit = (looks[body, colour] + STRANGE_COLOUR) / (1 + far / 8) ** 4
                     if largest < 0 or areas[body] > areas[largest]:
                         largest = body
                     if fit > best:

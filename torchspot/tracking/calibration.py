@@ -16,6 +16,12 @@ BODY_CENTRE_M = 1.0
 MISFIT_M = 0.35
 """A mark farther than this from where the fit puts it is taken as misnamed."""
 
+IN_LINE = 0.02
+"""Three standardised points are in line if twice their triangle's area is less."""
+
+LENS_RIDGE, SQUARED_FOCAL_LENGTHS = 3e-4, (0.1, 100)
+"""The pull toward a focal length of the image's longer side, and the limits in that unit."""
+
 
 class Calibration:
     """A camera's view of a built-in court, from four or more named marks and their pixels.
@@ -89,9 +95,9 @@ class Calibration:
         # The floor's axes are square and equally long, which gives the focal length. A view from
         # straight above says nothing of it, so the ridge draws it toward an ordinary lens.
         axes = (view[:, 0] + 1j * view[:, 1]) / np.linalg.norm(view[:2, :2])
-        flat, deep, ridge = axes[0] ** 2 + axes[1] ** 2, axes[2] ** 2, 3e-4
-        squared = (ridge - (flat * deep.conjugate()).real) / (ridge + abs(deep) ** 2)
-        focal = np.sqrt(np.clip(squared, 0.1, 100))
+        flat, deep = axes[0] ** 2 + axes[1] ** 2, axes[2] ** 2
+        squared = (LENS_RIDGE - (flat * deep.conjugate()).real) / (LENS_RIDGE + abs(deep) ** 2)
+        focal = np.sqrt(np.clip(squared, *SQUARED_FOCAL_LENGTHS))
         lens = np.diag([focal, focal, 1])
         pose = np.linalg.solve(lens, view)
         down = np.cross(pose[:, 0], pose[:, 1])
@@ -107,26 +113,21 @@ def project(homography: NDArray[np.floating], points: ArrayLike) -> Array:
 
 def _fitted(floor: Array, pixels: Array) -> Array:
     """Return the least-squares homography, signed so that depth is positive amid the marks."""
-    from_floor, from_pixels = _standardiser(floor), _standardiser(pixels)
-    source = np.c_[project(from_floor, floor), np.ones(len(floor))]
-    x, y = project(from_pixels, pixels).T[..., None]
-    equations = np.block([[source, 0 * source, -x * source], [0 * source, source, -y * source]])
-    solution = np.linalg.svd(equations)[2][-1].reshape(3, 3)
-    return np.linalg.solve(from_pixels, solution @ from_floor) * np.copysign(1, solution[2, 2])
+    import cv2
 
-
-def _standardiser(points: Array) -> Array:
-    x, y = centre = points.mean(0)
-    scale = (points - centre).std() or 1
-    return np.array([[1 / scale, 0, -x / scale], [0, 1 / scale, -y / scale], [0, 0, 1]])
+    homography, _ = cv2.findHomography(floor, pixels)
+    if homography is None:  # The marks are in line, so nothing fits them.
+        return np.zeros((3, 3))
+    return homography * np.copysign(1, homography[2] @ [*floor.mean(0), 1])
 
 
 def _spans_a_plane(points: Array) -> bool:
     """Return whether four of the points have no three in line."""
-    rows = np.c_[project(_standardiser(points), points), np.ones(len(points))]
+    centred = points - points.mean(0)
+    rows = np.c_[centred / (centred.std() or 1), np.ones(len(points))]
     fours = np.array([*combinations(range(len(points)), 4)])
     triangles = rows[fours[:, [*combinations(range(4), 3)]]]
-    return bool((abs(np.linalg.det(triangles)).min(1) > 0.02).any())
+    return bool((abs(np.linalg.det(triangles)).min(1) > IN_LINE).any())
 
 
 def _suspect(names: list[str], floor: Array, pixels: Array) -> str:

@@ -5,7 +5,16 @@ import numpy as np
 from torchspot.tracking.blobs import Array
 
 MEMORY = 1000
+"""The latest blobs that are learnt from."""
+
 LEAST_AREA = 12
+"""A blob of fewer pixels is a speck."""
+
+HEIGHT_SPREAD, REFITS = 0.15, 4
+"""A blob whose height is off by this share counts half, in each of so many fits."""
+
+LEAST_HEIGHT = 1 / 3
+"""However far away, nobody is smaller than this share of the usual height."""
 
 
 class BodySize:
@@ -17,7 +26,7 @@ class BodySize:
 
     def at(self, row: float) -> tuple[float, float, float]:
         """Return a body's standard deviations along x and y, and its area, in pixels."""
-        height = max(self.height + self.slope * (row - self.row), self.height / 3)
+        height = max(self.height + self.slope * (row - self.row), LEAST_HEIGHT * self.height)
         return self.slimness * height, height, self.fill * height**2
 
     def learn(self, blobs: Array) -> None:
@@ -30,10 +39,10 @@ class BodySize:
         weights = trust = np.sqrt(areas)
         self.row = float(rows @ weights / weights.sum())
         offsets, self.slope = rows - self.row, 0.0
-        for _ in range(4):
+        for _ in range(REFITS):
             self.height = _median(heights - self.slope * offsets, trust)
             errors = (heights - self.height - self.slope * offsets) / self.height
-            trust = weights / (1 + (errors / 0.15) ** 2)
+            trust = weights / (1 + (errors / HEIGHT_SPREAD) ** 2)
             # The ridge keeps the line level until people have been seen at several depths.
             spread = trust @ (offsets**2 + self.height**2)
             self.slope = float(trust @ (offsets * (heights - self.height)) / spread)

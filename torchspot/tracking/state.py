@@ -77,8 +77,7 @@ class TrackerState:
                     row_frames.append(frame)
                     actors.append(person.name)
                     centres.append((person.x, person.y))
-                if person.name and person.doubt:
-                    flags.append((frame, person.name, person.doubt))
+            flags += [(frame, *doubt) for doubt in people.doubts()]
         views = [view for view in (self._to_feet, self._to_source) if view is not None]
         points = np.hstack([project(view, np.reshape(centres, (-1, 2))) for view in views])
         return Tracks(

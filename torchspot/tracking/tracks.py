@@ -29,6 +29,7 @@ class Reason(StrEnum):
     """Why a position is in doubt."""
 
     LOST = "not seen"
+    UNFOUND = "not yet found"
     MIXED = "close to someone who looks alike"
     JUMPED = "found again elsewhere"
 
