@@ -11,7 +11,7 @@ from torchspot.evaluation.excerpts import excerpt
 from torchspot.hits.detector import HitDetector
 from torchspot.pipeline.inspection import inspect
 from torchspot.report.contact_sheet import contact_sheet_figure
-from torchspot.report.overlay import overlay_frames
+from torchspot.report.overlay import write_overlay
 from torchspot.report.sights import sights
 from torchspot.synthetic.match import SquashMatch
 from torchspot.tracking.footage import Footage
@@ -60,7 +60,7 @@ def test_an_assumed_rate_and_renamed_actors_are_pointed_out(cli, tables, tmp_pat
     assert "names ann, bob, but" in cli("score", labels, events).err
 
 
-def test_given_and_tracked_players_are_drawn_where_they_are():
+def test_given_and_tracked_players_are_drawn_where_they_are(tmp_path):
     match = SquashMatch(260, seed=1)
     pixels = torchspot.ArrayRecording(match.tracks.frames[..., 2:], actors=match.tracks.actors)
     footage = Footage(match, pixels)
@@ -70,7 +70,8 @@ def test_given_and_tracked_players_are_drawn_where_they_are():
         points = np.array([*seen[-1].points.values()]) * (384, 288) - 0.5
         distances = np.linalg.norm(points[:, None] - pixels.frames[99].numpy(), axis=-1)
         assert len(seen) == 90 and distances.min(0).max() < reach
-    _, image = next(overlay_frames(model, inspect(model, excerpt(footage, 0, 20), thresholds=[])))
+    write_overlay(tmp_path / "a.mp4", model, inspect(model, excerpt(footage, 0, 20), thresholds=[]))
+    image = next(torchspot.open_recording(tmp_path / "a.mp4").frames()).values.astype(int)
     x, y = (pixels.frames[0, 0] * 640 / 384).int().tolist()
-    assert (image[y, x : x + 40] == (0, 230, 160)).all(1).any()
+    assert (image[y, x : x + 40, 1] > image[y, x : x + 40, 0] + 120).any()  # The green ring.
     assert len(contact_sheet_figure(model, [footage], [match.events[:1]]).axes) == 1

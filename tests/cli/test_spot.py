@@ -1,6 +1,7 @@
 import io
 import json
 import shutil
+from collections import Counter
 from itertools import islice
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from PIL import Image
 
 import torchspot
+from torchspot.io.video.reader import VideoRecording
 
 
 def test_events_go_to_standard_output_alone(cli, signals):
@@ -85,6 +87,38 @@ def test_an_overlay_shows_sight_and_events_at_their_times(cli, videos, tmp_path)
         red, green, blue = image[:, :640].T
         assert (red[1, 200] > blue[1, 200] + 100) == shown  # The event's border.
         assert ((green > red + 30).mean() > 0.01) == shown
+
+
+def test_an_overlay_costs_one_decoding_and_changes_no_event(cli, videos, tmp_path, monkeypatch):
+    model, clip, out = videos / "model.safetensors", videos / "clip.mp4", tmp_path / "seen.mp4"
+    plain, decode, decoded = cli("spot", model, clip).out, VideoRecording._pictures, Counter()
+
+    def counting(video):
+        for slot, picture in decode(video):
+            decoded[slot] += 1
+            yield slot, picture
+
+    with monkeypatch.context() as patch:
+        patch.setattr(VideoRecording, "_pictures", counting)
+        assert cli("spot", model, clip, "--overlay", out).out == plain
+    assert decoded[339] == 1
+
+    detector, later = torchspot.load(model), tmp_path / "later.mp4"
+    seen = torchspot.inspect(detector, torchspot.open_recording(clip), thresholds=())
+    torchspot.write_overlay(later, detector, seen)
+    both = zip(*(VideoRecording(path).frames(90) for path in (out, later)), strict=True)
+    assert [abs(a.values.astype(int) - b.values).max() < 8 for a, b in both] == [True] * 340
+
+
+def test_an_overlay_that_cannot_be_written_costs_no_events(cli, videos, tmp_path, monkeypatch):
+    def fail(path, frames, draft):
+        next(frames)
+        raise torchspot.InputError("The disk is full.")
+
+    arguments = "spot", videos / "model.safetensors", videos / "clip.mp4"
+    monkeypatch.setattr("torchspot.report.overlay.write_timed_video", fail)
+    result = cli(*arguments, "--overlay", tmp_path / "seen.mp4")
+    assert (result.status, result.out) == (2, cli(*arguments).out) and "full" in result.err
 
 
 def read(path):

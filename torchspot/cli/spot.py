@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -65,7 +65,6 @@ def spot(
     from torchspot.io.live import CAMERA, is_live, open_source
     from torchspot.io.partial import PartialTable
     from torchspot.io.sources import MISPLACED_TRACKS, Inputs
-    from torchspot.pipeline.inspection import inspect
     from torchspot.pipeline.phases import phases
     from torchspot.spotting import collect_events, inputs_for, open_input
 
@@ -79,7 +78,7 @@ def spot(
         raise InputError(MISPLACED_TRACKS)
     detector = load_detector(model, chosen_device(device))
     threshold = detector.threshold if threshold is None else threshold
-    limits = {"threshold": threshold, "max_delay": max_delay}
+    limits: dict[str, Any] = {"threshold": threshold, "max_delay": max_delay}
     detector.stream(**limits)  # Refuses bad values early.
     partial = None
     if out and (out.is_dir() or not is_device(out)):
@@ -97,7 +96,7 @@ def spot(
     protected = [model, *listed.files, Path(inputs[0].removeprefix(CAMERA))]
     targets = event_outputs([Path(name) for name in names], out, form, protected)
     if overlay:
-        from torchspot.report.overlay import check_overlay, write_overlay
+        from torchspot.report.overlay import check_overlay, watch_with_overlay
 
         if live or len(names) != 1:
             raise InputError("--overlay draws on one recorded video. Give only that as input.")
@@ -109,6 +108,8 @@ def spot(
 
     def watch(name: str) -> Iterator["Event"]:
         recording = open_input(detector, listed, name, options)
+        if overlay:
+            return watch_with_overlay(overlay, detector, recording, progress=progress, **limits)
         return detector.watch(recording, progress=progress, **limits)
 
     def follow(name: str) -> Iterator[tuple[str | None, "Event | Ongoing"]]:
@@ -122,7 +123,7 @@ def spot(
             results, failures = collect_events(listed, printed.watch)
         else:
             try:
-                results, failures = collect_events(listed, watch, partial, resume)
+                results, failures = collect_events(listed, watch, partial, resume and not overlay)
             except KeyboardInterrupt:
                 if partial and partial.path.exists() and rank() == 0:
                     note(f"{partial.path} has what was finished. Go on with --resume.")
@@ -136,12 +137,6 @@ def spot(
         _print_counts([event for result in results for event in result.events])
     if streamed and printed.closed:
         raise typer.Exit(1)
-    if results and overlay:
-        with progress_bars() as progress:
-            recording = open_input(detector, listed, names[0], options)
-            seen = inspect(detector, recording, thresholds=(), progress=progress, **limits)
-            progress("Drawing the overlay", 0, None)
-            write_overlay(overlay, detector, seen)
     if failures:
         if partial and partial.path.exists():
             failures.append("With --resume, only these are read again.")

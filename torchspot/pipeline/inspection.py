@@ -10,6 +10,7 @@ from torchspot.evaluation.matching import Comparison
 from torchspot.events import Event
 from torchspot.pipeline.detector import Detector
 from torchspot.pipeline.feeding import feed
+from torchspot.pipeline.stream import Streams
 from torchspot.progress import Progress, silent
 from torchspot.recording import Recording, Source, Times, as_recording
 
@@ -79,6 +80,14 @@ def inspect(
     if not times:
         raise damage or InputError(f"{recording.name}: it has no frames. Leave it out.")
 
+    read = np.concatenate(numbers), np.concatenate(times)
+    return Inspection(recording, *read, *named_curves(model, streams), threshold, events, damage)
+
+
+def named_curves(
+    model: Detector, streams: Streams
+) -> tuple[Times, dict[tuple[str, str | None], np.ndarray]]:
+    """Take the newly scored steps of one stream: their seconds, and curves by label and actor."""
     clock, values = streams.curves()
     actors: Sequence[str | None] = streams.reader.actors or (None,)
     if len(actors) > MOST_ACTORS:
@@ -88,5 +97,4 @@ def inspect(
         for column, label in enumerate(model.labels)
         for stream, actor in enumerate(actors)
     }
-    read = np.concatenate(numbers), np.concatenate(times)
-    return Inspection(recording, *read, clock, curves, threshold, events, damage)
+    return clock, curves

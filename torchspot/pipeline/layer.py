@@ -80,9 +80,15 @@ class LayerState:
         """End the streams, and return what was still open."""
         return [*self._decided(self._scoring.flush()), self.decoding.flush()]
 
+    @property
+    def curve_steps(self) -> int:
+        """The steps whose `curves` are known and not yet taken."""
+        return sum(part.shape[1] for part in self._curves)
+
     def curves(self, steps: int) -> Tensor:
-        """Return `(streams, steps, labels)`: the confidence of an event that ended at each step."""
-        known = torch.cat(self._curves, 1).repeat_interleave(self._stride, 1)
+        """Take the next `(streams, steps, labels)`: the confidence of an event that ended there."""
+        known = torch.cat(self._curves, 1)
+        self._curves = [known[:, steps:]]
         return nn.functional.pad(known, (0, 0, 0, steps - known.shape[1]))
 
     def _decided(self, blocks: Iterable[Scores]) -> list[list[Detections]]:
@@ -90,5 +96,6 @@ class LayerState:
         for scores in blocks:
             parts.append(self.decoding.push(scores))
             if self._curve:
-                self._curves.append(self._curve(scores).float().cpu())
+                rows = self._curve(scores).float().cpu()
+                self._curves.append(rows.repeat_interleave(self._stride, 1))
         return parts

@@ -120,9 +120,14 @@ class Streams:
         return found
 
     def curves(self) -> tuple[Times, np.ndarray]:
-        """Return each step's seconds, and confidences `(streams * actors, steps, labels)`."""
+        """Take the newly scored steps' seconds, and `(streams * actors, steps, labels)`."""
         times = np.concatenate(self._step_times or [])
-        return times, torch.cat([layer.curves(len(times)) for layer in self._layers], 2).numpy()
+        if not self._layers:
+            return times, np.empty((self._count * len(self._actors), 0, len(self._detector.labels)))
+        known = (layer.curve_steps for layer in self._layers)
+        steps = len(times) if self._flushed else min(len(times), *known)
+        self._step_times = [times[steps:]]
+        return times[:steps], torch.cat([layer.curves(steps) for layer in self._layers], 2).numpy()
 
     @property
     def _actors(self) -> Sequence[str | None]:

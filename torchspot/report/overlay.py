@@ -1,31 +1,32 @@
-"""Video with a model's sight, scores and events drawn on it."""
+"""Video with a model's sight, scores and events drawn on it, from one reading of the file."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import starmap
+from contextlib import contextmanager
+from itertools import count
+from math import inf
 from pathlib import Path
-from string import digits
 
-import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
 
-from torchspot.errors import InputError
+from torchspot.errors import DamagedRecordingError, InputError
 from torchspot.events import Event
+from torchspot.frontends.players import PlayersFrontEnd
 from torchspot.io.atomic import check_output
+from torchspot.io.video.reader import VideoRecording
 from torchspot.io.video.timed import check_mp4, write_timed_video
 from torchspot.pipeline.detector import Detector
-from torchspot.pipeline.inspection import Inspection
+from torchspot.pipeline.feeding import feed
+from torchspot.pipeline.inspection import Inspection, inspect, named_curves
+from torchspot.progress import Progress, silent
 from torchspot.recording import Recording
-from torchspot.report.images import pictures, shows_images
-from torchspot.report.sights import SEEN, Sight, sights
-from torchspot.report.style import curve_name, font_for
+from torchspot.report.canvas import SIDE, Canvas
+from torchspot.report.images import Picture, pictures, shows_images
+from torchspot.report.sights import Chunks, Sight, sights
+from torchspot.tracking.footage import Footage
 
-SIDE, PANEL, ROW = 640, 260, 36
-WINDOW_S = 4.0
-SHOWN_S = 0.5
-"""An event stays in view this long after its end, or an instant would never be seen."""
-
-DARK, GREY, CURVE, EVENT = (24, 28, 33), (95, 104, 115), (86, 180, 233), (255, 200, 40)
+LEAD_S = 5.0
+"""The model runs this far ahead of the drawing, besides its delay, so most events are final."""
 
 
 def check_overlay(path: Path, recording: Recording, others: Sequence[Path]) -> None:
@@ -40,65 +41,87 @@ def check_overlay(path: Path, recording: Recording, others: Sequence[Path]) -> N
 
 def write_overlay(path: Path | str, model: Detector, inspection: Inspection) -> None:
     """Write the inspected video as an MP4, with the model's sight, scores and events on it."""
-    write_timed_video(path, overlay_frames(model, inspection))
+    canvas = Canvas(inspection.threshold)
+    canvas.add_curves(inspection.score_times, inspection.curves)
+    canvas.add_events(inspection.events[inspection.threshold])
+    canvas.known_s = inf
+    _write(path, model, inspection.recording, canvas, None, 0)
 
 
-def overlay_frames(model: Detector, inspection: Inspection) -> Iterator[tuple[float, np.ndarray]]:
-    """Yield each frame's seconds and image, with the last seconds' scores in a panel beside it."""
-    recording, events = inspection.recording, inspection.events[inspection.threshold]
-    starts, stops = np.array([*map(inspection.span_s, events)]).reshape(-1, 2).T
-    names = [digits, *starmap(curve_name, inspection.curves), *(recording.actors or ())]
-    font, panel = ImageFont.truetype(font_for(names).fname, 20), None
-    frames = zip(pictures(recording, model.rate, SIDE), sights(model, recording), strict=True)
-    for (_, time, image), sight in frames:
-        panel = panel or _Panel(inspection, len(image), font.font_variant(size=12))
-        current = np.flatnonzero((starts <= time) & (time < stops + SHOWN_S))
-        image = _annotated(image, sight, [events[n] for n in current], font)
-        scores = panel.at(time)
-        image = cv2.copyMakeBorder(image, 0, len(scores) - len(image), 0, 0, cv2.BORDER_CONSTANT)
-        yield time, np.hstack([image, scores])
+def watch_with_overlay(
+    path: Path,
+    model: Detector,
+    recording: Recording,
+    *,
+    threshold: float,
+    max_delay: float | None = None,
+    progress: Progress = silent,
+) -> Iterator[Event]:
+    """Write the overlay while spotting, and yield the events of `watch`, even if writing fails."""
+    if isinstance(model.frontend, PlayersFrontEnd) and model.frontend.view is None:
+        # It reads only the tracks, so the drawing alone reads the video.
+        seen = inspect(model, recording, threshold=threshold, thresholds=(), max_delay=max_delay)
+        yield from seen.events[threshold]
+        progress("Drawing the overlay", 0, None)
+        write_overlay(path, model, seen)
+        return
+
+    streams = model.start(1, None, None, [threshold], max_delay, curves=True)
+    canvas, events, failures = Canvas(threshold), list[Event](), list[InputError]()
+
+    def spotted() -> Chunks:
+        try:
+            for chunk, (found,) in feed(recording, streams, progress):
+                events.extend(found)
+                canvas.add_events(found, streams.ongoing[0])
+                canvas.add_curves(*named_curves(model, streams))
+                if chunk is not None:
+                    numbers = chunk.first_frame + np.arange(len(chunk.frames))
+                    times = numbers / model.rate if chunk.times is None else chunk.times
+                    yield chunk.frames, times, numbers
+        except DamagedRecordingError as error:
+            failures.append(error)
+
+    chunks, lead_s = spotted(), LEAD_S + (model.max_delay if max_delay is None else max_delay)
+    try:
+        _write(path, model, recording, canvas, chunks, lead_s)
+    except InputError as error:
+        deque(chunks, 0)
+        failures.append(error)
+    yield from events
+    if failures:
+        raise failures[0]
 
 
-class _Panel:
-    """A row for each curve. Its name and threshold are drawn once."""
+def _write(
+    path: Path | str,
+    model: Detector,
+    recording: Recording,
+    canvas: Canvas,
+    chunks: Chunks | None,
+    lead_s: float,
+) -> None:
+    """Draw each frame once the canvas knows `lead_s` beyond it, or once the chunks have ended."""
 
-    def __init__(self, inspection: Inspection, height: int, font: ImageFont.FreeTypeFont) -> None:
-        self._inspection, rows = inspection, len(inspection.curves)
-        self._row = int(np.clip(height // rows, 0.75 * ROW, 2 * ROW))
-        blank = Image.new("RGB", (PANEL, max(height, rows * self._row)), DARK)
-        draw = ImageDraw.Draw(blank)
-        for row, key in enumerate(inspection.curves):
-            level = self._height(row, np.array(inspection.threshold)).item()
-            draw.line((0, level, PANEL, level), GREY)
-            draw.text((6, row * self._row + 1), curve_name(*key), "white", font)
-        self._blank = np.asarray(blank)
+    def drawn(shown: Iterator[Picture]) -> Iterator[tuple[float, np.ndarray]]:
+        waiting: deque[tuple[Sight, Picture]] = deque()
+        for pair in zip(sights(model, recording, chunks), shown, strict=False):
+            waiting.append(pair)
+            while waiting and waiting[0][1].time + lead_s <= canvas.known_s:
+                yield canvas.drawn(*waiting.popleft())
+        yield from (canvas.drawn(*pair) for pair in waiting)
 
-    def at(self, time: float) -> np.ndarray:
-        panel, times = self._blank.copy(), self._inspection.score_times
-        recent = slice(*times.searchsorted([time - WINDOW_S, time], "right"))
-        x = (PANEL - 4) * (1 - (time - times[recent]) / WINDOW_S)
-        lines = [
-            np.stack([x, self._height(row, curve[recent])], 1).astype(np.int32)
-            for row, curve in enumerate(self._inspection.curves.values())
-        ]
-        return cv2.polylines(panel, lines, False, CURVE, 1, cv2.LINE_AA) if len(x) else panel
-
-    def _height(self, row: int, scores: np.ndarray) -> np.ndarray:
-        return (row + 1) * self._row - 3 - scores * (self._row - 6)
+    with _pictures(recording, model.rate) as shown:
+        write_timed_video(path, drawn(shown), draft=True)
 
 
-def _annotated(
-    image: np.ndarray, sight: Sight, events: Sequence[Event], font: ImageFont.FreeTypeFont
-) -> np.ndarray:
-    image = sight.drawn(image)
-    if not events and not sight.points:
-        return image
-    canvas = Image.fromarray(image)  # OpenCV's fonts know only ASCII.
-    draw = ImageDraw.Draw(canvas)
-    for actor, (x, y) in sight.pixels(image).items():
-        draw.text((x, y - 30), actor, SEEN, font, "md", stroke_width=2, stroke_fill=DARK)
-    if events:
-        text = "\n".join(f"{curve_name(e.label, e.actor)}  {e.confidence:.2f}" for e in events)
-        draw.rectangle((0, 0, canvas.width - 1, canvas.height - 1), outline=EVENT, width=4)
-        draw.text((14, 10), text, EVENT, font, stroke_width=2, stroke_fill=DARK)
-    return np.asarray(canvas)
+@contextmanager
+def _pictures(recording: Recording, fps: float) -> Iterator[Iterator[Picture]]:
+    """Give each frame's picture. A video file has it ready once the model has read that frame."""
+    video = recording.video if isinstance(recording, Footage) else recording
+    if not isinstance(video, VideoRecording):
+        yield pictures(recording, fps, SIDE)
+        return
+    with video.copying(SIDE) as copies:
+        frames = (copies.popleft() for _ in count())
+        yield (Picture(n, n / fps if time is None else time, image) for n, time, image in frames)

@@ -11,12 +11,15 @@ from torch import Tensor
 from torchspot.errors import InputError
 from torchspot.frontends.players import PlayersFrontEnd
 from torchspot.pipeline.detector import Detector
-from torchspot.recording import Recording
+from torchspot.recording import Recording, Times
 from torchspot.report.images import readable
 from torchspot.tracking.footage import Footage, located
 from torchspot.tracking.tracker import first_image
 
-SEEN = (0, 230, 160)
+SEEN, TINT = (0, 230, 160), 0.55
+
+Chunks = Iterator[tuple[Tensor, Times, np.ndarray]]
+"""Frames with their times and numbers."""
 
 
 class Sight(NamedTuple):
@@ -27,17 +30,30 @@ class Sight(NamedTuple):
 
     def drawn(self, image: np.ndarray) -> np.ndarray:
         """Return a copy of an image with the mask as a tint, and a ring around each actor."""
-        size, image = image.shape[1::-1], image.copy()
-        if self.mask is not None:
-            share = cv2.resize(0.55 * self.mask.numpy(), size, interpolation=cv2.INTER_NEAREST)
-            x, y, width, height = cv2.boundingRect((share > 0).view(np.uint8))
-            share, part = (whole[y : y + height, x : x + width] for whole in (share, image))
-            if part.size:
-                tint = cv2.rectangle(np.empty_like(part), (0, 0), size, SEEN, cv2.FILLED)
-                part[:] = cv2.blendLinear(part, tint, 1 - share, share)
-        for centre in self.pixels(image).values():
-            cv2.circle(image, centre, max(size) // 24, SEEN, 1 + max(size) // 400, cv2.LINE_AA)
+        self.tint(image := image.copy())
+        self.ring(image)
         return image
+
+    def tint(self, image: np.ndarray) -> None:
+        """Tint an image by the mask."""
+        if self.mask is None:
+            return
+        mask = self.mask.numpy()
+        x, y, width, height = cv2.boundingRect((mask > 0).view(np.uint8))
+        across, down = image.shape[1] / mask.shape[1], len(image) / len(mask)
+        rows = slice(round(y * down), round((y + height) * down))
+        part = image[rows, round(x * across) : round((x + width) * across)]
+        if part.size:
+            size, shares = part.shape[1::-1], TINT * mask[y : y + height, x : x + width]
+            share = cv2.resize(shares, size, interpolation=cv2.INTER_NEAREST)
+            tint = cv2.rectangle(np.empty_like(part), (0, 0), size, SEEN, cv2.FILLED)
+            cv2.blendLinear(part, tint, 1 - share, share, part)
+
+    def ring(self, image: np.ndarray) -> None:
+        """Draw a ring around each actor."""
+        side = max(image.shape[:2])
+        for centre in self.pixels(image).values():
+            cv2.circle(image, centre, side // 24, SEEN, 1 + side // 400, cv2.LINE_AA)
 
     def pixels(self, image: np.ndarray) -> dict[str, tuple[int, int]]:
         """Return where each actor who is in view lies in an image of the frame."""
@@ -50,42 +66,48 @@ class Sight(NamedTuple):
         }
 
 
-def sights(model: Detector, video: Recording) -> Iterator[Sight]:
-    """Yield what the model sees in each readable frame, read at the size at which it spots."""
+def sights(model: Detector, video: Recording, chunks: Chunks | None = None) -> Iterator[Sight]:
+    """Yield what the model sees in each readable frame, read at the size at which it spots.
+
+    Whoever reads the video at that size anyway can pass on its `chunks`.
+    """
     frontend = model.frontend
+    chunks = chunks or readable(video, model.rate, frontend.max_side)
     if isinstance(frontend, PlayersFrontEnd):
         height, width = first_image(video).shape[:2]
         for actors, pixels in (
-            _given(video) if isinstance(video, Footage) else _tracked(model, frontend, video)
+            _given(video, chunks)
+            if isinstance(video, Footage)
+            else _tracked(model, frontend, video, chunks)
         ):
             for shares in ((pixels + 0.5) / torch.tensor([width, height])).tolist():
                 yield Sight(points=dict(zip(actors, shares, strict=True)))
         return
     state = None
-    for frames, times, _ in readable(video, model.rate, frontend.max_side):
+    for frames, times, _ in chunks:
         with torch.no_grad(), model.evaluating():
             masks, state = frontend.sight(frames[None].to(model.device), times, state)
         yield from map(Sight, [None] * len(frames) if masks is None else masks[0].float().cpu())
 
 
-def _given(footage: Footage) -> Iterator[tuple[tuple[str, ...], Tensor]]:
+def _given(footage: Footage, chunks: Chunks) -> Iterator[tuple[tuple[str, ...], Tensor]]:
     points = footage.positions()
     try:
         rows = located(points, footage)[..., -2:].cpu()
     except InputError:  # A model of tracks alone needs no pixels.
         rows = torch.empty(1, 0, 2)
     actors = (points.actors or ("",))[: rows.shape[1]]
-    for _, _, numbers in readable(footage, 1, 64):
+    for _, _, numbers in chunks:
         yield actors, rows[numbers.clip(max=len(rows) - 1)]
 
 
 def _tracked(
-    model: Detector, frontend: PlayersFrontEnd, video: Recording
+    model: Detector, frontend: PlayersFrontEnd, video: Recording, chunks: Chunks
 ) -> Iterator[tuple[tuple[str, ...], Tensor]]:
     assert frontend.view is not None
     tracker, actors = frontend.view.tracker, frontend.view.actors
     state = tracker.start(first_image(video).shape, name=video.name)
-    for frames, times, numbers in readable(video, model.rate, frontend.max_side):
+    for frames, times, numbers in chunks:
         tracks, _ = tracker(frames.to(model.device), times, state, int(numbers[0]))
         yield actors, tracks.positions(actors)
     yield actors, tracker.flush(state).positions(actors)

@@ -1,6 +1,6 @@
 """Encoding H.264 in the form that phones and browsers play."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
@@ -16,6 +16,9 @@ from torchspot.lazy import torch
 MP4 = (".mp4", ".m4v", ".mov")
 TICKS = 90_000
 """The clock of frames that have their own times, in ticks a second."""
+
+COLOURS = "smpte170m"
+"""Frames are converted by BT.601. Untagged, players would take large ones for BT.709."""
 
 
 def write_video(
@@ -48,8 +51,7 @@ def add_h264(
 ) -> av.VideoStream:
     """Add a stream for images like this one."""
     rate = Fraction(fps).limit_denominator(1001)
-    # Frames are converted by BT.601. Untagged, players would take large ones for BT.709.
-    options = {"preset": "veryfast", "crf": "18", "colorspace": "smpte170m"}
+    options = {"preset": "veryfast", "crf": "18", "colorspace": COLOURS}
     stream = container.add_stream("libx264", rate, options)
     assert isinstance(stream, av.VideoStream)
     codec = stream.codec_context
@@ -66,8 +68,25 @@ def even_frame(image: np.ndarray) -> av.VideoFrame:
     return av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(image), "rgb24")
 
 
+def draft_frames(stream: av.VideoStream) -> Callable[[np.ndarray], av.VideoFrame]:
+    """Set a stream of even sides to its quickest, and return the quickest way to its frames."""
+    import cv2
+
+    codec = stream.codec_context
+    codec.options = {"preset": "ultrafast", "qp": "23", "colorspace": COLOURS}
+    planes = np.empty((codec.height * 3 // 2, codec.width), np.uint8)  # The encoder copies them.
+
+    def convert(image: np.ndarray) -> av.VideoFrame:
+        cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420, planes)
+        return av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
+
+    return convert
+
+
 def timed_packets(
-    stream: av.VideoStream, frames: Iterable[tuple[float, float, np.ndarray]]
+    stream: av.VideoStream,
+    frames: Iterable[tuple[float, float, np.ndarray]],
+    convert: Callable[[np.ndarray], av.VideoFrame] = even_frame,
 ) -> Iterator[av.Packet]:
     """Encode RGB images, each given after the seconds at which it begins and is over."""
     stream.codec_context.time_base = Fraction(1, TICKS)
@@ -81,7 +100,7 @@ def timed_packets(
 
     stamp = -1
     for start_s, stop_s, image in frames:
-        picture = even_frame(image)
+        picture = convert(image)
         picture.pts = stamp = max(stamp + 1, round(start_s * TICKS))
         durations[stamp] = max(1, round(stop_s * TICKS) - stamp)
         yield from encode(picture)

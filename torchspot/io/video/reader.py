@@ -2,8 +2,9 @@
 
 import os
 import struct
+from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
@@ -24,6 +25,9 @@ from torchspot.recording import Chunk, Recording, Times, usual_fps
 CHUNK_PIXELS = 1 << 28
 """Decoded for one chunk. It bounds how long the decoding thread takes to notice a stop."""
 
+COPIED_PIXELS = 1 << 24
+"""Copied for one chunk. The copies of several chunks wait at once."""
+
 DECODERS = min(2 * (os.cpu_count() or 1) + 1, 16)
 """Frames in flight. They wait for each other, so one a core would leave cores idle."""
 
@@ -31,6 +35,8 @@ SHARED_SCALING = 1 << 20
 """A picture with fewer pixels is scaled in less time than it takes to wake threads."""
 
 DEEP_GREY = ("gray16le", "gray16be")
+
+Viewer = Callable[[av.VideoFrame], np.ndarray]
 
 
 class VideoRecording(Recording):
@@ -40,6 +46,7 @@ class VideoRecording(Recording):
     """
 
     kind = "video"
+    _copies: "_Copies | None" = None
 
     def __init__(self, path: Path | str, fps: float | None = None) -> None:
         self.path, self.name = Path(path), str(path)
@@ -82,9 +89,22 @@ class VideoRecording(Recording):
         return Sound(packets, heard, self._first_s)
 
     def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
-        chunks = gather(self.frames(max_side), max(1, CHUNK_PIXELS // self._pixels), first=32)
+        most = min(
+            CHUNK_PIXELS // self._pixels, self._copies.most if self._copies else CHUNK_PIXELS
+        )
+        chunks = gather(self.frames(max_side), max(1, most), first=32)
         with closing(in_background(chunks, 2)) as batches:
             yield from chain.from_iterable(batches)
+
+    @contextmanager
+    def copying(self, max_side: int) -> Iterator[deque[Frame]]:
+        """Give a queue that gets each frame once, at a size of its own, when it is first read."""
+        most = COPIED_PIXELS // min(self._pixels, max_side**2)
+        self._copies = _Copies(partial(self._viewer, max_side=max_side), most)
+        try:
+            yield self._copies.frames
+        finally:
+            self._copies = None
 
     @cached_property
     def _index(self) -> VideoIndex:
@@ -114,8 +134,11 @@ class VideoRecording(Recording):
                 damage.append(times[expected])
             expected = slot + 1
             show = show or self._viewer(picture, max_side)
-            if wanted is None or wanted[slot - unshown]:
-                yield Frame(slot - unshown, times[slot] if self.timed else None, show(picture))
+            number, time = slot - unshown, times[slot] if self.timed else None
+            if copies := self._copies:
+                copies.add(number, time, picture)
+            if wanted is None or wanted[number]:
+                yield Frame(number, time, show(picture))
         # Without true timestamps, a packet that gives no picture may be mere padding.
         if expected < len(times) and self._index.stamps is not None and not unshown:
             damage.append(times[expected])
@@ -127,9 +150,7 @@ class VideoRecording(Recording):
                 "Copy it again, or re-encode what is left."
             )
 
-    def _viewer(
-        self, first: av.VideoFrame, max_side: int | None
-    ) -> Callable[[av.VideoFrame], np.ndarray]:
+    def _viewer(self, first: av.VideoFrame, max_side: int | None) -> Viewer:
         """Return what turns each picture into an upright RGB image, sized like the first."""
         threads = 0 if self._pixels > SHARED_SCALING else 1
         convert = partial(VideoReformatter().reformat, interpolation="AREA", threads=threads)
@@ -185,6 +206,19 @@ class VideoRecording(Recording):
                     if slot < self.frame_count():
                         yield slot, picture
                     slot += 1
+
+
+class _Copies:
+    def __init__(self, viewer: Callable[[av.VideoFrame], Viewer], most: int) -> None:
+        self.most = most  # The frames in a chunk.
+        self.frames: deque[Frame] = deque()
+        self._viewer, self._next = viewer, 0
+        self._show: Viewer | None = None
+
+    def add(self, number: int, time: float | None, picture: av.VideoFrame) -> None:
+        if number >= self._next:  # A glance at the opening may have come before.
+            self._show, self._next = self._show or self._viewer(picture), number + 1
+            self.frames.append(Frame(number, time, self._show(picture)))
 
 
 def _packets(

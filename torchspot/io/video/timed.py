@@ -11,7 +11,14 @@ import numpy as np
 
 from torchspot.errors import InputError
 from torchspot.io.atomic import append, atomic_path
-from torchspot.io.video.h264 import MP4, add_h264, open_output, timed_packets
+from torchspot.io.video.h264 import (
+    MP4,
+    add_h264,
+    draft_frames,
+    even_frame,
+    open_output,
+    timed_packets,
+)
 
 USUAL_FPS = 30
 
@@ -23,11 +30,16 @@ def check_mp4(path: Path) -> None:
 
 
 def write_timed_video(
-    path: Path | str, frames: Iterable[tuple[float, np.ndarray]], *, bit_rate: int | None = None
+    path: Path | str,
+    frames: Iterable[tuple[float, np.ndarray]],
+    *,
+    bit_rate: int | None = None,
+    draft: bool = False,
 ) -> None:
     """Write pairs of seconds and an RGB image as H.264, with the first at 0 s.
 
-    `bit_rate` is the most bits a second, and trades quality for a small file.
+    `bit_rate` is the most bits a second, and trades quality for a small file. A `draft`, whose
+    sides must be even, trades it for speed.
     """
     check_mp4(Path(path))
     frames = iter(frames)
@@ -38,7 +50,8 @@ def write_timed_video(
         if bit_rate:
             limits = {"crf": "28", "maxrate": str(bit_rate), "bufsize": str(2 * bit_rate)}
             stream.codec_context.options |= limits
-        for packet in timed_packets(stream, _with_stops(chain([first], frames), first[0])):
+        spans = _with_stops(chain([first], frames), first[0])
+        for packet in timed_packets(stream, spans, draft_frames(stream) if draft else even_frame):
             container.mux(packet)
 
 
