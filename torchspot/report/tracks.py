@@ -10,8 +10,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from torchspot.io.video.timed import write_timed_video
 from torchspot.recording import Recording
+from torchspot.report.canvas import DARK, EVENT, SIDE
 from torchspot.report.images import pictures
-from torchspot.report.overlay import DARK, EVENT, SIDE
 from torchspot.report.style import font_for
 from torchspot.tracking.tracker import first_image
 from torchspot.tracking.tracks import Tracks
