@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
-from torchspot.errors import DamagedRecordingError, InputError
+from torchspot.errors import DamagedRecordingError, InputError, InputWarning
 from torchspot.io.live import CameraRecording, RowRecording, is_live, open_source
 
 
@@ -79,11 +79,18 @@ def test_each_row_is_given_out_before_the_next_arrives():
         assert (frames.tolist(), times.tolist(), first) == ([[2]], [0.02], 1)
 
 
-def test_rows_before_a_bad_one_are_kept():
-    chunks = []
-    with pytest.raises(InputError, match="standard input, row 3"):
-        chunks.extend(RowRecording(["1,2", "3,4", "5,x"]).chunks())
-    assert sum(len(chunk.frames) for chunk in chunks) == 2
+def test_a_stream_goes_on_after_a_bad_row():
+    def lines():
+        yield from ["time_s,a\n", *(f"{n},{n % 2}\n" for n in range(40))]
+        assert begun.wait(60)
+        yield from ["I2C timeout\n", "40,ovf\n", "41,5\n"]
+
+    begun = threading.Event()
+    stream = RowRecording(lines())
+    begun.set()
+    with pytest.warns(InputWarning, match="standard input, row 4[23]"):
+        frames = np.concatenate([chunk.frames for chunk in stream.chunks()])
+    np.testing.assert_array_equal(frames[39:, 0], [1, np.nan, 5])
 
 
 def test_exit_while_standard_input_is_open():

@@ -65,8 +65,6 @@ def test_time_column_beats_fps(table, text):
     [
         ("0", "20", "unit of column 'time' is unclear"),
         ("45352.5", "45352.5000116", "unit of column 'time' is unclear"),
-        ("01/03/2024 12:00:00", "01/03/2024 12:00:01", "row 2: .* is no ISO date"),
-        ("1 Mar 2024 12:00", "1 Mar 2024 12:00", "row 2: .* is no ISO date"),
     ],
 )
 def test_fps_settles_an_unclear_time(table, first, second, message):
@@ -87,7 +85,7 @@ def test_blank_cells_keep_their_frame(table):
     assert_array_equal(table("a\n1\n\n3\n\n").frames, [[1], [nan], [3]])
 
 
-@pytest.mark.parametrize("text", ["", "a,b\n", "time,a\n"])
+@pytest.mark.parametrize("text", ["a,b\n", "time,a\n"])
 def test_no_frames_is_no_error(table, text):
     assert not list(table(text).chunks())
 
@@ -96,13 +94,12 @@ def test_no_frames_is_no_error(table, text):
     ("text", "message"),
     [
         ("a;b\n1;900\n2;-1.200", "row 3: '-1.200' in column b may mean thousands"),
-        ("time_s,x\n0,1\n0,2", "row 3: '0' in column time_s is no later"),
-        ("a,b\n\n1,2\n3,oops", "row 4: 'oops' in column b is no number"),
-        ("a,b\n1,oops\n3,4", "row 2: 'oops' in column b is no number"),
+        ("", "is empty"),
+        ("a,b\n\n1,2 g\n3,4 g", "row 3: '2 g' in column b is no number"),
         ("a,b\n1,2\n3,4\x00\x009", "row 3: holds zero bytes"),
-        ("1,2\n3,4,5", "row 2: has 3 cells"),
+        ("time_s,a\n1,2,5\n3,4,5", "row 2: has 3 cells"),
         ("Dear reader,\nthis is prose.", "no rows of numbers"),
-        ("frame,actor,x,y\n0,a,1,2\n0,a,1,2", "row 3: has the frame and actor of row 2"),
+        ("frame,actor,x,y\n" + "0,a,1,2\n" * 4, "row 3: has the frame and actor of row 2"),
         ("frame,actor,x,y\n1700000000000,a,1,2", "too many"),
     ],
 )

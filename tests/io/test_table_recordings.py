@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
 
-from torchspot.errors import InputError
+from torchspot.errors import InputError, InputWarning
 from torchspot.io.labels.reader import read_labels
 from torchspot.io.live import RowRecording
 from torchspot.io.options import ReadOptions
 from torchspot.io.recordings import open_recording
-from torchspot.io.tables import recording as table_recording
+from torchspot.io.tables import readings
 from torchspot.io.tables.columns import Columns
 from torchspot.io.tables.table import Table
 
@@ -47,9 +47,8 @@ CELLS = [
 @given(
     st.lists(st.lists(st.sampled_from(CELLS[:5] * 4 + CELLS), max_size=3), max_size=5),
     st.sampled_from(",;\t"),
-    st.booleans(),
 )
-def test_columns_agree_with_rows(rows, delimiter, keep_blank):
+def test_columns_agree_with_rows(rows, delimiter):
     def outcome(read):
         text = "\r\n".join(map(delimiter.join, [["a", "b"], *rows]))
         try:
@@ -58,12 +57,10 @@ def test_columns_agree_with_rows(rows, delimiter, keep_blank):
             return str(error)
 
     def by_row(table):
-        return [
-            (row.number, table.number(row, 1)) for row in table.look_ahead(keep_blank=keep_blank)
-        ]
+        return [(row.number, table.number(row, 1)) for row in table.rows()]
 
     def by_column(table):
-        columns = Columns(table, keep_blank=keep_blank)
+        columns = Columns(table)
         return list(zip(columns.row_numbers.tolist(), columns.numbers(1).tolist(), strict=True))
 
     assert outcome(by_column) == outcome(by_row)
@@ -112,16 +109,29 @@ coords,x,y,likelihood,x,y,likelihood
 def test_deeplabcut(table):
     text = f"{POSE}0,,,,,,\n1,1,2,0.9,3,4,0.1\n3,5,6,1,7,8,1\n"
     poses = table(text)
-    assert (poses.channels, poses.actors) == (("nose_x", "nose_y", "tail_x", "tail_y"), None)
-    assert_array_equal(poses.frames, [[nan] * 4, [1, 2, nan, nan], [nan] * 4, [5, 6, 7, 8]])
+    assert (poses.points, poses.channels, poses.actors) == (("nose", "tail"), ("x", "y"), None)
+    flat = [[nan] * 4, [1, 2, nan, nan], [nan] * 4, [5, 6, 7, 8]]
+    assert_array_equal(poses.frames, np.reshape(flat, (4, 2, 2)))
+    assert_array_equal(poses.with_channels(["nose_x", "nose_y", "tail_x", "tail_y"]).frames, flat)
     assert poses.kind == "pose"
-    assert table(text, columns="tail").channels == ("tail_x", "tail_y")
+    assert table(text, columns="tail").points == ("tail",)
 
 
 def test_deeplabcut_with_several_animals(table):
     poses = table(POSE.replace("\n", "\nindividuals,m,m,m,f,f,f\n", 1) + "0,1,2,1,3,4,1")
     assert poses.actors == ("m", "f")
-    assert_array_equal(poses.frames, [[[1, 2, nan, nan], [nan, nan, 3, 4]]])
+    assert_array_equal(poses.frames, [[[[1, 2], [nan, nan]], [[nan, nan], [3, 4]]]])
+
+
+def test_deeplabcuts_landmarks_are_no_animal(table):
+    text = POSE.replace("\n", "\nindividuals,m,m,m,single,single,single\n", 1) + "0,1,2,1,3,4,1"
+    poses = table(text.replace("n,n,n,n,n,n", "n,n.1,n.2,n.3,n.4,n.5"))
+    assert (poses.actors, poses.points, poses.frames.tolist()) == (("m",), ("nose",), [[[[1, 2]]]])
+
+
+def test_mot_with_a_detections_index(table):
+    rows = (f"{frame},{n},{100 * n},9,4,8,0.9,1,{n - 1}\n" for frame in (1, 2) for n in (1, 2, 3))
+    assert table("".join(rows), "run.txt").frames.shape == (2, 3, 4)
 
 
 def test_mot_counts_from_one(table, tmp_path):
@@ -139,8 +149,8 @@ def test_mot_counts_from_one(table, tmp_path):
         ("a,b\n1,2", {"columns": "c"}, "no column 'c'.*a, b"),
         ("1,2\n3,4", {"time_unit": "s"}, "--time-column"),
         ("1,2\n3,4", {"time_column": "1", "fps": 9}, "unit of column '1'.*--time-unit"),
-        ("time_s,x\n0,1\n,2", {}, "row 3: '' in column time_s is no time"),
-        (f"{POSE}0,1,x,1,1,1,1", {}, "row 4: 'x' in column nose y"),
+        ("time_s,x\n3,1\n2,2\n1,1\n0,2", {}, "column 'time_s' falls"),
+        (f"{POSE}0,1,2px,1,1,1,1", {}, "row 4: '2px' in column nose y"),
         (f"{POSE}labeled-data/a/1.png,1,1,1,1,1,1", {}, "row 4: is a labelled image"),
         ("scorer,n,n\n0,1,2", {}, "lacks DeepLabCut's rows"),
         ("1,-1,1,1,4,8,0.9,-1,-1,-1", {}, "row 1: is a detection with no identity"),
@@ -152,7 +162,7 @@ def test_mistakes(table, text, options, message):
 
 
 LONG_TABLES = {
-    "seconds": lambda n: f"{100 + n / 50},{n},x\n" + "\n" * (n % 2),
+    "seconds": lambda n: f"{100 + n / 50},{n % 3},x\n" + "\n" * (n % 2),
     "dates": lambda n: f"2024-01-31 12:00:{n // 10:02}.{n % 10},{n},x\n",
     "quoted line breaks": lambda n: f'{n / 50},{n},"line 1\nline 2"\n',
     "blank rows": lambda n: ",,\n" if n % 7 in (2, 3, 4) else f"{n},{n},x\n",
@@ -162,8 +172,8 @@ LONG_TABLES = {
 @pytest.fixture
 def in_small_parts(monkeypatch):
     def shrink():
-        monkeypatch.setattr(table_recording, "PART_VALUES", 12)
-        monkeypatch.setattr(table_recording, "GLANCE", 3)
+        monkeypatch.setattr(readings, "PART_VALUES", 12)
+        monkeypatch.setattr(readings, "PART_ROWS", 3)
 
     return shrink
 
@@ -181,8 +191,8 @@ def test_a_signal_read_in_parts_equals_one_read_whole(kind, tmp_path, in_small_p
 
 @pytest.mark.parametrize("row", range(4, 9))
 def test_a_time_that_goes_back_is_named_in_any_part(row, tmp_path, in_small_parts):
-    lines = [f"{n - (n == row)},1\n" for n in range(30)]
+    lines = [f"{n - 2 * (n == row)},1\n" for n in range(30)]
     (path := tmp_path / "long.csv").write_text("time_s,a\n" + "".join(lines))
     in_small_parts()
-    with pytest.raises(InputError, match=f"row {row + 2}: .* no later"):
+    with pytest.warns(InputWarning, match=f"{row + 2}.* goes back|goes back.* {row + 2}"):
         open_recording(path)

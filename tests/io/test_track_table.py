@@ -59,5 +59,4 @@ def test_a_lone_players_rows_keep_their_frames(tmp_path):
 @pytest.mark.parametrize("who", ["player", "id"])
 def test_several_people_with_no_actor_column_are_not_read_as_one(tmp_path, who):
     (tmp_path / "t.csv").write_text(f"frame,{who},x,y\n0,1,1,1\n0,2,5,5\n1,1,1,1\n1,2,5,5\n")
-    with pytest.raises(InputError, match=r"row 3.* repeats a frame.*'actor'"):
-        open_recording(tmp_path / "t.csv")
+    assert open_recording(tmp_path / "t.csv").frames.tolist() == [[[1, 1], [5, 5]]] * 2

@@ -59,5 +59,5 @@ def open_array(path: Path, fps: float | None) -> ArrayRecording:
         recording.origin_s, recording.timed_by = float(recording.times[0]), "the array 'times'"
         recording.times = recording.times - recording.origin_s
     elif own_fps is not None:
-        recording.times = np.arange(len(frames)) / rate
+        recording.times = np.arange(len(frames)) / own_fps.item()
     return recording

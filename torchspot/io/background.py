@@ -11,12 +11,18 @@ T = TypeVar("T")
 
 
 def in_background(
-    items: Generator[T, None, None], limit: int, *, drop: bool = False, join: bool = True
+    items: Generator[T, None, None],
+    limit: int,
+    *,
+    drop: bool = False,
+    join: bool = True,
+    idle_s: float | None = None,
 ) -> Generator[list[T], None, None]:
     """Run `items` on a thread and yield whatever has arrived since the last time.
 
     With `limit` items waiting, the thread pauses, or with `drop` forgets the oldest. An error is
     raised after the items before it. Turn `join` off for a source that may block for ever.
+    If nothing arrives for `idle_s` seconds, an empty list is yielded.
     """
     waiting: deque[T] = deque(maxlen=limit)
     changed = Condition()
@@ -49,11 +55,11 @@ def in_background(
     try:
         while True:
             with changed:
-                changed.wait_for(lambda: ended or waiting)
-                batch = list(waiting)
+                changed.wait_for(lambda: ended or waiting, idle_s)
+                batch, over = list(waiting), ended
                 waiting.clear()
                 changed.notify()
-            if not batch:
+            if over and not batch:
                 break
             yield batch
     finally:

@@ -3,7 +3,7 @@
 import re
 import sys
 import time
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from copy import copy
 from itertools import count
@@ -14,10 +14,8 @@ from torchspot.errors import DamagedRecordingError, InputError
 from torchspot.io.background import in_background
 from torchspot.io.frames import Frame, fitted_size, gather
 from torchspot.io.options import ReadOptions, with_fps
-from torchspot.io.paths import text_lines
 from torchspot.io.recordings import open_recording
-from torchspot.io.tables.signals import Signal, is_header, is_tracks
-from torchspot.io.tables.table import Table
+from torchspot.io.tables.stream import RowRecording
 from torchspot.recording import Chunk, Recording
 
 if TYPE_CHECKING:
@@ -57,30 +55,9 @@ class CameraRecording(Recording):
     def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
         source = self._source
         frames = _grab(source, max_side) if isinstance(source, int) else _play(source, max_side)
-        return _chunked(in_background(frames, self.backlog, drop=True))
-
-
-class RowRecording(Recording):
-    """Signal rows from a text stream, each given out as soon as it has arrived.
-
-    >>> chunks = RowRecording(["time_ms,x", "500,1", "520,2"]).chunks()
-    >>> [time for chunk in chunks for time in chunk.times.tolist()]
-    [0.0, 0.02]
-    """
-
-    name = "standard input"
-
-    def __init__(self, text_stream: Iterable[str], *, options: ReadOptions | None = None) -> None:
-        table = Table(text_stream, self.name, is_header, numeric=True)
-        if is_tracks(table):
-            raise InputError(f"{self.name} takes a row a frame. Give a track table as a file.")
-        self._signal = Signal(table, options or ReadOptions())
-        self.kind, self.channels = "signal", self._signal.channels
-        self.fps = None if self._signal.time_column is not None else self._signal.fps
-        self.timed = self._signal.time_column is not None or self.fps is not None
-
-    def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
-        return _chunked(in_background(self._signal.frames(), 4096, join=False))
+        with closing(in_background(frames, self.backlog, drop=True)) as batches:
+            for batch in batches:
+                yield from gather(batch)
 
 
 def is_live(name: str) -> bool:
@@ -95,19 +72,16 @@ def open_source(
     options = with_fps(options, fps)
     if name == "-":
         # Python aborts at exit if a thread is blocked on sys.stdin itself.
-        file = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
-        return RowRecording(text_lines(file, RowRecording.name), options=options)
+        # Noise on a serial line costs only its own row.
+        lines = open(  # noqa: SIM115
+            sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", newline="", closefd=False
+        )
+        return RowRecording(lines, options=options)
     if name.startswith(CAMERA):
         source = name.removeprefix(CAMERA) or "0"
         camera = int(source) if re.fullmatch(r"\d{1,4}", source) else source
         return CameraRecording(camera, options=options)
     return open_recording(name, options=options)
-
-
-def _chunked(batches: Generator[list[Frame], None, None]) -> Iterator[Chunk]:
-    with closing(batches):
-        for batch in batches:
-            yield from gather(batch)
 
 
 def _grab(camera: int, max_side: int | None) -> Generator[Frame, None, None]:

@@ -5,55 +5,60 @@ from pathlib import Path
 
 import numpy as np
 
-from torchspot.errors import InputError
 from torchspot.io.options import ReadOptions
 from torchspot.io.paths import MAX_DOCUMENT_BYTES, read_bytes
-from torchspot.io.tables.columns import Columns
-from torchspot.io.tables.track_arrays import track_frames
+from torchspot.io.tables.evidence import grouped
+from torchspot.io.tables.placing import placed, usable_rows
+from torchspot.io.tables.readings import Readings
+from torchspot.io.tables.roles import Layout
+from torchspot.io.tables.table import Row, Table
 from torchspot.recording import ArrayRecording
 
 
-def is_mot(path: Path, columns: Columns) -> bool:
+def is_mot(path: Path, table: Table, readings: Readings) -> bool:
     """Return whether a table of numbers with no header holds boxes, and is no signal."""
-    table = columns.table
-    if table.header or not 6 <= table.width <= 10 or not len(columns):
+    if table.header or not 6 <= table.width <= 10 or not len(readings):
         return False
-    try:
-        frame, identity, width, height, last = map(columns.numbers, (0, 1, 4, 5, table.width - 1))
-    except InputError:
-        return False
-    filled = ~np.isnan(frame)
+    frame, identity, _, _, width, height, *rest = readings[readings.filled].numbers
     boxes = (frame % 1 == 0) & (frame >= 0) & (identity % 1 == 0) & (width >= 0) & (height >= 0)
-    # The last column is a visibility or an unused coordinate, and identities recur.
-    recurring = 2 * len(np.unique(identity)) <= len(identity)
-    typical = (last[filled] == -1).all() or (recurring and (abs(last[filled]) <= 1).all())
-    return bool(
-        boxes[filled].all() and (path.stem in ("gt", "det") or (table.width >= 9 and typical))
-    )
+    if not boxes.all() or path.stem in ("gt", "det"):
+        return bool(boxes.all())
+    # Identities recur, each once a frame. A confidence follows the box, or a visibility comes last.
+    once = grouped(frame, identity).max() + 1 == len(frame)
+    tracked = once and 2 * len(np.unique(identity)) <= len(identity)
+    if table.width < 9:
+        shared = len(np.unique(frame)) < len(frame)
+        return bool(tracked and shared and rest and (abs(rest[0]) <= 1).all())
+    shares = any((abs(values) <= 1).all() for values in (rest[0], rest[-1]))
+    return bool((rest[-1] == -1).all() or (tracked and shares))
 
 
-def read_boxes(path: Path, columns: Columns, options: ReadOptions) -> ArrayRecording:
+def read_boxes(
+    path: Path, table: Table, readings: Readings, options: ReadOptions
+) -> ArrayRecording:
     """Return tracks of the boxes' centres and sizes, in pixels from 0."""
-    table = columns.table
-    frame, identity, left, top, width, height = map(columns.numbers, range(6))
-    columns.refuse(frame < 1, "has frame 0, but MOT counts from 1. Add one to every frame.")
-    columns.refuse(identity < 0, "is a detection with no identity. Give a tracker's output.")
-    kept = ~np.isnan(frame)
-    flags = columns.numbers(6) if table.width > 6 else np.ones(len(frame))
-    if set(np.unique(flags[kept])) == {0, 1}:  # Ground truth, where 0 marks a box to ignore.
-        kept &= flags == 1
+    readings = usable_rows(Layout(table, None, frame=0, columns=range(7)), readings, strict=True)
+    frame, identity, left, top, width, height, *rest = readings.numbers
+    for wrong, problem in (
+        (frame < 1, "has frame 0, but MOT counts from 1. Add one to every frame."),
+        (identity < 0, "is a detection with no identity. Give a tracker's output."),
+    ):
+        if wrong.any():
+            raise table.error(Row(readings.rows[wrong.argmax()], []), problem)
+    # In ground truth, 0 marks a box to ignore.
+    kept = rest[0] == 1 if rest and set(np.unique(rest[0])) == {0, 1} else slice(None)
     values = np.stack([left - 1 + width / 2, top - 1 + height / 2, width, height], 1)
-    info, last = _sequence_info(path), np.nanmax(frame)
-    frames, actors = track_frames(
+    info = _sequence_info(path)
+    frames, (actors,) = placed(
         table,
-        columns.row_numbers[kept],
+        readings.rows[kept],
         frame[kept].astype(int) - 1,
-        identity[kept].astype(int).astype(str),
+        [readings.names(1)[kept]],
         values[kept],
-        length=int(max(last, info.get("seqLength", 0))),
+        length=int(max(frame.max(), info.get("seqLength", 0))),
     )
     fps = info.get("frameRate")
-    return ArrayRecording(
+    tracks = ArrayRecording(
         frames,
         fps=options.fps,
         times=np.arange(len(frames)) / fps if fps else None,
@@ -61,6 +66,8 @@ def read_boxes(path: Path, columns: Columns, options: ReadOptions) -> ArrayRecor
         channels=("x", "y", "width", "height"),
         actors=actors,
     )
+    tracks.timed_by = "seqinfo.ini" if fps else "--fps"
+    return tracks
 
 
 def _sequence_info(path: Path) -> dict[str, float]:

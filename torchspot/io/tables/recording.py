@@ -1,46 +1,87 @@
-"""Telling apart the recordings that come as tables."""
+"""Recordings that come as tables."""
 
-from itertools import chain
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from torchspot.io.options import ReadOptions
-from torchspot.io.tables.columns import Columns
+from torchspot.io.tables import placing
 from torchspot.io.tables.deeplabcut import is_deeplabcut, read_poses
 from torchspot.io.tables.mot import is_mot, read_boxes
-from torchspot.io.tables.signals import Signal, is_header, is_tracks, is_unplaced
+from torchspot.io.tables.readings import Readings
+from torchspot.io.tables.roles import Layout, find_layout
 from torchspot.io.tables.table import open_table
-from torchspot.io.tables.track_arrays import is_lone_track, may_be_lone_track, read_tracks
-from torchspot.recording import ArrayRecording
-
-PART_VALUES = 200_000
-"""A signal is parsed in parts of about this many cells, since text takes ten times their room."""
-
-GLANCE = 2000
-"""The lines that show whether a table without a header may hold boxes."""
+from torchspot.lazy import pd
+from torchspot.recording import ArrayRecording, Recording
 
 
-def read_table_recording(path: Path, options: ReadOptions) -> ArrayRecording:
-    """Read a signal, a track table, DeepLabCut's poses or MOT's boxes."""
-    with open_table(
-        path, lambda keys: is_header(keys) or is_deeplabcut(keys), numeric=True
-    ) as table:
+class TableRecording(ArrayRecording):
+    """A table's frames. It is read again for a model that needs columns which were left out."""
+
+    layout: Layout
+    read_again: Callable[[Sequence[str]], Recording]
+
+    def with_channels(self, names: Sequence[str]) -> Recording:
+        return self.read_again(names) if self.layout.lacks(names) else super().with_channels(names)
+
+
+def read_table_recording(
+    path: Path, options: ReadOptions, wanted: Sequence[str] = ()
+) -> ArrayRecording:
+    """Read a signal, poses or tracks. `wanted` names the columns to take as channels."""
+    with open_table(path, is_deeplabcut, numeric=True) as table:
         if is_deeplabcut(table.keys):
             return read_poses(table, options)
-        keep_blank = is_unplaced(table, options)
-        may_be_boxes = not (table.header or options.columns or options.time_column) and is_mot(
-            path, Columns(table.opening(GLANCE), keep_blank=keep_blank)
-        )
-        if not (is_tracks(table) or may_be_lone_track(table) or may_be_boxes):
-            # An odd size ends on a row at times, even where every other line is blank.
-            size = max(GLANCE, PART_VALUES // max(1, table.width)) | 1
-            parts = (Columns(part, keep_blank=keep_blank) for part in table.parts(size))
-            first = next(parts)
-            return Signal(first.table, options).recording(chain([first], parts))
-        texts = [column for column, key in enumerate(table.keys) if key == "actor"]
-        columns = Columns(table, texts, keep_blank=keep_blank)
-    if may_be_boxes and is_mot(path, columns):
-        return read_boxes(path, columns, options)
-    signal = Signal(table, options)
-    if is_tracks(table) or is_lone_track(table, columns):
-        return read_tracks(signal, columns)
-    return signal.recording([columns])
+        readings = Readings.read(table)
+    if not (options.columns or options.time_column) and is_mot(path, table, readings):
+        return read_boxes(path, table, readings, options)
+    recording = _assembled(find_layout(table, readings, options, wanted), readings)
+    recording.read_again = lambda names: read_table_recording(path, options, names)
+    return recording
+
+
+def _assembled(layout: Layout, readings: Readings) -> TableRecording:
+    readings = placing.usable_rows(layout, readings, strict=True)
+    frames, moments = placing.row_values(layout, readings), readings
+    keys = [readings.names(key) for key in (layout.actor, layout.point) if key is not None]
+    axes: list[list[str]] = []
+    numbers = np.arange(len(readings))
+    if keys or layout.frame is not None:
+        numbers = _frame_numbers(layout, readings, keys)
+        frames, axes = placing.placed(layout.table, readings.rows, numbers, keys, frames)
+        if layout.clock is not None:
+            numbers, firsts = np.unique(numbers, return_index=True)
+            moments = readings[firsts]
+    times, origin_s = None, 0.0
+    if timing := placing.row_times(layout, moments):
+        placing.name_wrong_times(layout, moments.rows[timing.wrong])
+        times, origin_s = timing.seconds, timing.origin_s
+        if len(numbers) < len(frames):
+            times, early_s = placing.frame_times(numbers, times) if len(times) > 1 else (None, 0)
+            origin_s -= early_s
+    recording = TableRecording(
+        frames,
+        fps=layout.fps,
+        times=times,
+        name=layout.table.name,
+        channels=layout.channels,
+        actors=None if layout.actor is None else axes[0],
+        points=layout.points if layout.point is None else axes[-1],
+        kind="pose" if layout.is_pose else "signal" if layout.point is not None else None,
+    )
+    recording.layout, recording.origin_s = layout, origin_s
+    placing.declare(recording, layout, readings.flaws)
+    return recording
+
+
+def _frame_numbers(layout: Layout, readings: Readings, keys: list[np.ndarray]) -> np.ndarray:
+    """Number the rows' frames by their column, or by the clock, or else by each key's own rows."""
+    if layout.frame is not None:
+        return readings.numbers[layout.frame].astype(int)
+    if layout.clock is not None:
+        stamps, numbers = np.unique(readings.numbers[layout.clock], return_inverse=True)
+        # Points that each have a stamp of their own are still of one frame.
+        if layout.point is None or 2 * len(stamps) <= len(readings):
+            return numbers
+    return pd.Series(readings.rows).groupby(keys).cumcount().to_numpy()

@@ -1,11 +1,10 @@
 """The one reader of CSV and TSV tables as people save them."""
 
-import copy
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice, tee
+from itertools import chain, compress, filterfalse, islice, repeat
 from math import isfinite, nan
 from pathlib import Path
 from typing import NamedTuple
@@ -14,8 +13,10 @@ import numpy as np
 
 from torchspot.errors import InputError
 from torchspot.io.paths import MAX_TABLE_BYTES, check_size, open_binary, text_lines
-from torchspot.io.tables.cells import MISSING, clock_seconds, column_key, trimmed
-from torchspot.io.tables.head import IsHeader, read_head, split
+from torchspot.io.tables.cells import MISSING, clock_seconds, column_key
+from torchspot.io.tables.head import NUMERIC, Dialect, IsHeader, holds_values, read_head, split
+
+AMBIGUOUS = "may mean thousands or decimals. Write it like 1200 or 1,2"
 
 
 class Row(NamedTuple):
@@ -25,8 +26,31 @@ class Row(NamedTuple):
     cells: list[str]
 
 
+class Flaw(NamedTuple):
+    """Rows that are damaged, or whose cell in one column is, and what is wrong with the first."""
+
+    rows: Sequence[int] | np.ndarray
+    problem: str
+    column: int | None = None
+    cell: str = ""
+    is_row: bool = True  # And not a message between the rows.
+
+    @property
+    def is_ambiguous(self) -> bool:
+        """Whether the cells are numbers that can be read in two ways."""
+        return self.problem == AMBIGUOUS
+
+
+class Records(NamedTuple):
+    """The rows in some lines: their numbers, their text, and those of them that are damaged."""
+
+    numbers: np.ndarray
+    texts: list[str]
+    flaws: list[Flaw]
+
+
 class Table:
-    """Rows of text under an optional header, read no further ahead than they are asked for.
+    """Rows of text under an optional header. `lines` are those not yet read.
 
     `is_header` and `numeric` tell `read_head` where the table begins.
 
@@ -39,95 +63,128 @@ class Table:
         self, lines: Iterable[str], name: str, is_header: IsHeader, *, numeric: bool = False
     ) -> None:
         lines = iter(lines)
-        head = read_head(lines, name, is_header, numeric)
-        self.name, self.header = name, head.header
-        self.delimiter, self.width = head.delimiter, head.width
-        self._lines: Iterator[str] = chain(head.first_lines, lines)
-        self._lines_above = head.lines_above
-        self._header_line = head.header_line  # Joined files repeat it.
+        self.head = head = read_head(lines, name, is_header, numeric)
+        self.name, self.header, self.width = name, head.header, head.width
+        self.delimiter = head.dialect.delimiter
         self.keys = [column_key(cell) for cell in self.header]
+        self.lines: Iterator[str] = chain(head.first_lines, lines)
+        self._lines_read = len(head.above)
+        self._padding = f" \t\r\n{self.delimiter}"
+        # Joined files repeat their head.
+        notes = filterfalse(holds_values, head.above)
+        self._repeats = {line.rstrip(self._padding) for line in notes} - {""}
+        self._stray = [Flaw([row], "comes before the table.", is_row=False) for row in head.stray]
 
-    def rows(self, *, keep_blank: bool = False) -> Iterator[Row]:
-        """Yield rows of `width` cells. `keep_blank` keeps rows of empty cells between others."""
-        reader = csv.reader(
-            self._lines, delimiter=self.delimiter, skipinitialspace=True, strict=True
-        )
-        blanks: list[Row] = []
-        number = self._lines_above + 1
-        try:
-            for raw in reader:
-                cells = trimmed(raw)
-                row = Row(number, cells + [""] * (self.width - len(cells)))
-                number = self._lines_above + reader.line_num + 1
-                if "\0" in "".join(cells):
-                    raise self.error(row, "holds zero bytes, so it is damaged. Remove it.")
-                if len(cells) > self.width:
-                    raise self.error(
-                        row,
-                        f"has {len(cells)} cells, but the table has {self.width} columns. "
-                        f"Name every column, and quote cells that hold {self.delimiter!r}.",
-                    )
-                if cells and not (self._header_line and cells == self.header):
-                    yield from blanks
-                    blanks.clear()
-                    yield row
-                elif keep_blank and not cells and max(len(raw), 1) >= self.width:
-                    blanks.append(row)
-        except csv.Error as error:
-            raise self.error(Row(number, []), f"{error}. Check its quotation marks.") from error
+    def rows(self) -> Iterator[Row]:
+        """Yield the rows, each of `width` cells."""
+        numbers, texts, _ = self.whole()
+        for number, text in zip(numbers.tolist(), texts, strict=True):
+            cells = split(text, self.delimiter)
+            yield Row(number, cells + [""] * (self.width - len(cells)))
 
-    def filled_lines(self, *, keep_blank: bool = False) -> tuple[np.ndarray, list[str]]:
-        """Return the numbers and text of the lines that `rows` would use, and leave them unread."""
-        lines = list(self._lines)
-        self._lines = iter(lines)
-        padding = f" \t\r\n{self.delimiter}"
-        texts = np.array([line.rstrip(padding) for line in lines], object)
-        filled = np.array([bool(text.strip(padding + '"')) for text in texts], bool)
-        kept = filled & (texts != self._header_line.rstrip(padding))
-        if keep_blank and kept.any():
-            for index in np.flatnonzero(~filled[: np.flatnonzero(kept)[-1]]):
-                kept[index] = lines[index].count(self.delimiter) + 1 >= self.width
-        return np.flatnonzero(kept) + self._lines_above + 1, texts[kept].tolist()
+    def whole(self) -> Records:
+        """Return all rows that are not blank, and refuse a damaged one."""
+        numbers, texts, flaws = self.records(list(self.lines))
+        if flaws:
+            raise self.error(Row(flaws[0].rows[0], []), flaws[0].problem)
+        filled = np.fromiter(map(bool, texts), bool)
+        return Records(numbers[filled], list(compress(texts, filled)), [])
 
-    def look_ahead(self, *, keep_blank: bool = False) -> list[Row]:
-        """Return all rows, and leave them unread."""
-        self._lines, ahead = tee(self._lines)
-        rows = list(self.rows(keep_blank=keep_blank))
-        self._lines = ahead
-        return rows
-
-    def opening(self, size: int) -> "Table":
-        """Return a table of the next `size` lines, and leave them unread."""
-        lines = list(islice(self._lines, size))
-        self._lines = chain(lines, self._lines)
-        return self._of(lines)
-
-    def parts(self, size: int) -> Iterator["Table"]:
-        """Yield the rows as one table or more, of `size` lines or more, so as not to hold them all.
-
-        None ends within quotes, or in a blank row, whose meaning depends on what follows.
-        """
+    def parts(self, size: int) -> Iterator[list[str]]:
+        """Yield the lines in one list or more of about `size`, none ending within quotes."""
         lines: list[str] = []
         quotes = 0
-        while more := list(islice(self._lines, size)):
-            ends_in_row = lines and re.search(r"\d", lines[-1]) and lines[-1] != self._header_line
-            if ends_in_row and quotes % 2 == 0 and len(more) == size:
-                yield self._of(lines)
-                self._lines_above += len(lines)
+        while more := list(islice(self.lines, size)):
+            if lines and quotes % 2 == 0:
+                yield lines
                 lines = []
             lines += more
-            quotes += "".join(more).count('"')
-        yield self._of(lines)
+            quotes += text.count('"') if '"' in (text := "".join(more)) else 0
+        yield lines
 
-    def _of(self, lines: list[str]) -> "Table":
-        part = copy.copy(self)
-        part._lines = iter(lines)
-        return part
+    def plain_records(self, lines: list[str]) -> tuple[np.ndarray, np.ndarray] | None:
+        """Take the next lines if each is a full row of plain numbers, which needs no rule.
+
+        Return their numbers in the file and their values. Only commas leave no doubt about 1.200.
+        """
+        if self._stray or self.head.dialect != Dialect(",") or not "".join(lines[:1]).strip():
+            return None
+        try:
+            values = np.loadtxt(lines, delimiter=",", comments=None, ndmin=2)
+        except ValueError:
+            return None
+        if values.shape != (len(lines), self.width) or np.isinf(values).any():
+            return None
+        return self._counted(lines), values
+
+    def _counted(self, lines: list[str]) -> np.ndarray:
+        self._lines_read += len(lines)
+        return np.arange(self._lines_read - len(lines), self._lines_read) + 1
+
+    def records(self, lines: list[str]) -> Records:
+        """Take the table's next lines. Rows of blank cells and damaged rows stay, with no text.
+
+        Empty lines, messages and repeats of the head are no rows.
+        """
+        numbers, dialect, problems = self._counted(lines), self.head.dialect, dict[int, str]()
+        if dialect.stamped or dialect.named or self.delimiter == " ":
+            lines = list(map(dialect.plain, lines))
+        joined = "".join(lines)
+        if '"' in joined and any(line.count('"') % 2 for line in lines):
+            starts, lines, problems = self._with_line_breaks(lines)
+            numbers = numbers[starts]
+        texts = list(map(str.rstrip, lines, repeat(self._padding)))
+        kept = np.ones(len(texts), bool)
+        if not self._repeats.isdisjoint(texts):
+            kept[:] = [text not in self._repeats for text in texts]
+        counts = np.fromiter(map(str.count, texts, repeat(self.delimiter)), int) + 1
+        odd = (counts > self.width) | (counts < max(self.head.least, 2))
+        if '""' in joined or "\0" in joined:
+            odd |= [not text.strip(self._padding + '"') or "\0" in text for text in texts]
+        odd[list(problems)] = True
+        for index in np.flatnonzero(odd & kept).tolist():
+            text, cells = texts[index], lines[index].count(self.delimiter) + 1
+            if not text.strip(self._padding + '"'):
+                texts[index], kept[index] = "", cells >= self.width
+            elif problem := problems.get(index) or self._problem(text, cells):
+                texts[index], problems[index] = "", problem
+                kept[index] = bool(NUMERIC.fullmatch(text.partition(self.delimiter)[0]))
+        flaws = [Flaw([numbers[at]], problems[at], is_row=kept[at]) for at in sorted(problems)]
+        flaws, self._stray = self._stray + flaws, []
+        return Records(numbers[kept], texts if kept.all() else [*compress(texts, kept)], flaws)
+
+    def _problem(self, text: str, cells: int) -> str | None:
+        if "\0" in text:
+            return "holds zero bytes, so it is damaged. Remove it."
+        if cells < self.head.least:
+            return f"has only {cells} of {self.width} cells."
+        if cells > self.width and (cells := len(split(text, self.delimiter))) > self.width:
+            return (
+                f"has {cells} cells, but the table has {self.width} columns. "
+                f"Name every column, and quote cells that hold {self.delimiter!r}."
+            )
+        return None
+
+    def _with_line_breaks(self, lines: list[str]) -> tuple[list[int], list[str], dict[int, str]]:
+        """Join the lines of quoted cells. Return where rows start, their text, and any problems."""
+        starts, rows, problems, start = [], list[str](), {}, 0
+        while start < len(lines):
+            rest = map(lines.__getitem__, range(start, len(lines)))
+            reader = csv.reader(rest, delimiter=self.delimiter, skipinitialspace=True, strict=True)
+            try:
+                next(reader)
+                count = reader.line_num
+            except csv.Error as error:
+                count, problems[len(rows)] = 1, f"{error}. Check its quotation marks."
+            starts.append(start)
+            rows.append("".join(lines[start : start + count]))
+            start += count
+        return starts, rows, problems
 
     def next_header(self) -> list[str]:
         """Take the next line that is not blank as one more of the header, and return its cells."""
-        for line in self._lines:
-            self._lines_above += 1
+        for line in self.lines:
+            self._lines_read += 1
             if cells := split(line, self.delimiter):
                 return cells
         return []
@@ -180,8 +237,11 @@ class Table:
 
     def bad_cell(self, row: Row, column: int, problem: str) -> InputError:
         """Return an error that also names the column and quotes the cell."""
-        name = self.header[column] if self.header else column + 1
-        return self.error(row, f"'{row.cells[column]}' in column {name} {problem}.")
+        return self.error(row, f"'{row.cells[column]}' in column {self.title(column)} {problem}.")
+
+    def title(self, column: int) -> str:
+        """Return a column's name, or else its position from 1."""
+        return "".join(self.header[column : column + 1]) or str(column + 1)
 
 
 @contextmanager

@@ -1,0 +1,196 @@
+"""What each column of a recording is taken for, and what a bad row costs."""
+
+import numpy as np
+import pytest
+from numpy import nan
+from numpy.testing import assert_allclose, assert_array_equal
+
+from torchspot.errors import InputError, InputWarning
+from torchspot.io.live import RowRecording
+from torchspot.io.options import ReadOptions
+from torchspot.io.recordings import open_recording
+
+NOISE = np.random.default_rng(0).normal(size=(200, 2)).round(4)
+SECONDS = np.arange(200) / 50
+
+
+def text_of(**columns):
+    rows = zip(*columns.values(), strict=True)
+    return "".join(",".join(map(str, row)) + "\n" for row in [columns, *rows])
+
+
+@pytest.fixture
+def file(tmp_path):
+    def file(text, **options):
+        (tmp_path / "a.csv").write_text(text)
+        return open_recording(tmp_path / "a.csv", options=ReadOptions(**options))
+
+    return file
+
+
+@pytest.fixture(params=["file", "stream"])
+def either(request, file):
+    def stream(text, **options):
+        return RowRecording(text.splitlines(True), options=ReadOptions(**options))
+
+    return file if request.param == "file" else stream
+
+
+def read(recording):
+    chunks = list(recording.chunks())
+    times = np.concatenate([chunk.times for chunk in chunks]) if recording.timed else None
+    return np.concatenate([chunk.frames for chunk in chunks]), times
+
+
+@pytest.mark.parametrize("name", ["index", "T", "target", "Id", "activity", "sample", "frame"])
+def test_a_name_alone_drops_nothing(either, name):
+    recording = either(text_of(time_s=SECONDS, a=NOISE[:, 0], **{name: NOISE[:, 1]}))
+    assert (recording.channels, recording.left_out) == (("a", name), ())
+
+
+@pytest.mark.parametrize("name", ["activity", "target", "class"])
+def test_a_numeric_label_is_no_channel(file, name):
+    recording = file(text_of(a=NOISE[:, 0], **{name: np.arange(200) // 20 % 3}))
+    assert (recording.channels, recording.left_out) == (("a",), (f"column {name} (a label)",))
+
+
+def test_what_only_rises_is_a_channel_only_if_asked_for(either):
+    text = text_of(time_s=SECONDS, a=NOISE[:, 0], odometer=np.arange(200) * 1.5)
+    assert either(text).left_out == ("column odometer (only rises)",)
+    by_model = either(text).with_channels(["odometer", "a"])
+    for recording in (either(text, columns="odometer,a"), by_model):
+        frames, times = read(recording)
+        assert_allclose(frames, np.c_[np.arange(200) * 1.5, NOISE[:, 0]], atol=1e-6)
+        assert_allclose(times, SECONDS)
+
+
+def test_a_movement_that_rises_through_a_short_clip_stays(file):
+    lift = np.sin(np.linspace(0, 1.5, 40))
+    assert file(text_of(a=NOISE[:40, 0], lift=lift)).channels == ("a", "lift")
+
+
+def test_a_models_channel_is_no_clock(either):
+    warming = either(text_of(T=20 + np.arange(200) / 100, a=NOISE[:, 0]), fps=50)
+    assert_allclose(read(warming.with_channels(["T", "a"]))[1], SECONDS)
+
+
+def test_frame_numbers_place_the_rows(either):
+    chunks = either("frame,a\n2,1\n3,2\n6,3\n7,4\n", fps=10).chunks()
+    found = [
+        (first + row, times[row], value)
+        for frames, times, first in chunks
+        for row, value in enumerate(frames[:, 0].tolist())
+        if not np.isnan(value)
+    ]
+    assert found == [(2, 0.2, 1), (3, 0.3, 2), (6, 0.6, 3), (7, 0.7, 4)]
+
+
+def test_another_counter_only_shows_the_gaps(either):
+    frames, times = read(either("sample,a\n7,1\n8,2\n9,1\n12,3\n13,0\n14,2\n", fps=10))
+    assert frames[:, 0].tolist() == [1, 2, 1, 3, 0, 2]
+    assert_allclose(times, [0, 0.1, 0.2, 0.5, 0.6, 0.7])
+
+
+@pytest.mark.parametrize("place", ["frame", "time_s"])
+@pytest.mark.parametrize(
+    ("key", "names"), [("hand", ("Left", "Right")), ("id", ("0", "1")), ("who", ("ann", "bo"))]
+)
+def test_repeated_frames_are_actors(file, place, key, names):
+    columns = {place: np.arange(400) // 2, key: names * 200, "a": NOISE.ravel()}
+    recording = file(text_of(**columns))
+    assert (recording.actors, recording.channels) == (names, ("a",))
+    assert_allclose(recording.frames[..., 0], NOISE, atol=1e-6)
+
+
+def test_repeated_frames_that_nothing_tells_apart_are_refused(file):
+    with pytest.raises(InputError, match=r"row 3: repeats the frame of row 2.*'actor'"):
+        file(text_of(frame=np.arange(400) // 2, a=NOISE.ravel()))
+
+
+def test_rows_for_each_hand_and_landmark(file):
+    places = np.indices((4, 2, 21)).reshape(3, -1)
+    values = np.random.default_rng(0).random((4, 2, 21, 3)).round(4)
+    columns = dict(zip("xyz", values.reshape(-1, 3).T, strict=True))
+    hands = np.array(["Left", "Right"])[places[1]]
+    pose = file(text_of(frame=places[0], handedness=hands, landmark=places[2], **columns))
+    assert (pose.kind, pose.actors, len(pose.points)) == ("pose", ("Left", "Right"), 21)
+    assert_allclose(pose.frames, values, atol=1e-6)
+
+
+def test_sleap_tracks_are_actors_and_unseen_frames_keep_their_place(file):
+    header = "track,frame_idx,instance.score,a.x,a.y,a.score,b.x,b.y,b.score\n"
+    pose = file(f"{header}m,1,1,1,2,1,3,4,1\nf,1,1,5,6,1,7,8,1\nm,3,1,2,2,1,3,4,1\n")
+    assert (pose.kind, pose.actors, pose.points) == ("pose", ("f", "m"), ("a", "b"))
+    assert_array_equal(pose.frames[..., 0, 0], [[nan, nan], [5, 1], [nan, nan], [nan, 2]])
+
+
+def test_an_actors_letter_case_does_not_matter(file):
+    assert file("frame,actor,x,y\n0,Ann,1,2\n1,ANN,3,4\n").actors == ("Ann",)
+
+
+def test_of_several_clocks_one_times_the_rows(either):
+    dates = [f"2024-03-01T12.00.{seconds:06.3f}" for seconds in SECONDS]
+    clocks = {"epoc (ms)": 1709294400000 + 20 * np.arange(200), "timestamp (+0100)": dates}
+    recording = either(text_of(**clocks, **{"elapsed (s)": SECONDS}, a=NOISE[:, 0]))
+    assert recording.channels == ("a",)
+    assert_allclose(read(recording)[1], SECONDS)
+
+
+def test_rows_stamped_on_arrival_are_spread_evenly(either):
+    rows = np.arange(200)
+    _, times = read(either(text_of(time_s=rows // 5 / 10 + rows % 5 * 2e-5, a=NOISE[:, 0])))
+    assert_allclose(times, SECONDS, atol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::torchspot.errors.InputWarning")
+@pytest.mark.parametrize("change", [{90: 1.78}, {90: 1.82, 91: 1.8}, {90: 0}, {90: 999}])
+def test_one_wrong_time_moves_no_other_row(either, change):
+    stamps = [change.get(row, seconds) for row, seconds in enumerate(SECONDS)]
+    frames, times = read(either(text_of(time_s=stamps, a=NOISE[:, 0])))
+    assert (len(frames), (np.diff(times) > 0).all()) == (200, True)
+    assert_allclose(np.delete(times, [*change]), np.delete(SECONDS, [*change]), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("at", "line"),
+    [
+        (0, "1,9.79\n"),
+        (1, ".79\n"),
+        (90, "I2C timeout\n"),
+        (90, "1.77,1,1.78,1,2\n"),
+        (201, "4,0."),
+    ],
+)
+def test_a_bad_row_costs_only_itself_and_is_named(either, at, line):
+    lines = text_of(time_s=SECONDS, a=NOISE[:, 0], b=NOISE[:, 1]).splitlines(True)
+    lines.insert(at, line)
+    with pytest.warns(InputWarning, match=f"row {at + 1}: .* left out"):
+        frames, times = read(either("".join(lines)))
+    assert_allclose(frames, NOISE, atol=1e-6)
+    assert_allclose(times, SECONDS)
+
+
+def test_words_among_a_channels_first_cells_are_missing_values(either):
+    with pytest.warns(InputWarning, match="row 2: 'ovf' in column b .* missing"):
+        frames, _ = read(either("a,b\n1,ovf\n2,ovf\n1,5\n2,6\n"))
+    assert_array_equal(frames, [[1, nan], [2, nan], [1, 5], [2, 6]])
+
+
+@pytest.mark.parametrize(
+    ("text", "channels"),
+    [
+        ("12:00:00.000 -> 1,2\n12:00:00.020 -> 3,4\n", None),
+        ("12:00:00.000 -> a:1 b:2\n12:00:00.020 -> a:3 b:4\n", ("a", "b")),
+        ("Logger v1.2, MPU6050, range 4g, filter on\ntime_s,a,b\n0,1,2\n0.02,3,4\n", ("a", "b")),
+        ('"sep=\t"\nStamp\ta\tb\t\nms\tm/(s^2)\tm/(s^2)\t\n0\t1\t2\t\n20\t3\t4\t\n', ("a", "b")),
+    ],
+)
+def test_serial_monitors_banners_and_units(either, text, channels):
+    frames, times = read(recording := either(text))
+    assert (recording.channels, frames.tolist()) == (channels, [[1, 2], [3, 4]])
+    assert_allclose(times, [0, 0.02])
+
+
+def test_thousands_beside_a_date_are_refused(file):
+    with pytest.raises(InputError, match=r"row 2: '1\.009' in column a may mean thousands"):
+        file("time;a\n2024-03-01 12:00:00.000;1.009\n2024-03-01 12:00:00.020;998\n")

@@ -1,0 +1,139 @@
+"""What one column's name and values show."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from torchspot.io.tables import names
+from torchspot.io.tables.clock import JITTER_STEPS, evident_unit
+from torchspot.io.tables.readings import Readings
+from torchspot.io.tables.table import Table
+from torchspot.lazy import pd
+
+COUNTS, RISES = "a counter", "only rises"
+
+LEAST_RISING, LEAST_RISING_EVENLY = 100, 30
+"""Over fewer rows, a movement may well rise with every one, or do so in even steps."""
+
+MOST_LABELS, LABEL_RUN = 100, 5
+"""A label column holds at most so many values, in runs of at least so many rows on average."""
+
+
+@dataclass(eq=False)
+class Column:
+    """The column at the position `at`. The tests take its `values` in the order of some `rows`."""
+
+    table: Table
+    readings: Readings
+    at: int
+
+    def __post_init__(self) -> None:
+        self.key = self.table.keys[self.at] if self.table.keys else None
+        self.title, self.values = self.table.title(self.at), self.readings.numbers[self.at]
+        self.is_text = self.readings.is_text(self.at)
+        self.is_stamp = self.at in self.readings.clocks
+
+    def named(self, *patterns: re.Pattern[str]) -> bool:
+        """Return whether any of these patterns matches the name."""
+        return self.key is not None and any(pattern.fullmatch(self.key) for pattern in patterns)
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """A number from 0 for each distinct value, row by row."""
+        return grouped(self.readings.texts.get(self.at, self.values))
+
+    @property
+    def count(self) -> int:
+        """The number of distinct values."""
+        return int(self.codes.max(initial=-1)) + 1
+
+    @property
+    def counts_rows(self) -> bool:
+        """Whether the values mostly go up by one."""
+        return bool(2 * np.count_nonzero(np.diff(self.values) == 1) >= len(self.values))
+
+    @property
+    def restarts(self) -> bool:
+        """Whether the values count the rows, but start again."""
+        return self.counts_rows and bool((np.diff(self.values) < -JITTER_STEPS).any())
+
+    @property
+    def falls(self) -> bool:
+        """Whether the rows seem to be in the reverse order of these values."""
+        return len(self.values) > 2 and rises(-self.values, often=True)
+
+    @cached_property
+    def stated_unit(self) -> str | None:
+        """The unit of time in the name, or in a row of units below it."""
+        unit = "".join(self.table.head.units[self.at : self.at + 1])
+        title = f"{self.title} ({unit})" if unit else self.title
+        return "s" if self.is_stamp else names.time_unit(title)
+
+    @property
+    def is_timelike(self) -> bool:
+        """Whether the name or the way that it is written plainly says that this is a time."""
+        return bool(self.stated_unit) or self.named(names.TIME)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the values are counts, but for a few that may be damaged."""
+        counts = np.count_nonzero((self.values % 1 == 0) & (self.values >= 0))
+        return bool(counts >= 0.9 * len(self.values) - 1 and (counts or not len(self.values)))
+
+    def is_clock(self, rows: np.ndarray | slice) -> bool:
+        """Return whether the column is a time by its name or as a date, and rises like one."""
+        stamps = self.values[rows]
+        if self.is_timelike:
+            return rises(stamps)
+        if not rises(stamps, often=True):
+            return False
+        return self.named(names.BRIEF_TIME) or bool(evident_unit(stamps, epoch_only=True))
+
+    def reason_to_leave(self, rows: np.ndarray | slice) -> str | None:
+        """Say why a column is no channel, if it is none."""
+        values = self.values[rows]
+        if self.is_text or self.is_stamp:
+            return "a date" if self.is_stamp else "text"
+        if self.named(names.COUNTER, names.FRAME) and rises(values, often=True):
+            return COUNTS
+        if self.named(names.LABEL, names.FRAME, names.TIME):
+            changes = np.count_nonzero(np.diff(self.codes[rows]))
+            if self.count <= MOST_LABELS and changes <= max(2, len(values) / LABEL_RUN):
+                return "a label" if self.named(names.LABEL) else "hardly changes"
+        return RISES if _only_rises(values) else None
+
+
+def _only_rises(values: np.ndarray) -> bool:
+    values = values[~np.isnan(values)]
+    # A counter may wrap around.
+    if len(values) < LEAST_RISING_EVENLY or np.mean(values[1:] > values[:-1]) < 0.99:
+        return False
+    least, most = np.quantile(np.diff(values), [0.25, 0.75])
+    return bool(len(values) >= LEAST_RISING or most < 1.2 * least)
+
+
+def rises(values: np.ndarray, *, often: bool = False) -> bool:
+    """Return whether values rise but for a few falls, and if `often`, in one row of ten or more."""
+    if len(values) < 2:
+        return not np.isnan(values).any()
+    steps = np.diff(values[~np.isnan(values)])
+    ups, downs = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    least = max(downs + 1, min(3, len(values) // 2), len(values) / 10 if often else 0)
+    return bool(ups >= least and downs <= max(1, ups / 10))
+
+
+def grouped(*columns: np.ndarray) -> np.ndarray:
+    """Number the distinct combinations of these columns' values from 0, row by row."""
+    first = columns[0]
+    if len(first) and first.dtype != object and (first[1:] >= first[:-1]).all():
+        groups = np.append(0, np.cumsum(first[1:] > first[:-1]))  # Far quicker than hashing.
+    else:
+        groups = pd.factorize(first, use_na_sentinel=False)[0]
+    for column in columns[1:]:
+        codes = grouped(column)
+        groups = grouped(groups * (codes.max(initial=0) + 1) + codes)
+    return groups

@@ -1,0 +1,107 @@
+"""What a column's name suggests. Only its values can confirm it."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from torchspot.io.tables.cells import column_key
+
+UNITS = {
+    "s": "s|secs?|seconds?",
+    "ms": "ms|msecs?|millis|milliseconds?",
+    "us": "us|[\u00b5\u03bc]s|usecs?|micros|microseconds?",
+    "ns": "ns|nsecs?|nanos|nanoseconds?",
+}
+NO_TIME = re.compile(r"/\(?s|[(\[][mu\u00b5\u03bc]S[)\]]")
+_NUMBERED = "s?(_?(id|idx|index|no|nr|num|number|count|counter|name))?"
+
+# These match a whole `column_key`.
+TIME = re.compile(".*(time|stamp|epoc|elapsed|clock|date|utc|unix).*")
+BRIEF_TIME = re.compile("t|ts")
+FRAME = re.compile(rf"(.+_)?frame{_NUMBERED}|fnum|(image|img)_(idx|index|no|nr|num|number)")
+COUNTER = re.compile(rf"(sample|row|packet|seq|sequence|){_NUMBERED}|unnamed_0")
+ACTOR = re.compile(
+    rf"(actor|track(er)?|person|individual|animal|player|hand(edness)?|side|subject|object|instance"
+    rf"|body|sensor|device){_NUMBERED}|id"
+)
+POINT = re.compile(rf"(landmark|key_?point|joint|node|body_?part|point|marker){_NUMBERED}")
+LABEL = re.compile(
+    r"(label|class|gesture|activity|annotation|target|participant|user|trial|session|note|comment"
+    rf"|remark){_NUMBERED}|{ACTOR.pattern}|"
+)
+
+CONFIDENCE = re.compile(
+    "score|likelihood|vis(ibility)?|conf(idence)?|prob(ability)?|presence|[cpv]"
+)
+BODY = re.compile("nose|eye|shoulder|elbow|tail|tip|landmark|joint|point|kp|marker|part", re.I)
+SENSOR = re.compile(r"acc|gyr|mag|grav|quat|euler|vel|rot|ori|force|ang|[(\[]m?g[)\]]|/s", re.I)
+WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+
+PLAIN_SKELETON = {2: 3, 3: 5}
+"""By coordinates, the points that need no other sign of a body. Fewer may be a box, or sensors."""
+
+
+class Skeleton(NamedTuple):
+    """The columns of each point's `channels`. None stands for a confidence that is not given."""
+
+    points: tuple[str, ...]
+    channels: tuple[str, ...]
+    columns: list[int | None]
+
+
+def time_unit(name: str) -> str | None:
+    """Return the unit of time that a name gives. A rate is none, and nor are microsiemens.
+
+    >>> [time_unit(name) for name in ("Zeit (ms)", "v (m/s)", "gyro_rad_s", "skin (uS)", "s")]
+    ['ms', None, None, None, None]
+    """
+    key = column_key(name)
+    if NO_TIME.search(name) or re.search("(^|_)(m|rad|deg|per)_s", key):
+        return None
+    words = key.removeprefix("s_").split("_") if key != "s" else []
+    found = (unit for word in words[::-1] for unit in UNITS if re.fullmatch(UNITS[unit], word))
+    return next(found, None)
+
+
+def point_and_axis(name: str) -> tuple[str, str] | None:
+    """Split a name that holds the word x, y or z, or one for a confidence.
+
+    >>> [point_and_axis(name) for name in ("hipL.x", "v12", "NoseY (px)", "ax")]
+    [('hipL', 'x'), ('12', 'confidence'), ('Nose', 'y'), None]
+    """
+    name = re.sub(r"\s*[(\[]\D*[)\]]$", "", name)
+    words = list(WORD.finditer(name))[::-1]
+    axes = [(word, word[0].lower()) for word in words if word[0] in "xyzXYZ" and len(word[0]) == 1]
+    axes += [(word, "confidence") for word in words if CONFIDENCE.fullmatch(word[0].lower())]
+    if not axes:
+        return None
+    word, axis = axes[0]
+    parts = (part.strip(" ._-:/") for part in (name[: word.start()], name[word.end() :]))
+    return "_".join(filter(None, parts)), axis
+
+
+def skeleton(header: Sequence[str], columns: Sequence[int], *, long: bool) -> Skeleton | None:
+    """Return the points that these columns name, if they are a body's.
+
+    A `long` table has a row for each point, so its columns name one point, which has no name.
+    """
+    found: dict[str, dict[str, int]] = {}
+    for column in columns if header else ():
+        if split := point_and_axis(header[column]):
+            found.setdefault(split[0], {}).setdefault(split[1], column)
+    found = {point: axes for point, axes in found.items() if {"x", "y"} <= axes.keys()}
+    if long:
+        found = dict(sorted(found.items(), key=lambda item: len(item[0]))[:1])
+    if not found:
+        return None
+    coordinates = ("x", "y", "z")[: 2 + all("z" in axes for axes in found.values())]
+    confident = any("confidence" in axes for axes in found.values())
+    used = [header[column] for axes in found.values() for column in axes.values()]
+    is_body = (
+        confident or any(map(BODY.search, found)) or len(found) >= PLAIN_SKELETON[len(coordinates)]
+    )
+    is_sensor = 2 * sum(bool(SENSOR.search(name)) for name in used) >= len(used)
+    if not long and (len(found) < 2 or not is_body or is_sensor or 2 * len(used) < len(columns)):
+        return None
+    channels = coordinates + ("confidence",) * confident
+    return Skeleton((*found,), channels, [axes.get(c) for axes in found.values() for c in channels])

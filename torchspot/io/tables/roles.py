@@ -1,0 +1,207 @@
+"""The one place that gives each column of a recording its role.
+
+A name alone drops nothing. A clock, a frame number or a counter must also rise like one, and a
+label must also hold a few values in long runs. A column that rises with every row is no channel,
+whatever its name. Where rows share a frame, what tells them apart is their actor or their point.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import cycle
+
+import numpy as np
+
+from torchspot.errors import InputError
+from torchspot.io.options import TIME_UNITS, ReadOptions
+from torchspot.io.tables import names
+from torchspot.io.tables.cells import column_key
+from torchspot.io.tables.clock import evident_unit
+from torchspot.io.tables.evidence import COUNTS, RISES, Column, rises
+from torchspot.io.tables.keys import find_keys, is_track_table
+from torchspot.io.tables.readings import Readings
+from torchspot.io.tables.table import Table
+from torchspot.recording import positions_of
+
+EVERY_ROW = slice(None)
+
+
+@dataclass
+class Layout:
+    """Which columns say when a row is and whose, and which hold its values.
+
+    `unit` is the seconds in one of the `clock`, or of the `counter`. `columns` has an entry for
+    each of a row's `points` and `channels`, where None stands for a confidence that is not given.
+    """
+
+    table: Table
+    fps: float | None
+    clock: int | None = None
+    counter: int | None = None
+    unit: float = 1.0
+    is_unit_stated: bool = True
+    frame: int | None = None
+    actor: int | None = None
+    point: int | None = None
+    columns: Sequence[int | None] = ()
+    channels: tuple[str, ...] | None = None
+    points: tuple[str, ...] | None = None
+    is_pose: bool = False
+    left_out: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def placing(self) -> list[int]:
+        """The columns that say when a row is, and whose."""
+        roles = self.clock, self.counter, self.frame, self.actor, self.point
+        return [column for column in roles if column is not None]
+
+    def lacks(self, wanted: Sequence[str]) -> bool:
+        """Return whether a model's `value_names` ask for columns that are no channels."""
+        has_points = self.points is not None or self.point is not None
+        if self.channels is None or (has_points and all(":" in name for name in wanted)):
+            return False
+        return not set(wanted) <= set(self.channels)
+
+
+def find_layout(
+    table: Table, readings: Readings, options: ReadOptions, wanted: Sequence[str] = ()
+) -> Layout:
+    """Give each column its role. Those `wanted` by a model or in `options` are the channels."""
+    columns = [Column(table, readings, at) for at in range(table.width)]
+    chosen = [columns[at] for name in options.column_names for at in _listed(table, name)]
+    if wanted:
+        chosen = [columns[at] for at in positions_of(wanted, _titles(table), table.name)]
+    named = options.time_column
+    clocks = [columns[_position(table, named, "--time-column")]] if named else []
+    free = [column for column in columns if column not in chosen + clocks]
+
+    frame = _frame_column(table, free)
+    # Rows with frame numbers may come in any order.
+    moments = np.unique(frame.values, return_index=True)[1] if frame else EVERY_ROW
+    clocks = clocks or [one for one in free if one is not frame and one.is_clock(moments)]
+    free = [column for column in free if column is not frame and column not in clocks]
+    actor, point = find_keys(free, frame, next(iter(clocks), None))
+    free = [column for column in free if column not in (actor, point)]
+
+    layout = Layout(table, options.fps)
+    layout.frame, layout.actor, layout.point = (c.at if c else None for c in (frame, actor, point))
+    _choose_clock(layout, clocks, moments, options)
+    keys = [key.codes for key in (actor, point) if key]
+    orders: list[np.ndarray | slice] = [EVERY_ROW, np.lexsort(keys)] if keys else [EVERY_ROW]
+    for column in free:
+        if not layout.placing and column.is_timelike and column.falls:
+            raise InputError(f"{table.name}: column '{column.title}' falls. Sort the rows by time.")
+        reasons = filter(None, map(column.reason_to_leave, orders))
+        if reason := next(reasons, "not chosen" if chosen else None):
+            layout.left_out[column.at] = reason
+    if wanted:
+        layout.columns, layout.channels = [column.at for column in chosen], tuple(wanted)
+    else:
+        _choose_channels(layout, chosen or free, exactly=bool(chosen))
+    if frame and frame.restarts and not (keys or layout.is_pose or _is_track(table)):
+        layout.frame, layout.left_out[frame.at] = None, COUNTS
+    if options.fps and not layout.placing:
+        counters = (one for one in columns if layout.left_out.get(one.at) in (COUNTS, RISES))
+        layout.counter = next((column.at for column in counters if column.counts_rows), None)
+        layout.unit = 1 / options.fps
+    return layout
+
+
+def _is_track(table: Table) -> bool:
+    return {"x", "y"} <= set(table.keys) and "z" not in table.keys
+
+
+def _titles(table: Table) -> list[str]:
+    return table.keys if is_track_table(table) else table.header
+
+
+def _listed(table: Table, name: str) -> list[int]:
+    """Return the column that `--columns` names, or those of the point of that name."""
+    if name not in table.header and not name.isdecimal():
+        splits = enumerate(map(names.point_and_axis, table.header))
+        if of_point := [at for at, split in splits if split and split[0] == name]:
+            return of_point
+    return [_position(table, name, "--columns")]
+
+
+def _position(table: Table, name: str, option: str) -> int:
+    """Return the column with this name, or at this position from 1."""
+    if table.header.count(name) == 1:
+        return table.header.index(name)
+    if (column := table.column(column_key(name))) is not None:
+        return column
+    if name.isdecimal() and 1 <= int(name) <= table.width:
+        return int(name) - 1
+    choices = ", ".join(table.header) or f"1 to {table.width}"
+    raise InputError(f"{table.name} has no column '{name}'. For {option}, choose from {choices}.")
+
+
+def _frame_column(table: Table, columns: list[Column]) -> Column | None:
+    if is_track_table(table):
+        return next((column for column in columns if column.key == "frame"), None)
+    has_keys = any(column.named(names.ACTOR, names.POINT) for column in columns)
+    numbers = (column for column in columns if column.named(names.FRAME) and column.is_whole)
+    return next(
+        (one for one in numbers if rises(one.values) or (has_keys and one.codes.any())), None
+    )
+
+
+def _choose_clock(
+    layout: Layout, clocks: list[Column], rows: np.ndarray | slice, options: ReadOptions
+) -> None:
+    """Of the clocks whose unit is known take the finest, and then the one nearest to zero."""
+    name, meant, ranked = layout.table.name, clocks, []
+    if options.time_unit:
+        meant = [column for column in clocks if not column.is_stamp] or clocks
+        if len(meant) != 1:
+            raise InputError(
+                f"{name}: it is unclear which column --time-unit is for. "
+                "Name it with --time-column."
+            )
+    for column in meant:
+        if not rises(stamps := column.values[rows]):
+            raise InputError(f"{name}: column '{column.title}' does not rise. Sort the rows by it.")
+        stated = "s" if column.is_stamp else options.time_unit or column.stated_unit
+        if unit := stated or evident_unit(stamps) or ("s" if len(stamps) < 2 else None):
+            shared = round(np.count_nonzero(np.diff(stamps) <= 0) / max(1, len(stamps)), 1)
+            start_s = round(np.nansum(stamps[:1]) * TIME_UNITS[unit])
+            ranked.append((shared, not stated, start_s, column.at, TIME_UNITS[unit]))
+    if ranked:
+        _, guessed, _, layout.clock, layout.unit = min(ranked)
+        layout.is_unit_stated = not guessed
+    elif clocks and (options.time_column or not options.fps):
+        raise InputError(
+            f"{name}: the unit of column '{clocks[0].title}' is unclear. Give --time-unit, or name "
+            "it time_s, time_ms, time_us or time_ns. If it counts in another unit, give --fps."
+        )
+    layout.left_out |= {column.at: "a clock" for column in clocks if column.at != layout.clock}
+
+
+def _choose_channels(layout: Layout, columns: list[Column], *, exactly: bool) -> None:
+    """Take a body's points, or else the columns that nothing has left out."""
+    table, reasons = layout.table, layout.left_out
+    # A position may rise throughout, and so may the only values that there are.
+    values = [column.at for column in columns if reasons.get(column.at, RISES) == RISES]
+    body = names.skeleton(table.header, values, long=layout.point is not None)
+    if body and not (exactly and set(values) - set(body.columns)):
+        reasons |= dict.fromkeys(values, "of no point")
+        layout.is_pose, layout.channels = True, body.channels
+        layout.points = body.points if layout.point is None else None
+        # MediaPipe writes a visibility of 0 where it gives none.
+        unset = {column.at for column in columns if not (column.values > 0).any()}
+        pairs = zip(body.columns, cycle(body.channels))
+        layout.columns = [
+            None if at in unset and name == "confidence" else at for at, name in pairs
+        ]
+        return
+    axes = {table.keys.index(axis): axis for axis in "xy" if _is_track(table)}
+    kept = [at for at in values if at not in reasons or at in axes] or values
+    if not kept:
+        raise InputError(
+            f"{table.name} has only times, counters, labels or text. Name any values in --columns."
+        )
+    if is_track_table(table):
+        kept.sort(key=lambda at: {"x": 0, "y": 1}.get(table.keys[at], 2))
+    layout.columns = kept
+    layout.channels = tuple(_titles(table)[at] for at in kept) if table.header else None
