@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -122,6 +122,19 @@ class Recording(ABC):
             return self
         return _Selection(self, names)
 
+    def describe(self) -> dict[str, Any]:
+        """Return how the recording is read, as plain values. What does not apply is None."""
+        lists = {name: getattr(self, name) for name in ("actors", "points", "channels", "left_out")}
+        return {
+            "kind": self.kind,
+            "frames": self.frame_count(),
+            "frame_shape": list(self.frame_shape() or ()) or None,
+            "fps": self.fps,
+            "timed_by": self.timed_by if self.timed else "nothing, so give --fps",
+            "clock_starts_s": self.origin_s or None,
+            **{name: list(names) if names else None for name, names in lists.items()},
+        }
+
     def how_read(self) -> str:
         """Say in one line what the frames hold, what times them, and what was left out."""
         parts = [self.kind + (f" with {_listed(self.channels)}" if self.channels else "")]
@@ -213,9 +226,9 @@ class RecordingView(Recording):
     # These may cost a read of the file, so they wait until they are asked for.
     kind = cached_property(lambda self: self.recording.kind)
     timed = cached_property(lambda self: self.recording.timed)
-    fps = cached_property(lambda self: self.recording.fps)  # type: ignore[assignment]
-    times = cached_property(lambda self: self.recording.times)  # type: ignore[assignment]
-    origin_s = cached_property(lambda self: self.recording.origin_s)  # type: ignore[assignment]
+    fps = cached_property(lambda self: self.recording.fps)
+    times = cached_property(lambda self: self.recording.times)
+    origin_s = cached_property(lambda self: self.recording.origin_s)
 
     def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
         return self.recording.chunks(max_side)
@@ -231,7 +244,7 @@ class _Selection(RecordingView):
     def __init__(self, recording: Recording, names: Sequence[str]) -> None:
         super().__init__(recording)
         self._points: list[int] | slice = slice(None)
-        if all(":" in name for name in names) and recording.kind == "pose":
+        if all(":" in name for name in names) and (self.points or recording.kind == "pose"):
             points = tuple(dict.fromkeys(name.rpartition(":")[0] for name in names))
             names = tuple(dict.fromkeys(name.rpartition(":")[2] for name in names))
             if self.points:

@@ -9,7 +9,9 @@ def test_train_says_what_info_says(cli, signals, tmp_path):
     model = tmp_path / "new/model.safetensors"
     options = "--config", signals / "quick.toml", "--columns", "ay,ax", "--max-delay", 0.8
     result = cli("train", signals / "labels.csv", "--out", model, *options)
-    assert (result.status, result.err) == (0, f"Saved {model}\n")
+    how = "signal with ay, ax; 50 frames a second, from the column time_s"
+    assert result.err == f"Read {signals / 'ann.csv'} as {how}.\nSaved {model}\n"
+    assert result.status == 0
     assert "Expected F1" in result.out
     assert set(result.out.split()) <= set(cli("info", model).out.split())
     facts = json.loads(cli("info", model, "--json").out)
@@ -45,7 +47,17 @@ def test_a_mistake_changes_no_file(cli, signals, tmp_path, monkeypatch, row, opt
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-@pytest.mark.parametrize("name", ["ann.csv", "absent.safetensors"])
+def test_info_says_how_a_recording_is_read(cli, tmp_path):
+    (path := tmp_path / "a.csv").write_text("millis,index,label\n500,1,a\n520,-2,a\n540,0,a\n")
+    facts = json.loads(cli("info", path, "--json").out)
+    assert (facts["kind"], facts["frames"], facts["fps"]) == ("signal", 3, 50)
+    assert (facts["timed_by"], facts["channels"]) == ("the column millis", ["index"])
+    assert "column label (text)" in cli("info", path).out
+    path.write_text("a,b\n1,2\n")
+    assert "give --fps" in cli("info", path).out
+
+
+@pytest.mark.parametrize("name", ["quick.toml", "absent.safetensors"])
 def test_info_refuses_what_is_no_checkpoint(cli, signals, name):
     assert cli("info", signals / name).refused(name)
 

@@ -56,6 +56,8 @@ def train(
     with progress_bars() as progress:
         model.fit(recordings, events, subjects=[file.subject for file in files], progress=progress)
     save(model, out)
+    if recordings[0].kind != "video":
+        note(f"Read {recordings[0].name} as {recordings[0].how_read()}.")
     print_description(model.describe())
     note(f"Saved {out}")
     if not is_device(out) and write_contact_sheet(sheet, model, recordings, events):
