@@ -11,7 +11,7 @@ from torchspot.evaluation.excerpts import excerpt
 from torchspot.hits.detector import HitDetector
 from torchspot.pipeline.inspection import inspect
 from torchspot.report.contact_sheet import contact_sheet_figure
-from torchspot.report.overlay import write_overlay
+from torchspot.report.overlay import watch_with_overlay, write_overlay
 from torchspot.report.sights import sights
 from torchspot.synthetic.match import SquashMatch
 from torchspot.tracking.footage import Footage
@@ -70,8 +70,14 @@ def test_given_and_tracked_players_are_drawn_where_they_are(tmp_path):
         points = np.array([*seen[-1].points.values()]) * (384, 288) - 0.5
         distances = np.linalg.norm(points[:, None] - pixels.frames[99].numpy(), axis=-1)
         assert len(seen) == 90 and distances.min(0).max() < reach
-    write_overlay(tmp_path / "a.mp4", model, inspect(model, excerpt(footage, 0, 20), thresholds=[]))
-    image = next(torchspot.open_recording(tmp_path / "a.mp4").frames()).values.astype(int)
-    x, y = (pixels.frames[0, 0] * 640 / 384).int().tolist()
-    assert (image[y, x : x + 40, 1] > image[y, x : x + 40, 0] + 120).any()  # The green ring.
+    short, paths = excerpt(footage, 0, 20), (tmp_path / "after.mp4", tmp_path / "during.mp4")
+    write_overlay(paths[0], model, inspect(model, short, thresholds=[]))
+    assert list(watch_with_overlay(paths[1], model, short, threshold=0.5)) == model.spot(
+        short, threshold=0.5
+    )
+    x, y = (pixels.frames[19, 0] * 640 / 384).int().tolist()
+    for path in paths:
+        images = [frame.values for frame in torchspot.open_recording(path).frames()]
+        red, green, _ = images[19][y, x : x + 40].astype(int).T
+        assert len(images) == 20 and (green > red + 120).any()  # The ring.
     assert len(contact_sheet_figure(model, [footage], [match.events[:1]]).axes) == 1

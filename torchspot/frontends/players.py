@@ -215,6 +215,8 @@ class PlayersReader(Reader):
     def _joined(self, streams: list[Iterator[Measured]]) -> Iterator[Measured]:
         """Streams wait alike, so their parts cover the same frames."""
         for parts in zip(*streams, strict=True):
+            if self.places is not None and parts[0].places is not None:
+                self.places.append(parts[0].places)
             values = torch.cat([part.values for part in parts])
             windows = values[..., 2:].nan_to_num().round()
             windows = ring_harmonics(windows) if windows.shape[-1] == RING_SIDE**2 else windows

@@ -22,6 +22,8 @@ class Measured(NamedTuple):
     first_frame: int
     ready: np.ndarray | None = None
     """`(time, 2)`: the number and the time of the later frame that each had to wait for."""
+    places: Tensor | None = None
+    """`(time, actors, 2)`: where one stream's actors are, as shares of the picture's sides."""
 
 
 class Reader:
@@ -29,6 +31,9 @@ class Reader:
 
     `channels` are the model's. Without `actors`, a frame has no axis for them.
     """
+
+    places: list[Tensor] | None = None
+    """Where this is a list, a reader that follows actors adds the `places` that it measures."""
 
     def __init__(
         self,

@@ -42,7 +42,7 @@ class Resampler:
 
     def push(self, measured: Measured) -> Steps:
         """Take at least one frame, and return the steps that are now known."""
-        values, times, first_frame, ready = measured
+        values, times, first_frame, ready, _ = measured
         clock = np.empty((len(times), 4))
         clock[:, FRAME], clock[:, SECONDS] = np.arange(first_frame, first_frame + len(times)), times
         clock[:, READY_FRAME:] = clock[:, :READY_FRAME] if ready is None else ready

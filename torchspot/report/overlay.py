@@ -3,15 +3,17 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import count
+from itertools import chain, count
 from math import inf
 from pathlib import Path
 
 import numpy as np
+from torch import Tensor
 
 from torchspot.errors import DamagedRecordingError, InputError
 from torchspot.events import Event
 from torchspot.frontends.players import PlayersFrontEnd
+from torchspot.frontends.reader import Reader
 from torchspot.io.atomic import check_output
 from torchspot.io.video.reader import VideoRecording
 from torchspot.io.video.timed import check_mp4, write_timed_video
@@ -45,7 +47,7 @@ def write_overlay(path: Path | str, model: Detector, inspection: Inspection) -> 
     canvas.add_curves(inspection.score_times, inspection.curves)
     canvas.add_events(inspection.events[inspection.threshold])
     canvas.known_s = inf
-    _write(path, model, inspection.recording, canvas, None, 0)
+    _write(path, model, inspection.recording, canvas, sights(model, inspection.recording), 0)
 
 
 def watch_with_overlay(
@@ -83,8 +85,10 @@ def watch_with_overlay(
             failures.append(error)
 
     chunks, lead_s = spotted(), LEAD_S + (model.max_delay if max_delay is None else max_delay)
+    follows = isinstance(model.frontend, PlayersFrontEnd)
+    seen = _followed(streams.reader, chunks) if follows else sights(model, recording, chunks)
     try:
-        _write(path, model, recording, canvas, chunks, lead_s)
+        _write(path, model, recording, canvas, seen, lead_s)
     except InputError as error:
         deque(chunks, 0)
         failures.append(error)
@@ -93,19 +97,28 @@ def watch_with_overlay(
         raise failures[0]
 
 
+def _followed(reader: Reader, chunks: Chunks) -> Iterator[Sight]:
+    """Yield the places of the actors whom a reader follows, which saves tracking them twice."""
+    reader.places = measured = list[Tensor]()
+    for _ in chain(chunks, [None]):  # The last frames are measured after the last chunk.
+        while measured:
+            for shares in measured.pop(0).tolist():
+                yield Sight(points=dict(zip(reader.actors or ("",), shares, strict=True)))
+
+
 def _write(
     path: Path | str,
     model: Detector,
     recording: Recording,
     canvas: Canvas,
-    chunks: Chunks | None,
+    seen: Iterator[Sight],
     lead_s: float,
 ) -> None:
-    """Draw each frame once the canvas knows `lead_s` beyond it, or once the chunks have ended."""
+    """Draw each frame once the canvas knows `lead_s` beyond it, or once all are `seen`."""
 
     def drawn(shown: Iterator[Picture]) -> Iterator[tuple[float, np.ndarray]]:
         waiting: deque[tuple[Sight, Picture]] = deque()
-        for pair in zip(sights(model, recording, chunks), shown, strict=False):
+        for pair in zip(seen, shown, strict=False):
             waiting.append(pair)
             while waiting and waiting[0][1].time + lead_s <= canvas.known_s:
                 yield canvas.drawn(*waiting.popleft())

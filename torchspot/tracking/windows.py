@@ -100,6 +100,9 @@ class Windows:
 
         pixels = (points[..., -2:] + 0.5) * self._zoom.to(points) - 0.5
         positions = (points[..., :2] if self._view.calibrated else pixels)[past:]
+        height, width = self._state.scene.size
+        x, y = (pixels[past:] + 0.5).unbind(-1)
+        places = torch.stack([x / width, y / height], -1)
         centres = gaussian_smooth(pixels.transpose(0, 1).double(), SMOOTHING).transpose(0, 1)[past:]
         skips = np.flatnonzero(np.diff(clock[:count, 0]) > 1) + 1
         block = CPU_BLOCK if points.is_cpu else GPU_BLOCK
@@ -111,4 +114,4 @@ class Windows:
                 windows = aligned_windows(torch.stack(differences[part]), centres[part], side)
                 values = torch.cat([values, downsample(windows, side, self._view.side)], -1)
             first = int(clock[part.start, 0])
-            yield Measured(values.transpose(0, 1), clock[part, 1], first, ready[part])
+            yield Measured(values.transpose(0, 1), clock[part, 1], first, ready[part], places[part])
