@@ -24,9 +24,10 @@ class CustomFrontEnd(FrontEnd):
     def forward(self, frames: Tensor, times: Times, state: None = None) -> tuple[Tensor, None]:
         flat = frames.flatten(0, 1)
         flat = flat.float() if flat.is_floating_point() else flat
-        batches = flat.split(max(1, VALUES_AT_ONCE // flat[0].numel()))
+        at_once = max(1, VALUES_AT_ONCE // flat[0].numel())
+        batches = [flat] if torch.compiler.is_compiling() else flat.split(at_once)
         features = torch.cat([self.module(batch) for batch in batches])
-        if len(features) != len(flat):
+        if features.shape[0] != flat.shape[0]:
             raise InputError(f"The front end made {len(features)} rows of {len(flat)} frames.")
         return features.reshape(*frames.shape[:2], -1).float(), None
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from torchspot.ops.devices import eager_on_cpu
 from torchspot.ops.scans import latest_true, running_sum
 
 
@@ -19,7 +20,7 @@ def hold_known(values: Tensor, before: Tensor) -> Tensor:
 
 def has_gaps(values: Tensor) -> bool:
     """Return whether there may be anything to bridge. Asking a GPU costs more than bridging."""
-    return values.device.type != "cpu" or not values.sum().isfinite()
+    return not eager_on_cpu(values) or not values.sum().isfinite()
 
 
 class Bridge(NamedTuple):

@@ -225,6 +225,8 @@ class PlayersReader(Reader):
     def _checked(self, part: Measured) -> Measured:
         """Compare positions with those of training."""
         values = part.values.nan_to_num(math.nan, math.nan, math.nan)
+        if torch.compiler.is_compiling():  # A graph has no values to judge.
+            return part._replace(values=values)
         self._frames += len(part.times)
         self._first_s, self._last_s = min(self._first_s, part.times[0]), part.times[-1]
         if self.frontend.places:

@@ -117,7 +117,9 @@ class PoseFrontEnd(FrontEnd):
         points = self._points(frames)
         seconds = torch.as_tensor(times, device=points.device).expand(points.shape[:2])
         if state is None:
-            state = PoseState(Bridge.at_rest(self.rest, len(points)), seconds[:, :1] - torch.inf)
+            state = PoseState(
+                Bridge.at_rest(self.rest, points.shape[0]), seconds[:, :1] - torch.inf
+            )
         known = ~points[..., 0].isnan()
         seen_s = hold_known(seconds.masked_fill(~known.any(2), torch.nan), state.seen_s)
         points, bridge = bridge_points(points, known, state.bridge)

@@ -68,7 +68,8 @@ class Reader:
             frames = frames.transpose(1, 2).flatten(0, 1)
         frames = frames[..., None] if frames.ndim == 2 else frames
         values, self._state = self.frontend(frames.to(self.device), times, self._state)
-        if not values.sum().isfinite():  # Every later score of the stream would be NaN.
+        # Every later score of the stream would be NaN.
+        if not torch.compiler.is_compiling() and not values.sum().isfinite():
             raise InputError("The front end gave NaN or infinite values. Fill in what is missing.")
         return [Measured(values, times, first_frame)]
 

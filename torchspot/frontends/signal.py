@@ -104,10 +104,12 @@ class SignalFrontEnd(FrontEnd):
         if state is None:
             last, limits = torch.zeros_like(standard[:, :1]), self._limits().float()
             state = SignalState(last, values[:, :0], Ranges.before(standard), limits)
-        opening = None if state.opening is None else self._check_units(state.opening, values)
         if has_gaps(standard):
             standard = hold_known(standard, state.last)
-        ranges = state.ranges.after(standard, state.limits)
+        opening, ranges = state.opening, state.ranges
+        if not torch.compiler.is_compiling():  # A graph has no values to judge.
+            opening = None if opening is None else self._check_units(opening, values)
+            ranges = ranges.after(standard, state.limits)
         standard = standard.clamp(-CLAMP, CLAMP)
         return standard, SignalState(standard[:, -1:], opening, ranges, state.limits)
 

@@ -9,6 +9,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from torchspot.ops.devices import eager_on_cpu
 from torchspot.ops.peaks import smooth
 from torchspot.ops.trellis import Topology, TrellisOutput, TrellisState, trellis
 from torchspot.pipeline.decoder import NOTHING, Decoder, Decoding, Detections
@@ -83,7 +84,7 @@ def normalised_trellis(
         entry_weight=entry_weight * own_lengths,
         constant_length=constant_length,
     )
-    if not visible.all():
+    if not (eager_on_cpu(visible) and visible.all()):
         output.scores.masked_fill_(~visible[..., None], -math.inf)
     return output
 

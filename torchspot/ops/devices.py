@@ -55,6 +55,11 @@ def first_line(error: Exception) -> str:
     return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
 
 
+def eager_on_cpu(values: Tensor) -> bool:
+    """Return whether the values are at hand: a GPU must be waited for, and a graph has none."""
+    return values.is_cpu and not torch.compiler.is_compiling()
+
+
 def upload(
     values: Tensor | np.ndarray | Sequence[float],
     device: torch.device,
@@ -63,7 +68,7 @@ def upload(
     """Copy values to `device` without waiting for the work that is queued there."""
     home = values.device if isinstance(values, Tensor) else "cpu"
     tensor = torch.as_tensor(values, dtype=dtype, device=home)
-    if tensor.is_cpu and device.type == "cuda" and not torch.compiler.is_compiling():
+    if device.type == "cuda" and eager_on_cpu(tensor):
         # A copy from ordinary memory may wait, even if it is asked not to block.
         return tensor.contiguous().pin_memory().to(device, non_blocking=True)
     return tensor.to(device)

@@ -26,7 +26,7 @@ def hold_last_frame(batch: Tensor, lengths: Tensor | None) -> Tensor:
         return batch
     lengths = upload(lengths, batch.device)
     frames = torch.arange(batch.shape[1], device=batch.device)
-    clips = torch.arange(len(batch), device=batch.device)[:, None]
+    clips = torch.arange(batch.shape[0], device=batch.device)[:, None]
     held = batch[clips, frames.minimum(lengths[:, None] - 1)]
     return held.masked_fill((lengths == 0).reshape(-1, *[1] * (batch.ndim - 1)), 0)
 

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import conv2d
 
+from torchspot.ops.devices import eager_on_cpu
+
 FEWEST_ROWS = 1000
 """For fewer, setting a convolution up takes longer than the product."""
 
@@ -19,7 +21,7 @@ def product(rows: Tensor, weights: Tensor) -> Tensor:
 
     As a convolution it uses the widest vectors of every CPU, which torch's BLAS does not.
     """
-    suits = _eager_on_cpu(rows) and rows.dtype == torch.float32 and weights.ndim == 2
+    suits = eager_on_cpu(rows) and rows.dtype == torch.float32 and weights.ndim == 2
     if not suits or rows.shape[:-1].numel() <= FEWEST_ROWS:
         return rows @ weights.mT
     image = rows.reshape(1, 1, -1, rows.shape[-1]).permute(0, 3, 1, 2)
@@ -33,11 +35,7 @@ def log_in_place(values: Tensor) -> Tensor:
 
     NumPy's logarithm is twice as fast as torch's on CPUs that are not Intel's.
     """
-    if not _eager_on_cpu(values) or torch.is_grad_enabled() or values.numel() <= FEWEST_LOGARITHMS:
+    if not eager_on_cpu(values) or torch.is_grad_enabled() or values.numel() <= FEWEST_LOGARITHMS:
         return values.log_()
     np.log(values.numpy(), out=values.numpy())
     return values
-
-
-def _eager_on_cpu(values: Tensor) -> bool:
-    return values.is_cpu and not torch.compiler.is_compiling()

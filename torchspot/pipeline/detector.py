@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any, ClassVar, Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -213,8 +212,10 @@ class Detector(nn.Module):
         Frames are at the model's rate. The result is `(batch, time, [actors,] labels)`, as a log of
         odds, and `-inf` in padding.
         """
-        batch, rate = as_frames(batch), self.rate
-        lengths = torch.as_tensor([batch.shape[1]] * len(batch) if lengths is None else lengths)
+        batch, rate = batch if isinstance(batch, Tensor) else as_frames(batch), self.rate
+        if lengths is None and batch.ndim > 1:
+            lengths = torch.full(batch.shape[:1], batch.shape[1])
+        lengths = torch.as_tensor([] if lengths is None else lengths)
         if batch.ndim < 3 or lengths.shape != batch.shape[:1]:
             raise InputError(
                 f"Give a batch (batch, time, ...) and a length for each entry. This batch is "
@@ -224,10 +225,13 @@ class Detector(nn.Module):
         if batch.numel() == 0:
             return torch.empty(count, time, len(self.labels), device=self.device)
         reader = self.frontend.reader(self.device, self.channels, None)
+        times: Any = torch.arange(time, dtype=torch.float64, device="cpu") / rate
+        if not torch.compiler.is_compiling():  # An array would fix a graph's length.
+            times = times.numpy()
         with self.evaluating():
-            parts = [*reader.push(hold_last_frame(batch, lengths), np.arange(time) / rate, 0)]
+            parts = [*reader.push(hold_last_frame(batch, lengths), times, 0)]
             values = torch.cat([part.values for part in (*parts, *reader.flush())], 1)
-            actors = len(values) // count
+            actors = values.shape[0] // count
             lengths = lengths.to(self.device).repeat_interleave(actors)
             layers = [self._label_scores(layer, values, lengths, actors) for layer in self.layers]
         scores = torch.cat(layers, 2).masked_fill(~within(lengths, time)[..., None], -math.inf)
@@ -239,7 +243,7 @@ class Detector(nn.Module):
         rows, visible, _ = zip(*blocks, strict=True)
         whole = Scores(torch.cat(rows, 1), torch.cat(visible, 1))
         scores = layer.decoder.label_scores(scorer, whole)
-        return scores.repeat_interleave(scorer.stride, 1)[:, : values.shape[1]]
+        return scores[:, torch.arange(values.shape[1], device=self.device) // scorer.stride]
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:

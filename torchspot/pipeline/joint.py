@@ -70,7 +70,7 @@ class JointDecoder(Decoder):
         return _JointDecoding(source, thresholds)
 
     def label_scores(self, scorer: BankScorer, scores: Scores) -> Tensor:
-        return JointPass(self, scorer.bank, 1, len(scores.values), 1).advance(scores).scores
+        return JointPass(self, scorer.bank, 1, 1, 1).advance(scores).scores
 
     def curves(self, scorer: BankScorer, streams: int) -> Callable[[Scores], Tensor]:
         # A pass that may not wait proposes an event wherever a label's end is the best path.

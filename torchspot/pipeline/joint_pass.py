@@ -60,7 +60,7 @@ class JointPass:
     ) -> None:
         self.decoder, self.stride, self.streams = decoder, stride, streams
         self._look_ahead = bank.look_ahead
-        self.lasting = lasting = np.isin(range(len(bank.labels)), decoder.lasting)
+        self.lasting = lasting = np.array([n in decoder.lasting for n in range(len(bank.labels))])
         entries = np.reshape(
             decoder.entry_weight if entry_weight is None else entry_weight, (-1, 1)
         )
@@ -72,7 +72,7 @@ class JointPass:
 
         moves = bank.transitions().detach().float()
         moves = moves + torch.from_numpy(bonuses).to(moves)[..., None, None]
-        self._states = torch.from_numpy(lasting.nonzero()[0]).to(moves.device)
+        self._states = torch.tensor(decoder.lasting, dtype=torch.long, device=moves.device)
         self._unused = ~within(bank.state_counts[self._states], max(bank.states))
         moves[:, self._states] = 0
         # Scaling all else up by the temperature spares a pass over the emissions.
@@ -92,7 +92,7 @@ class JointPass:
         emissions, temperature = scores.values, self.decoder.temperature
         if self.decoder.lasting:
             emissions = self._unordered(emissions)
-        if not scores.visible.all():
+        if torch.compiler.is_compiling() or not scores.visible.all():
             caps = torch.where(scores.visible, torch.inf, -MOST_BONUS * temperature)
             emissions = emissions.mT.minimum(caps[..., None, None]).mT
         output = trellis(

@@ -112,6 +112,18 @@ class PooledScorer(Scorer):
     def start(self, frontend: FrontEnd, actors: int) -> Scoring:
         return _PooledScoring(self, frontend)
 
+    def whole(self, frontend: FrontEnd, measurements: Tensor, actors: int = 1) -> Iterator[Scores]:
+        if not torch.compiler.is_compiling():
+            return super().whole(frontend, measurements, actors)
+        # A graph takes any length only if that does not decide on the number of blocks.
+        time, stride = measurements.shape[1], self.stride
+        rows = (time + stride - 1) // stride
+        steps = torch.arange((rows + self.look_ahead) * stride, device=measurements.device)
+        measurements = measurements[:, steps.clamp_max(time - 1)]
+        values, cues = self.advance(self.pooling(frontend, measurements), None)[0]
+        visible = frontend.visible(measurements).unflatten(1, (-1, stride)).any(2)
+        return iter([Scores(values, visible[:, :rows], cues)])
+
 
 class _PooledScoring:
     def __init__(self, scorer: PooledScorer, frontend: FrontEnd) -> None:

@@ -65,7 +65,7 @@ class InstantScorer(PooledScorer):
         layers, early = state or (None, self.ahead)
         inputs = features.to(self.network.inlet.weight.dtype)
         outputs, layers = self.network(inputs[:, :, None], layers)
-        return Scored(outputs[:, early:].float().mean(2)), (layers, max(0, early - len(inputs[0])))
+        return Scored(outputs[:, early:].float().mean(2)), (layers, max(0, early - inputs.shape[1]))
 
     def config(self) -> dict[str, Any]:
         sizes = {"ahead": self.ahead, "members": self.network.members}

@@ -212,6 +212,6 @@ def lengths_or_all(lengths: Tensor | None, emissions: Tensor) -> Tensor:
 
 
 def _on(value: Tensor | float, device: torch.device, dtype: torch.dtype) -> Tensor:
-    if isinstance(value, int | float):
+    if isinstance(value, int | float | torch.SymInt):
         return torch.full((), value, device=device, dtype=dtype)
     return upload(value, device, dtype).detach()
