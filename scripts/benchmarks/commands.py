@@ -54,6 +54,7 @@ FEATURES = {
     "Evaluate": "evaluate " + SIGNAL + " --config {top}/gaussian.toml {device}",
     "Sweep": "sweep " + SIGNAL + " --grid {top}/grid.toml --out {in}/sweep {device}",
     "Score": "score {in}/signal.labels.csv {in}/signal.events.csv --fps 50",
+    "Summary": "summary {in}/signal.events.csv --out {in}/summary.csv --fps 50",
     "Convert to ELAN": "convert {in}/signal.labels.csv {in}/labels.eaf --fps 50",
     "Convert from ELAN": "convert {in}/labels.eaf {in}/labels.csv --fps 50",
     "Report": "report {top}/1/hand.model {in}/hand.labels.csv --out {in}/report.html {device}",

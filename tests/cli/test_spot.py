@@ -186,3 +186,23 @@ def test_a_table_with_no_rows_is_refused(cli, signals, tmp_path):
     for command in ("spot", "report"):
         assert cli(command, signals / "model.safetensors", table, "--out", out).refused("Add a row")
     assert cli("train", table, "--out", out).refused("Add a row")
+
+
+def test_a_tools_labels_list_recordings_with_that_tools_options(cli, videos, tmp_path):
+    result = {"type": "timelinelabels", "value": {"ranges": [{"start": 25, "end": 48}]}}
+    result["value"]["timelinelabels"] = ["right"]
+    task = {"data": {"video": "/data/upload/1/clip.mp4"}, "annotations": [{"result": [result]}]}
+    (export := tmp_path / "export.json").write_text(json.dumps([task]))
+    model, options = videos / "model.safetensors", ("--label-fps", 24, "--recording", videos)
+    assert cli("spot", model, export, *options).out == cli("spot", model, videos / "clip.mp4").out
+
+
+def test_events_pass_to_a_files_own_clock_without_a_doubt(cli, signals, tmp_path):
+    rows = np.loadtxt(signals / "ann.csv", delimiter=",", skiprows=1) + np.array([0.5, 0, 0])
+    np.savetxt(tmp_path / "late.csv", rows, "%.3f", ",", header="time_s,ax,ay", comments="")
+    cli("spot", signals / "model.safetensors", tmp_path / "late.csv", "--out", tmp_path / "e.csv")
+    result = cli("convert", tmp_path / "e.csv", "-", "--format", "audacity", "--clock", "file")
+    start_s = read(tmp_path / "e.csv")[0].events[0].start_s
+    assert "Warning" not in result.err and float(result.out.split()[0]) == pytest.approx(
+        start_s + 0.5
+    )

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from torchspot.io.partial import PartialTable
 
 
-@read_options("fps", "columns", "time_column", "time_unit", "clock")
+@read_options()
 def spot(
     model: Checkpoint,
     inputs: Annotated[

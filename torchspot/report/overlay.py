@@ -62,10 +62,10 @@ def watch_with_overlay(
     """Write the overlay while spotting, and yield the events of `watch`, even if writing fails."""
     if isinstance(model.frontend, PlayersFrontEnd) and model.frontend.view is None:
         # It reads only the tracks, so the drawing alone reads the video.
-        seen = inspect(model, recording, threshold=threshold, thresholds=(), max_delay=max_delay)
-        yield from seen.events[threshold]
+        done = inspect(model, recording, threshold=threshold, thresholds=(), max_delay=max_delay)
+        yield from done.events[threshold]
         progress("Drawing the overlay", 0, None)
-        write_overlay(path, model, seen)
+        write_overlay(path, model, done)
         return
 
     streams = model.start(1, None, None, [threshold], max_delay, curves=True)

@@ -61,7 +61,9 @@ def count_from_first_frame(source: LabelSource, parts: Sequence[Timed]) -> None:
             zero_s = part.timeline.zero_s(source.options.clock)
             part.move(zero_s, slack_s=zero_s)  # A player can be paused before the first picture.
     elif source.clock is None:
-        clock = source.options.clock or _fitting_clock(source, parts)
+        # Where all rows have frames, these tell the clock, and --clock is meant for another file.
+        given = source.options.clock if any(part.needs_seconds for part in parts) else None
+        clock = given or _fitting_clock(source, parts)
         if alike := _disagreeing_alike(parts, clock):
             warn(
                 f"{source.path}: its seconds and frames disagree all alike, as if it was made at "
