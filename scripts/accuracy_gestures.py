@@ -52,6 +52,8 @@ class Run(NamedTuple):
     features: str | None = None
     tables: str = ""
     choose: Callable[[Examples], Examples] = list
+    train: str = "train"
+    personal: bool = False  # Whether each test person has a model of their own examples.
 
 
 RUNS = {
@@ -62,42 +64,49 @@ RUNS = {
     "shrec": Run("shrec2021", 50, "pose"),
     "shrec-cut": Run("shrec2021", 50, "pose", choose=cut_out),
     "shrec-five": Run("shrec2021", 50, "pose", choose=about_five),
+    "machete": Run("machete_mouse"),
+    "machete-own": Run("machete_mouse", train="examples", personal=True),
 }
 
 
-def read(table: Path) -> Examples:
-    files = torchspot.read_labels(table)
+def read(table: Path, subject: str | None = None) -> Examples:
+    files = (file for file in torchspot.read_labels(table) if subject in (None, file.subject))
     return [(torchspot.open_recording(file.path), file.events) for file in files]
+
+
+def splits(run: Run, data: Path) -> list[tuple[Examples, Examples]]:
+    """Return what each of a run's models learns from, and what it is tested on."""
+    train, test = (data / run.folder / f"{name}{run.tables}.csv" for name in (run.train, "test"))
+    people = {file.subject for file in torchspot.read_labels(test)} if run.personal else {None}
+    return [(run.choose(read(train, person)), read(test, person)) for person in sorted(people)]
 
 
 def measure(run: Run, data: Path, seed: int, preset: str | None) -> tuple[dict, np.ndarray]:
     """Return a run's figures, and each event's confidence beside whether it is right."""
-    recordings, labels = zip(
-        *run.choose(read(data / run.folder / f"train{run.tables}.csv")), strict=True
-    )
-    start = time.perf_counter()
-    model = torchspot.GestureSpotter(run.fps, features=run.features, seed=seed, preset=preset)
-    model.fit(recordings, labels)
-    seconds = time.perf_counter() - start
+    models, seconds, parts = [], [], []
+    for train, test in splits(run, data):
+        start = time.perf_counter()
+        model = torchspot.GestureSpotter(run.fps, features=run.features, seed=seed, preset=preset)
+        models.append(model.fit(*zip(*train, strict=True)))
+        seconds.append(time.perf_counter() - start)
+        parts += [torchspot.Comparison(truth, model.spot(r), fps=model.fps) for r, truth in test]
 
-    test = read(data / run.folder / f"test{run.tables}.csv")
-    parts = [torchspot.Comparison(truth, model.spot(r), fps=model.fps) for r, truth in test]
     close, loose, contest = torchspot.score(parts), torchspot.score(parts, iou=0.25), shrec21(parts)
     outcomes = [
         (event.confidence, partner is not None)
-        for part in parts
+        for part in map(torchspot.Comparison.counted, parts)
         for event, partner in zip(part.found, part.match(), strict=True)
     ]
-    description = model.describe()
+    chosen = {"{features} {emissions}".format_map(model.describe()) for model in models}
     figures = {
-        "model": f"{description['features']} {description['emissions']}",
+        "model": ", ".join(sorted(chosen)),
         "F1@0.5": close.total.f1,
         "F1@0.25": loose.total.f1,
-        "expected@0.5": model.summary.expected_f1,
+        "expected@0.5": np.array([model.summary.expected_f1 for model in models], float).mean(),
         "detection": contest.detection_rate,
         "false": contest.false_positive_score,
         "delay_s": close.emission_delay and close.emission_delay.mean_s,
-        "training_s": seconds,
+        "training_s": np.mean(seconds),
     }
     return figures, np.array(outcomes).reshape(-1, 2)
 

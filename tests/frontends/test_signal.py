@@ -61,7 +61,6 @@ def test_recordings_of_different_widths_are_refused():
         ((6,), "signal"),
         ((4, 9), "signal"),
         ((21, 3), "pose"),
-        ((1, 2), "pose"),
         ((2, 17, 2), "pose"),
     ],
 )

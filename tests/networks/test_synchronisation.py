@@ -11,6 +11,7 @@ from tests.waits import Waits
 from torchspot import GestureSpotter, HitDetector, HMMBank
 from torchspot.frontends.mask import MaskFrontEnd
 from torchspot.frontends.motion import MotionFrontEnd
+from torchspot.frontends.path import PathFrontEnd
 from torchspot.frontends.pose import PoseFrontEnd
 from torchspot.networks.training import TASK
 from torchspot.ops.devices import upload
@@ -61,6 +62,7 @@ def neural(frontend):
 CASES = {
     "signal": lambda: (spotter(emissions="neural"), SIGNAL, LABELS),
     "pose": lambda: (neural(PoseFrontEnd()), SIGNAL[:, None] + torch.randn(4, 3), LABELS),
+    "path": lambda: (neural(PathFrontEnd()), SIGNAL.cumsum(0), LABELS),
     "shape": lambda: (neural(MaskFrontEnd()), squares(), LABELS),
     "moments": lambda: (neural(MaskFrontEnd(hu_order=3)), squares(), LABELS),
     "motion": lambda: (neural(MotionFrontEnd()), squares(), LABELS),

@@ -13,6 +13,9 @@ from torchspot.events import Event
 from torchspot.frontends.reader import Conformed, Reader, without_actor_axis
 from torchspot.recording import Recording, Times
 
+LONGEST_GAP_S = 0.5
+"""A subject of whom no point was known for longer is out of sight."""
+
 
 class Glimpse(NamedTuple):
     """A little of the training recordings, by which front ends say whether they suit."""
@@ -57,6 +60,12 @@ class FrontEnd(nn.Module):
 
     resolution: float = 0.0
     """A feature that varies by less holds only rounding, which scaling must not magnify."""
+
+    speed_range: float = 1.0
+    """A gesture is the same one at up to this many times, or this fraction of, its usual speed."""
+
+    training_fps: float
+    """The rate of the measurements that `augment` gets. Training sets it."""
 
     delay: int = 0
     """The frames that a measurement waits for."""

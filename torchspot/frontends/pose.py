@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from torchspot.errors import InputError
-from torchspot.frontends.base import FrontEnd, Glimpse, Suits, sample_frames
+from torchspot.frontends.base import LONGEST_GAP_S, FrontEnd, Glimpse, Suits, sample_frames
 from torchspot.frontends.gaps import Bridge, bridge_points, hold_known
 from torchspot.frontends.layout import point_layout
 from torchspot.frontends.skeleton import bone_weights, landmarks
@@ -20,8 +20,6 @@ POSTURES = 24
 """The principal components kept of the distances between landmarks."""
 
 LEAST_CONFIDENCE = 0.1
-LONGEST_GAP_S = 0.5
-"""A subject of whom no point was known for longer is out of sight."""
 
 CLAMP = 8.0
 """Subject sizes. A tracker's glitch must not outweigh a whole gesture."""

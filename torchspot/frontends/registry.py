@@ -32,6 +32,7 @@ register("hand", "torchspot.frontends.hand:HandFrontEnd", ["video"])
 register("motion", "torchspot.frontends.motion:MotionFrontEnd", ["video"])
 register("mask", "torchspot.frontends.mask:MaskFrontEnd", ["video"])
 register("players", "torchspot.frontends.players:PlayersFrontEnd")
+register("path", "torchspot.frontends.path:PathFrontEnd", ["tracks", "signal", "pose"])
 register("pose", "torchspot.frontends.pose:PoseFrontEnd", ["pose", "signal", "tracks"])
 register("signal", "torchspot.frontends.signal:SignalFrontEnd", ["signal", "tracks"])
 

@@ -54,6 +54,7 @@ def usual_joint(examples: Examples, bank: HMMBank, temperature: float = 1.0) -> 
     for label, lengths in examples.lengths.items():
         logs = np.log(lengths / examples.stride)
         doubt = STATE_DOUBT if examples.kinds[label] == "state" else LENGTH_DOUBT
+        doubt += math.log(examples.frontend.speed_range) ** 2 / 3  # That of a uniform draw.
         known = len(logs) and (logs.mean(), math.sqrt(logs.var() + doubt + 0.1 / len(logs)))
         log_lengths.append(known or (0, 1e3))
     decoder = JointDecoder(

@@ -122,7 +122,8 @@ def _look_ahead(examples: Examples) -> int:
 
 def _states(examples: Examples) -> list[int]:
     """With skips, a chain this long admits gestures twice as fast as the fast examples."""
-    fast = (np.quantile(lengths, 0.1) / examples.stride for lengths in examples.lengths.values())
+    steps_a_state = examples.stride * examples.frontend.speed_range
+    fast = (np.quantile(lengths, 0.1) / steps_a_state for lengths in examples.lengths.values())
     return [
         examples.settings.states or int(np.clip(rows, min(PHASES, 2 * rows), MOST_STATES)) or 1
         for rows in fast

@@ -140,7 +140,9 @@ class Examples:
         return clips, labels, names
 
     def splicer(self, segments: Sequence[Segment]) -> Splicer:
-        return Splicer(segments, self.labels, self.lasting, self.usual_length)
+        return Splicer(
+            segments, self.labels, self.lasting, self.usual_length, self.frontend.speed_range
+        )
 
     def spliced(self, segments: Sequence[Segment], seed: int) -> list[Segment]:
         """Join the examples by made-up movement, into streams that hold each about twice."""

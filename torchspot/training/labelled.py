@@ -89,6 +89,7 @@ class Labelled:
     def measured(self, frontend: FrontEnd, progress: Progress) -> list[Measurements]:
         """Return those that have frames, as the front end sees them."""
         if frontend not in self._measured:
+            frontend.training_fps = self.rate
             self._measured[frontend] = [
                 replace(measured, original=first, subject=subject)
                 for one, (first, subject) in zip(self._open(frontend), self._origins, strict=True)

@@ -72,8 +72,9 @@ class Splicer:
         labels: Sequence[str],
         lasting: Sequence[int],
         usual_length: float,
+        speed_range: float = 1.0,
     ) -> None:
-        self.usual_length = usual_length
+        self.usual_length, self.speed_range = usual_length, speed_range
         self.lasting = np.isin(range(len(labels) + 1), lasting)  # By model, the background last.
         models = {label: model for model, label in enumerate(labels)}
         self.table = torch.cat([segment.measurements for segment in segments])
@@ -159,11 +160,15 @@ class Splicer:
         if last < high and self._in_gesture(last):
             last = self.gesture_start[last]
         if not self.lasting[self.models[start]]:
-            return _replay(first, last, random)
+            return self._replay(first, last, random)
         # A bout keeps its way in and its way out, and lasts for as long as is drawn.
         edge = min(self._duration(0.1, 0.5, random), (stop - start + 1) // 2)
         middle = [self._excerpt(start, random) for _ in range(random.integers(MOST_EXCERPTS + 1))]
-        plans = _replay(first, start + edge, random), *middle, _replay(stop - edge, last, random)
+        plans = (
+            self._replay(first, start + edge, random),
+            *middle,
+            self._replay(stop - edge, last, random),
+        )
         return _Plan._make([*_joined(plans)[:3], True])
 
     def _in_gesture(self, row: int) -> bool:
@@ -175,7 +180,7 @@ class Splicer:
         _, start, stop, _ = bouts[random.integers(len(bouts))]
         size = min(self._duration(0.5, 1.5, random), max(1, int(0.8 * (stop - start))))
         start += int(random.integers(stop - start - size + 1))
-        return _replay(start, start + size, random)
+        return self._replay(start, start + size, random)
 
     def _twice(self, random: np.random.Generator) -> _Plan:
         """Repeat a gesture at once."""
@@ -183,13 +188,13 @@ class Splicer:
         if self.lasting[self.models[examples[0].start]]:
             return self._gesture(random)
         chosen = random.integers(len(examples), size=2)
-        one, two = (_replay(examples[n].start, examples[n].stop, random) for n in chosen)
+        one, two = (self._replay(examples[n].start, examples[n].stop, random) for n in chosen)
         return _Plan._make([*_joined([one, two])[:3], True])
 
     def _background(self, random: np.random.Generator) -> _Plan:
         step, (low, high) = self._background_step(random)
         half = self._duration(0.5, 2, random)
-        return _replay(max(low, step - half), min(high, step + half), random)
+        return self._replay(max(low, step - half), min(high, step + half), random)
 
     def _background_step(self, random: np.random.Generator) -> tuple[int, np.ndarray]:
         place = random.integers(self.pause_ends[-1])
@@ -222,7 +227,21 @@ class Splicer:
                 return _Plan(first, second, random.random(steps))
         size = max(1, int(min(one.stop - one.start, self.usual_length) * random.uniform(0.1, 0.4)))
         low = int(random.integers(one.start, one.stop - size + 1))
-        return _replay(low, low + size, random)._replace(real=False)
+        return self._replay(low, low + size, random)._replace(real=False)
+
+    def _replay(self, start: int, stop: int, random: np.random.Generator) -> _Plan:
+        """Play recorded steps at a speed that drifts."""
+        slowness = np.exp(random.normal(0, SPEED_SPREAD))
+        if self.speed_range > 1:
+            # Fast replays are drawn more often than slow ones, since each has fewer steps.
+            slowness /= random.uniform(1 / self.speed_range, self.speed_range)
+        steps = max(1, round((stop - start) * slowness))
+        wave = np.sin(np.linspace(0, random.uniform(0, 12), steps) + random.uniform(0, 7))
+        travelled = np.exp(0.25 * wave).cumsum()
+        travelled -= travelled[0]
+        places = start + travelled * (stop - 1 - start) / max(travelled[-1], 1e-9)
+        first = places.astype(int)
+        return _Plan(first, np.minimum(first + 1, stop - 1), places - first, real=True)
 
     def _duration(self, least: float, most: float, random: np.random.Generator) -> int:
         return 1 + int(random.uniform(least, most) * self.usual_length)
@@ -233,17 +252,6 @@ def _joined(plans: Sequence[_Plan], steps: int | None = None) -> list[np.ndarray
     *rows, real = zip(*plans, strict=True)
     fields = [*map(np.concatenate, rows), np.repeat(real, [len(plan.first) for plan in plans])]
     return [field[:steps] for field in fields]
-
-
-def _replay(start: int, stop: int, random: np.random.Generator) -> _Plan:
-    """Play recorded steps at a speed that drifts."""
-    steps = max(1, round((stop - start) * np.exp(random.normal(0, SPEED_SPREAD))))
-    wave = np.sin(np.linspace(0, random.uniform(0, 12), steps) + random.uniform(0, 7))
-    travelled = np.exp(0.25 * wave).cumsum()
-    travelled -= travelled[0]
-    places = start + travelled * (stop - 1 - start) / max(travelled[-1], 1e-9)
-    first = places.astype(int)
-    return _Plan(first, np.minimum(first + 1, stop - 1), places - first, real=True)
 
 
 def _glide(first: int, second: int, steps: int) -> _Plan:
