@@ -80,7 +80,8 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         # Imports make a million objects that live to the end. Collecting them is wasted time.
         gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
+        # Triton, which torch may load, reports all that is not collected at the exit as leaks.
+        atexit.register(lambda: "triton" in sys.modules or gc.freeze())
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         with warnings.catch_warnings(action="always", category=InputWarning):

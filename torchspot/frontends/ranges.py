@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from torchspot.ops.devices import eager_on_cpu
+
 BLOCK = 16
 """The frames within which a channel's range is taken."""
 
@@ -34,7 +36,8 @@ class Ranges(NamedTuple):
 
     def after(self, values: Tensor, limits: Tensor) -> "Ranges":
         """Take finite `(streams, time, channels)`, and the size that each should stay within."""
-        ranges = self._replace(waiting=torch.cat([self.waiting, values], 1))
+        waiting = torch.cat([self.waiting, values], 1) if self.waiting.shape[1] else values
+        ranges = self._replace(waiting=waiting)
         return ranges if ranges.waiting.shape[1] < TALLIED_FRAMES else ranges._tallied(limits)
 
     def ended(self, limits: Tensor) -> "Ranges":
@@ -56,7 +59,10 @@ class Ranges(NamedTuple):
         blocks = _blocks(self.waiting)
         low, high = blocks.amin(0), blocks.amax(0)
         ranges = high - low
-        beyond = (blocks.abs() > limits).sum(0, dtype=torch.uint8) >= BLOCK // 4
+        # A steady offset, as of a sensor that lies on another side, is no sign of other units.
+        exceeded = (ranges > limits / 2) & (high.maximum(-low) > limits)
+        if not eager_on_cpu(exceeded) or exceeded.any():
+            exceeded &= (blocks.abs() > limits).sum(0, dtype=torch.uint8) >= BLOCK // 4
         return Ranges(
             self.waiting[:, self.waiting.shape[1] // BLOCK * BLOCK :].clone(),
             self.lowest.minimum(low.amin(0)),
@@ -64,8 +70,7 @@ class Ranges(NamedTuple):
             self.widest.maximum(ranges.amax(0)),
             self.moving + (ranges > 0).sum(0),
             self.inverses + ranges.reciprocal().nan_to_num(posinf=0).sum(0),
-            # A steady offset, as of a sensor that lies on another side, is no sign of other units.
-            self.exceeded | (beyond & (ranges > limits / 2)).any(0),
+            self.exceeded | exceeded.any(0),
         )
 
 

@@ -100,7 +100,7 @@ class SignalFrontEnd(FrontEnd):
                 else f"A frame has {given} channels, but the model was trained on {wanted}."
             )
         dtype = torch.promote_types(values.dtype, torch.float32)
-        standard = ((values.to(dtype) - self.mean.to(dtype)) / self.scale.to(dtype)).float()
+        standard = (values.to(dtype) - self.mean.to(dtype)).div_(self.scale.to(dtype)).float()
         if state is None:
             last, limits = torch.zeros_like(standard[:, :1]), self._limits().float()
             state = SignalState(last, values[:, :0], Ranges.before(standard), limits)
