@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from tests.mock_gpu import mock_gpu
-from torchspot import InputError
+from torchspot import GestureSpotter, InputError
 from torchspot.ops.devices import chosen_device
 
 TOO_OLD = "CUDA error: no kernel image is available for execution on the device\nSearch for it."
@@ -63,6 +63,13 @@ def test_a_gpu_that_is_too_old_is_passed_over_or_refused(machine, caplog):
 def test_other_devices_are_refused(name):
     with pytest.raises(InputError, match="cpu, cuda or cuda:N"):
         chosen_device(name)
+
+
+def test_a_detector_refuses_to_move_to_another_device():
+    spotter = GestureSpotter()
+    with pytest.raises(InputError, match="does not run on 'meta'"):
+        spotter.to("meta")
+    assert spotter.device.type == "cpu"
 
 
 def test_a_gpu_that_is_not_there_is_refused():

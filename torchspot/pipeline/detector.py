@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any, ClassVar, Self
 
@@ -13,6 +13,7 @@ from torchspot.errors import InputError
 from torchspot.events import Event, Kind
 from torchspot.frontends.base import FrontEnd
 from torchspot.frontends.registry import restore_frontend
+from torchspot.ops.devices import supported
 from torchspot.ops.ragged import hold_last_frame, within
 from torchspot.pipeline.decoder import LONGEST_WAIT, Decoder
 from torchspot.pipeline.feeding import feed
@@ -94,6 +95,11 @@ class Detector(nn.Module):
     def device(self) -> torch.device:
         """Where the model computes. Input is moved there."""
         return self._anchor.device
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Refuse `to` another device than the CPU or CUDA, before anything has moved."""
+        supported(fn(self._anchor).device)
+        return super()._apply(fn, recurse)
 
     @property
     def rate(self) -> float:
@@ -214,7 +220,7 @@ class Detector(nn.Module):
         """
         batch, rate = batch if isinstance(batch, Tensor) else as_frames(batch), self.rate
         if lengths is None and batch.ndim > 1:
-            lengths = torch.full(batch.shape[:1], batch.shape[1])
+            lengths = torch.full(batch.shape[:1], batch.shape[1], device=batch.device)
         lengths = torch.as_tensor([] if lengths is None else lengths)
         if batch.ndim < 3 or lengths.shape != batch.shape[:1]:
             raise InputError(
