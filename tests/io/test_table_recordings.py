@@ -130,8 +130,12 @@ def test_deeplabcuts_landmarks_are_no_animal(table):
 
 
 def test_mot_with_a_detections_index(table):
-    rows = (f"{frame},{n},{100 * n},9,4,8,0.9,1,{n - 1}\n" for frame in (1, 2) for n in (1, 2, 3))
-    assert table("".join(rows), "run.txt").frames.shape == (2, 3, 4)
+    rows = (
+        f"{frame},{n},{100 * n},9,4,8,0.9,1,{n - 1}\n" for frame in (1, 2, 3) for n in (1, 2, 3)
+    )
+    text = "".join(rows)
+    for boxes in (text, text.replace("0.9", "", 1)):
+        assert table(boxes, "run.txt").frames.shape == (3, 3, 4)
 
 
 def test_mot_counts_from_one(table, tmp_path):

@@ -1,5 +1,7 @@
 """What each column of a recording is taken for, and what a bad row costs."""
 
+import threading
+
 import numpy as np
 import pytest
 from numpy import nan
@@ -83,6 +85,46 @@ def test_frame_numbers_place_the_rows(either):
         if not np.isnan(value)
     ]
     assert found == [(2, 0.2, 1), (3, 0.3, 2), (6, 0.6, 3), (7, 0.7, 4)]
+
+
+@pytest.mark.parametrize("wrong", [0, 4950])
+def test_one_wrong_frame_number_costs_only_its_row(either, wrong):
+    numbers = np.where(np.arange(200) == 50, wrong, np.arange(200) + 10)
+    with pytest.warns(InputWarning, match="row 52: "):
+        frames, times = read(either(text_of(frame=numbers, a=NOISE[:, 0]), fps=50))
+    assert_allclose(times[~np.isnan(frames[:, 0])], np.delete(SECONDS + 0.2, 50))
+
+
+def test_a_stream_goes_on_when_its_frame_numbers_start_again():
+    def lines():
+        yield from text_of(frame=range(40), a=NOISE[:40, 0]).splitlines(True)
+        assert begun.wait(60)
+        yield from ["0,1\n", "1,2\n", "2,3\n"]
+
+    begun = threading.Event()
+    stream = RowRecording(lines(), options=ReadOptions(fps=1))
+    begun.set()
+    with pytest.warns(InputWarning, match="row 42: has no later frame"):
+        frames, times = read(stream)
+    assert (frames[40:, 0].tolist(), times[39:].tolist()) == ([2, 3], [39, 41, 42])
+
+
+def test_a_temperature_that_creeps_up_is_no_clock(file):
+    assert file(text_of(T=20 + np.arange(200) // 5 / 100, a=NOISE[:, 0])).channels == ("T", "a")
+
+
+@pytest.mark.parametrize(
+    ("header", "kind", "shape"),
+    [
+        (["x", "y", "z", "visibility"] * 6, "pose", (6, 4)),
+        ([f"{axis}{n}" for n in range(21) for axis in "xyz"], "pose", (21, 3)),
+        ([f"imu{n}_{axis}" for n in range(6) for axis in "xyz"], "signal", (18,)),
+        ([f"{part}_{axis}" for part in ("elbow", "wrist") for axis in "xyz"], "signal", (6,)),
+    ],
+)
+def test_names_tell_a_body_from_worn_sensors(file, header, kind, shape):
+    recording = file(",".join(header) + "\n" + ",".join(["0.5"] * len(header)))
+    assert (recording.kind, recording.frame_shape()) == (kind, shape)
 
 
 def test_another_counter_only_shows_the_gaps(either):

@@ -123,6 +123,14 @@ def timing(stamps: np.ndarray, zero_s: float = 0.0, *, live: bool = False) -> Ti
     return Timing(stamps - stamps[0], zero_s + stamps[0], wrong, settled)
 
 
+def strays(values: np.ndarray, margin: float = 0) -> np.ndarray:
+    """Find the values that are more than `margin` out of line with two neighbours in order."""
+    found = np.zeros(len(values), bool)
+    before, middle, after = values[:-2], values[1:-1], values[2:]
+    found[1:-1] = (before <= after) & ((middle < before - margin) | (middle > after + margin))
+    return found
+
+
 def _mended(stamps: np.ndarray, zero_s: float, wrong: np.ndarray) -> np.ndarray:
     """Return stamps that never fall, and mark in `wrong` those that did."""
     steps = np.diff(stamps)
@@ -130,8 +138,7 @@ def _mended(stamps: np.ndarray, zero_s: float, wrong: np.ndarray) -> np.ndarray:
     cut = len(steps) > 2 and steps[0] > max(WILD_STEPS * usual, SLOWEST_S)
     if steps.min() >= 0 and not cut:
         return stamps
-    before, middle, after = stamps[:-2], stamps[1:-1], stamps[2:]
-    wrong[1:-1] = (before <= after) & ((middle < before) | (middle > after))
+    wrong |= strays(stamps)
     rows = np.arange(len(stamps))
     stamps = np.interp(rows, rows[~wrong], stamps[~wrong])
     if cut and not wrong[1]:

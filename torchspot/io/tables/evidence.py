@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from torchspot.io.tables import names
-from torchspot.io.tables.clock import JITTER_STEPS, evident_unit
+from torchspot.io.tables.clock import JITTER_STEPS, evident_unit, strays
 from torchspot.io.tables.readings import Readings
 from torchspot.io.tables.table import Table
 from torchspot.lazy import pd
@@ -59,7 +59,8 @@ class Column:
     @property
     def restarts(self) -> bool:
         """Whether the values count the rows, but start again."""
-        return self.counts_rows and bool((np.diff(self.values) < -JITTER_STEPS).any())
+        steps = np.diff(self.values[~strays(self.values, JITTER_STEPS)])
+        return self.counts_rows and bool((steps < -JITTER_STEPS).any())
 
     @property
     def falls(self) -> bool:
@@ -91,6 +92,8 @@ class Column:
             return rises(stamps)
         if not rises(stamps, often=True):
             return False
+        if self.title == "T":  # A temperature may creep up too.
+            return bool(np.all(np.diff(stamps) != 0))
         return self.named(names.BRIEF_TIME) or bool(evident_unit(stamps, epoch_only=True))
 
     def reason_to_leave(self, rows: np.ndarray | slice) -> str | None:

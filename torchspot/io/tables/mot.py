@@ -19,7 +19,10 @@ def is_mot(path: Path, table: Table, readings: Readings) -> bool:
     """Return whether a table of numbers with no header holds boxes, and is no signal."""
     if table.header or not 6 <= table.width <= 10 or not len(readings):
         return False
-    frame, identity, _, _, width, height, *rest = readings[readings.filled].numbers
+    whole = np.asarray(~np.isnan(readings.numbers[:7]).any(0))
+    if 2 * whole.sum() <= readings.filled.sum():
+        return False
+    frame, identity, _, _, width, height, *rest = readings[whole].numbers
     boxes = (frame % 1 == 0) & (frame >= 0) & (identity % 1 == 0) & (width >= 0) & (height >= 0)
     if not boxes.all() or path.stem in ("gt", "det"):
         return bool(boxes.all())
@@ -37,7 +40,8 @@ def read_boxes(
     path: Path, table: Table, readings: Readings, options: ReadOptions
 ) -> ArrayRecording:
     """Return tracks of the boxes' centres and sizes, in pixels from 0."""
-    readings = usable_rows(Layout(table, None, frame=0, columns=range(7)), readings, strict=True)
+    layout = Layout(table, None, frame=0, actor=1, columns=range(7))
+    readings = usable_rows(layout, readings, strict=True)
     frame, identity, left, top, width, height, *rest = readings.numbers
     for wrong, problem in (
         (frame < 1, "has frame 0, but MOT counts from 1. Add one to every frame."),

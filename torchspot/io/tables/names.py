@@ -34,11 +34,13 @@ CONFIDENCE = re.compile(
     "score|likelihood|vis(ibility)?|conf(idence)?|prob(ability)?|presence|[cpv]"
 )
 BODY = re.compile("nose|eye|shoulder|elbow|tail|tip|landmark|joint|point|kp|marker|part", re.I)
-SENSOR = re.compile(r"acc|gyr|mag|grav|quat|euler|vel|rot|ori|force|ang|[(\[]m?g[)\]]|/s", re.I)
+SENSOR = re.compile(
+    r"acc|gyr|mag|imu|sensor|grav|quat|euler|vel|rot|ori|force|ang|[(\[]m?g[)\]]|/s", re.I
+)
 WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 
-PLAIN_SKELETON = {2: 3, 3: 5}
-"""By coordinates, the points that need no other sign of a body. Fewer may be a box, or sensors."""
+NAMED_SKELETON, PLAIN_SKELETON = {2: 2, 3: 4}, {2: 3, 3: 5}
+"""By coordinates, the least points with and without a body's names. Fewer may be worn sensors."""
 
 
 class Skeleton(NamedTuple):
@@ -88,7 +90,10 @@ def skeleton(header: Sequence[str], columns: Sequence[int], *, long: bool) -> Sk
     found: dict[str, dict[str, int]] = {}
     for column in columns if header else ():
         if split := point_and_axis(header[column]):
-            found.setdefault(split[0], {}).setdefault(split[1], column)
+            point, axis = split
+            if not (point or long):  # A header may say x, y, x, y and so on.
+                point = str(sum(axis in axes for axes in found.values()))
+            found.setdefault(point, {}).setdefault(axis, column)
     found = {point: axes for point, axes in found.items() if {"x", "y"} <= axes.keys()}
     if long:
         found = dict(sorted(found.items(), key=lambda item: len(item[0]))[:1])
@@ -97,11 +102,10 @@ def skeleton(header: Sequence[str], columns: Sequence[int], *, long: bool) -> Sk
     coordinates = ("x", "y", "z")[: 2 + all("z" in axes for axes in found.values())]
     confident = any("confidence" in axes for axes in found.values())
     used = [header[column] for axes in found.values() for column in axes.values()]
-    is_body = (
-        confident or any(map(BODY.search, found)) or len(found) >= PLAIN_SKELETON[len(coordinates)]
-    )
+    least = NAMED_SKELETON if any(map(BODY.search, found)) else PLAIN_SKELETON
+    is_body = len(found) >= (2 if confident else least[len(coordinates)])
     is_sensor = 2 * sum(bool(SENSOR.search(name)) for name in used) >= len(used)
-    if not long and (len(found) < 2 or not is_body or is_sensor or 2 * len(used) < len(columns)):
+    if not long and (not is_body or is_sensor or 2 * len(used) < len(columns)):
         return None
     channels = coordinates + ("confidence",) * confident
     return Skeleton((*found,), channels, [axes.get(c) for axes in found.values() for c in channels])

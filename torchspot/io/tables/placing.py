@@ -6,7 +6,7 @@ import numpy as np
 
 from torchspot.errors import InputError, warn
 from torchspot.io.paths import natural_key
-from torchspot.io.tables.clock import Timing, timing
+from torchspot.io.tables.clock import JITTER_STEPS, Timing, strays, timing
 from torchspot.io.tables.readings import Readings, likewise, name_flaws
 from torchspot.io.tables.roles import Layout
 from torchspot.io.tables.table import Flaw, Table
@@ -29,8 +29,10 @@ def usable_rows(layout: Layout, readings: Readings, *, strict: bool) -> Readings
             lacking = np.isnan(values := readings.numbers[column])
             if column == layout.frame:
                 lacking |= (values < 0) | (values % 1 != 0)
+                if layout.is_in_order:
+                    lacking |= strays(values, JITTER_STEPS)
         if (wrong := lacking & kept & readings.filled).any():
-            what = "frame number" if column == layout.frame else "value"
+            what = "fitting frame number" if column == layout.frame else "value"
             problem = f"has no {what} in column {layout.table.title(column)}."
             flaws.append(Flaw(readings.rows[wrong], problem))
         kept &= ~lacking
@@ -42,10 +44,9 @@ def usable_rows(layout: Layout, readings: Readings, *, strict: bool) -> Readings
 
 def row_values(layout: Layout, readings: Readings) -> np.ndarray:
     """Return `(rows, [points,] channels)`."""
-    values = np.ones((len(layout.columns), len(readings)), np.float32)
+    values = np.empty((len(layout.columns), len(readings)), np.float32)
     for index, column in enumerate(layout.columns):
-        if column is not None:
-            values[index] = readings.numbers[column]
+        values[index] = 1 if column is None else readings.numbers[column]
     points = (len(layout.points),) if layout.points else ()
     return values.T.reshape(len(readings), *points, len(layout.channels or layout.columns))
 

@@ -24,7 +24,7 @@ QUANTITY = re.compile(r"\W?\d[\d.,' \u00a0\u202f]*[^\d.,]{0,6}[2)]?")
 
 NO_NUMBER = "is no number. Write it like -1234.5, with no unit or thousands mark, or clear it"
 
-PART_VALUES, PART_ROWS = 200_000, 2000
+PART_VALUES, PART_ROWS = 500_000, 2000
 """A table is parsed in parts of about so many cells, since text takes ten times their room."""
 
 FEW_ROWS, FEW_OF_THEM = 2, 0.1
@@ -63,8 +63,7 @@ class Readings:
             at for at, key in enumerate(table.keys) if ACTOR.fullmatch(key) or POINT.fullmatch(key)
         ]
         columns = Columns(table, named, records)
-        filled = np.fromiter(map(bool, records.texts), bool)
-        self = cls(records.numbers, filled, flaws=records.flaws)
+        self = cls(records.numbers, records.filled, flaws=records.flaws)
         for column in range(table.width):
             values = columns.plain(column)
             values = self._from_text(columns, column, column in named) if values is None else values

@@ -33,6 +33,7 @@ class Layout:
 
     `unit` is the seconds in one of the `clock`, or of the `counter`. `columns` has an entry for
     each of a row's `points` and `channels`, where None stands for a confidence that is not given.
+    If the `frame` column `is_in_order`, a number that is out of line is damaged.
     """
 
     table: Table
@@ -48,6 +49,7 @@ class Layout:
     channels: tuple[str, ...] | None = None
     points: tuple[str, ...] | None = None
     is_pose: bool = False
+    is_in_order: bool = False
     left_out: dict[int, str] = field(default_factory=dict)
 
     @property
@@ -99,6 +101,7 @@ def find_layout(
         layout.columns, layout.channels = [column.at for column in chosen], tuple(wanted)
     else:
         _choose_channels(layout, chosen or free, exactly=bool(chosen))
+    layout.is_in_order = bool(frame and frame.counts_rows and not keys)
     if frame and frame.restarts and not (keys or layout.is_pose or _is_track(table)):
         layout.frame, layout.left_out[frame.at] = None, COUNTS
     if options.fps and not layout.placing:

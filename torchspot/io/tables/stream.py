@@ -12,6 +12,7 @@ from torchspot.io.background import in_background
 from torchspot.io.frames import Frame, gather
 from torchspot.io.options import ReadOptions
 from torchspot.io.tables import placing
+from torchspot.io.tables.clock import JITTER_STEPS
 from torchspot.io.tables.head import GLANCE, holds_values
 from torchspot.io.tables.readings import Readings, name_flaws
 from torchspot.io.tables.roles import Layout, find_layout
@@ -26,6 +27,30 @@ QUIET_S = 0.5
 
 MEMORY = 256
 """The rows already given out that show the clock's usual step."""
+
+
+class _Numbering:
+    """Keeps a stream's frame numbers rising. Two late rows in order mean a new start."""
+
+    def __init__(self, table: Table) -> None:
+        self.table, self.latest, self.offset, self.late = table, -1.0, 0.0, np.inf
+
+    def onward(self, rows: Readings, column: int) -> Readings:
+        numbers, kept = rows.numbers[column].astype(float), np.ones(len(rows), bool)
+        for index, number in enumerate(numbers.tolist()):
+            if self.late < number < self.latest - self.offset - JITTER_STEPS:
+                self.offset = self.latest + 1 - self.late
+            if number + self.offset <= self.latest:
+                kept[index], self.late = False, number
+            else:
+                numbers[index] = self.latest = number + self.offset
+                self.late = np.inf
+        if not kept.all():
+            flaw = Flaw(rows.rows[~kept], "has no later frame than the rows before.")
+            name_flaws(self.table, [flaw], (), None)
+        rows = rows[kept]
+        rows.numbers[column] = numbers[kept]
+        return rows
 
 
 class RowRecording(Recording):
@@ -93,19 +118,12 @@ class RowRecording(Recording):
 
     def _batches(self) -> Generator[Readings, None, None]:
         """Yield the usable rows among the lines that have arrived since the last time."""
-        layout, latest = self._layout, -1.0
+        layout, numbering = self._layout, _Numbering(self._layout.table)
         with closing(self._arrivals) as arrivals:
             later = (Readings.of(layout.table, lines) for lines in arrivals if lines)
             for batch in chain([self._first], later):
                 rows = placing.usable_rows(layout, batch, strict=batch is self._first)
-                if layout.frame is not None:
-                    highest = np.maximum.accumulate(np.append(latest, rows.numbers[layout.frame]))
-                    late, latest = np.diff(highest) <= 0, highest[-1]
-                    if late.any():
-                        flaw = Flaw(rows.rows[late], "has no later frame than the rows before.")
-                        name_flaws(layout.table, [flaw], (), None)
-                        rows = rows[~late]
-                yield rows
+                yield rows if layout.frame is None else numbering.onward(rows, layout.frame)
 
     def _timed(self) -> Iterator[tuple[Readings, Times | None]]:
         """Yield rows with their times, as soon as later stamps can no longer move them."""

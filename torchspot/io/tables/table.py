@@ -48,6 +48,13 @@ class Records(NamedTuple):
     texts: list[str]
     flaws: list[Flaw]
 
+    @property
+    def filled(self) -> np.ndarray:
+        """Which rows are neither blank nor damaged."""
+        if all(self.texts):
+            return np.ones(len(self.texts), bool)
+        return np.fromiter(map(bool, self.texts), bool)
+
 
 class Table:
     """Rows of text under an optional header. `lines` are those not yet read.
@@ -84,11 +91,10 @@ class Table:
 
     def whole(self) -> Records:
         """Return all rows that are not blank, and refuse a damaged one."""
-        numbers, texts, flaws = self.records(list(self.lines))
+        numbers, texts, flaws = records = self.records(list(self.lines))
         if flaws:
             raise self.error(Row(flaws[0].rows[0], []), flaws[0].problem)
-        filled = np.fromiter(map(bool, texts), bool)
-        return Records(numbers[filled], list(compress(texts, filled)), [])
+        return Records(numbers[records.filled], list(filter(None, texts)), [])
 
     def parts(self, size: int) -> Iterator[list[str]]:
         """Yield the lines in one list or more of about `size`, none ending within quotes."""
@@ -135,11 +141,11 @@ class Table:
             numbers = numbers[starts]
         texts = list(map(str.rstrip, lines, repeat(self._padding)))
         kept = np.ones(len(texts), bool)
-        if not self._repeats.isdisjoint(texts):
+        if any(line in joined for line in self._repeats):
             kept[:] = [text not in self._repeats for text in texts]
-        counts = np.fromiter(map(str.count, texts, repeat(self.delimiter)), int) + 1
+        counts = np.fromiter(map(str.count, texts, repeat(self.delimiter)), int, len(texts)) + 1
         odd = (counts > self.width) | (counts < max(self.head.least, 2))
-        if '""' in joined or "\0" in joined:
+        if ('"' in joined and '""' in joined) or "\0" in joined:
             odd |= [not text.strip(self._padding + '"') or "\0" in text for text in texts]
         odd[list(problems)] = True
         for index in np.flatnonzero(odd & kept).tolist():
