@@ -73,7 +73,9 @@ def find_layout(
     columns = [Column(table, readings, at) for at in range(table.width)]
     chosen = [columns[at] for name in options.column_names for at in _listed(table, name)]
     if wanted:
-        chosen = [columns[at] for at in positions_of(wanted, _titles(table), table.name)]
+        offered = chosen or columns
+        titles = [_titles(table)[column.at] for column in offered]
+        chosen = [offered[at] for at in positions_of(wanted, titles, table.name)]
     named = options.time_column
     clocks = [columns[_position(table, named, "--time-column")]] if named else []
     free = [column for column in columns if column not in chosen + clocks]
