@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, pad, smooth_l1_loss
+from torch.nn.functional import pad, smooth_l1_loss
 
 from torchspot.hmm.contextual import ContextualEmissions, Scored
 from torchspot.networks.causal import CausalNetwork, NetworkState
@@ -16,6 +16,9 @@ PHASES = 4
 
 OFF_PHASE = 0.3
 """The credit that a state gets for any phase of its gesture, since people keep their own time."""
+
+SMOOTHING, TAUGHT = 0.02, 0.7
+"""The shares of a frame's target that are spread over all phases, and that teachers give."""
 
 State = tuple[NetworkState | None, int]
 """The network's, and how many outputs are still to be dropped as looking ahead to the first."""
@@ -76,20 +79,30 @@ class NeuralEmissions(ContextualEmissions):
         scored = Scored(emissions, cues if self.cues else None)
         return scored, (layers, max(0, early - features.shape[1]))
 
-    def loss(self, outputs: Tensor, models: Tensor, progress: Tensor, elapsed: Tensor) -> Tensor:
+    def loss(
+        self,
+        outputs: Tensor,
+        models: Tensor,
+        progress: Tensor,
+        elapsed: Tensor,
+        taught: Tensor | None = None,
+    ) -> Tensor:
         """Compare the network's outputs with each frame's gesture, `(batch, time, members)`.
 
         A frame has its model (-1 for the background), the share of it done, and the frames elapsed.
+        The last member also follows the outputs that it is `taught`, `(batch, time, outputs)`.
         """
         outputs = outputs[:, self.look_ahead :].float()
         models, progress, elapsed = (t[:, : outputs.shape[1]] for t in (models, progress, elapsed))
         targets = torch.where(models < 0, 0, 1 + models * PHASES + (progress * PHASES).long())
-        phase = cross_entropy(
-            outputs[..., :-1].flatten(0, 2), targets.flatten(), label_smoothing=0.02
-        )
-        errors = smooth_l1_loss(
-            outputs[..., -1], _encode_elapsed(elapsed), reduction="none", beta=0.1
-        )
+        logits, time = outputs.split([outputs.shape[3] - 1, 1], 3)
+        with torch.no_grad():
+            wanted = torch.full_like(logits, SMOOTHING / logits.shape[3])
+            wanted.scatter_(3, targets[..., None], 1 - SMOOTHING + SMOOTHING / logits.shape[3])
+            if taught is not None:
+                wanted[:, :, -1].lerp_(taught[:, self.look_ahead :, :-1].softmax(2), TAUGHT)
+        phase = -torch.vdot(wanted.flatten(), logits.log_softmax(3).flatten()) / targets.numel()
+        errors = smooth_l1_loss(time[..., 0], _encode_elapsed(elapsed), reduction="none", beta=0.1)
         return phase + (errors * (models >= 0)).mean()
 
     def config(self) -> dict[str, Any]:

@@ -36,6 +36,11 @@ class CausalNetwork(nn.Module):
         self.outlet = nn.Conv2d(channels, members * outputs, 1, dilation=2, groups=members)
         self.to(memory_format=torch.channels_last)
 
+    @property
+    def hidden(self) -> list[Any]:
+        """All convolutions but the last."""
+        return [self.inlet, *self.layers]
+
     def forward(
         self, inputs: Tensor, state: NetworkState | None = None, dropout: Tensor | None = None
     ) -> tuple[Tensor, NetworkState]:
@@ -66,7 +71,7 @@ class CausalNetwork(nn.Module):
         sizes = inputs // self.members, outputs // self.members
         with torch.device("meta"):
             single = CausalNetwork(*sizes, 1, self.width, len(self.layers))
-        weights = {name: t.chunk(self.members)[number] for name, t in self.state_dict().items()}
+        weights = {n: t.chunk(self.members)[number].clone() for n, t in self.state_dict().items()}
         single.load_state_dict(weights, assign=True)
         return single
 

@@ -1,15 +1,19 @@
 """The one optimisation loop for small networks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
 
 from torchspot.errors import InputError
+from torchspot.networks.optimiser import Optimiser
 from torchspot.progress import Progress, silent
 
 TASK = "Training the network"
+
+WARMING, COOLING = 0.05, 0.7
+"""The shares of the steps over which the learning rates rise from zero, and fall to it."""
 
 
 def optimise(
@@ -17,25 +21,18 @@ def optimise(
     loss: Callable[[], Tensor],
     steps: int,
     *,
-    learning_rate: float = 5e-3,
+    hidden: Sequence[nn.Conv2d] = (),
     progress: Progress = silent,
 ) -> None:
-    """Minimise `loss`, which draws a new batch at each call, with one cycle of AdamW."""
-    parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.AdamW(
-        parameters, learning_rate, betas=(0.9, 0.98), weight_decay=0.05, fused=True
-    )
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, learning_rate, max(steps, 20), pct_start=0.1, cycle_momentum=False
-    )
+    """Minimise `loss`, which draws a new batch at each call. Muon trains the `hidden` layers."""
+    optimiser, parameters = Optimiser(module, hidden), [*module.parameters()]
     module.train()
     with torch.enable_grad():
         for step in range(steps):
             loss().backward()
-            nn.utils.clip_grad_norm_(parameters, 1.0)
-            optimiser.step()
-            optimiser.zero_grad()
-            schedule.step()
+            with fast_precision(parameters[0].device):
+                optimiser.step(min((step + 1) / steps / WARMING, 1, (1 - step / steps) / COOLING))
+            module.zero_grad()
             progress(TASK, step + 1, steps)
     module.eval()
     if not all(parameter.isfinite().all() for parameter in parameters):

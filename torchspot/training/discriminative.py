@@ -1,6 +1,7 @@
 """Training networks as emissions, on spliced and augmented streams."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,11 @@ STREAMS = 12
 
 DROPOUT = 0.1
 
+LEAST_STEPS, STEPS_AN_EXAMPLE, MOST_STEPS = 150, 0.65, 600
+
+ADAM_STEPS = 3.5
+"""A user's own module takes so many times as many steps, since Muon does not train it."""
+
 
 class Batch(NamedTuple):
     """Features on the device, and their targets on the host, where reading them costs no wait."""
@@ -43,43 +49,62 @@ class Batch(NamedTuple):
         return [upload(tensor, self.features.device) for tensor in self]
 
 
-def fit_neural(examples: Examples, progress: Progress) -> HMMBank:
-    """Train an ensemble. If folds can be held out, member k never sees fold k."""
+def fit_neural(examples: Examples, progress: Progress) -> tuple[HMMBank, list[HMMBank]]:
+    """Return a bank with one network and, if folds can be held out, one that never saw each.
+
+    The folds' networks teach the one, which sees all of the data. It comes out as good as their
+    ensemble, at the cost of a single member.
+    """
     folds, settings, held_out = examples.folds, examples.settings, examples.can_hold_out
-    members = len(folds.segments) if held_out else settings.folds
-    shares = [folds.own(fold) for fold in range(members)] if held_out else [examples.segments]
+    teachers = len(folds.segments) if held_out else settings.folds
+    shares = [folds.own(fold) for fold in range(teachers)] if held_out else [examples.segments]
     splicers = [examples.splicer(segments) for segments in shares]
-    each = max(1, round(STREAMS / (members - 1))) if held_out else STREAMS
+    each = max(1, round(STREAMS / (teachers - 1))) if held_out else STREAMS
     seen = [
         [row for row in range(each * len(splicers)) if not held_out or row // each != member]
-        for member in range(members)
+        for member in range(teachers)
     ]
-    rows = torch.tensor(seen, device=examples.device).T
+    # The pupil sits beside each teacher in turn.
+    turns = cycle([torch.tensor([*seen, own], device=examples.device).T for own in seen])
 
     states, size = _states(examples), len(examples.pooling.mean)
     with seeded(settings.seed):
-        emissions = NeuralEmissions(states, size, _look_ahead(examples), members)
-    bank = HMMBank(examples.labels, states, size, emissions).to(examples.device)
-    _fit_durations(examples, bank)
-    network = emissions.network
+        emissions = NeuralEmissions(states, size, _look_ahead(examples), teachers + 1)
+    network = emissions.to(examples.device).network
     random = np.random.default_rng(settings.seed)
     generator = torch.Generator().manual_seed(settings.seed)
-    scarcity = len(examples.labels) / sum(examples.counts.values())
 
     def loss() -> Tensor:
-        batch = _draw(examples, splicers, each, random, generator)
-        vary(batch.features, scarcity, generator)
+        batch, rows = _draw(examples, splicers, each, random, generator), next(turns)
+        vary(batch.features, examples.scarcity, generator)
         _add_nonsense(batch, random, generator)
         features, *targets = (tensor[rows].transpose(1, 2) for tensor in batch.uploaded())
-        shape = (len(network.layers), len(rows), members * network.width)
+        shape = (len(network.layers), len(rows), network.members * network.width)
         with fast_precision(examples.device):
             outputs, _ = network(
                 features, dropout=dropout_mask(shape, DROPOUT, generator, features)
             )
-        return emissions.loss(outputs, *targets)
+        models, done, elapsed = targets
+        taught = _consensus(outputs, rows, len(batch.features))
+        return emissions.loss(outputs, models, done, elapsed, taught)
 
-    optimise(network, loss, _training_steps(examples), progress=progress)
-    return bank
+    optimise(network, loss, _training_steps(examples), hidden=network.hidden, progress=progress)
+    *unseen, pupil = banks = [
+        HMMBank(examples.labels, states, size, emissions.member(member)).to(examples.device)
+        for member in range(teachers + 1)
+    ]
+    for bank in banks:
+        _fit_durations(examples, bank)
+    return pupil, unseen * held_out
+
+
+@torch.no_grad()
+def _consensus(outputs: Tensor, rows: Tensor, streams: int) -> Tensor:
+    """Return the teachers' mean outputs on the pupil's streams. `rows` says who saw which."""
+    taught = outputs[:, :, :-1].transpose(1, 2).flatten(0, 1).float()
+    totals = taught.new_zeros(streams, *taught.shape[1:])
+    totals.index_add_(0, rows[:, :-1].flatten(), taught)
+    return totals[rows[:, -1]] * (streams / len(taught))
 
 
 def fit_custom(
@@ -105,11 +130,12 @@ def fit_custom(
         return cross_entropy(pad(odds, (1, 0)).flatten(0, 1), targets.flatten())
 
     with seeded(seed):
-        optimise(bank.emissions, loss, _training_steps(examples), progress=progress)
+        optimise(bank.emissions, loss, _training_steps(examples, ADAM_STEPS), progress=progress)
 
 
-def _training_steps(examples: Examples) -> int:
-    return examples.settings.training_steps or min(400 + 3 * sum(examples.counts.values()), 2000)
+def _training_steps(examples: Examples, factor: float = 1) -> int:
+    usual = min(LEAST_STEPS + STEPS_AN_EXAMPLE * sum(examples.counts.values()), MOST_STEPS)
+    return examples.settings.training_steps or round(factor * usual)
 
 
 def _look_ahead(examples: Examples) -> int:

@@ -101,6 +101,11 @@ class Examples:
         return {label: len(lengths) for label, lengths in self.lengths.items()}
 
     @property
+    def scarcity(self) -> float:
+        """One over the examples that a label has."""
+        return len(self.labels) / sum(self.counts.values())
+
+    @property
     def memory(self) -> int:
         """The rows of the longest gesture that a model can report."""
         longest = max(lengths.max(initial=1) for lengths in self.lengths.values())

@@ -129,7 +129,7 @@ class Trial:
     max_delay: float
     held_out: HeldOut | None = None
     tried: dict[str, float] = field(default_factory=dict)  # The held-out F1 of each rival, by name.
-    reasons: tuple[str, ...] = ()
+    reasons: list[str] = field(default_factory=list)
 
     @property
     def name(self) -> str:

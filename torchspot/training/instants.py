@@ -121,7 +121,7 @@ class _AnyPieces(Pieces):
         held_out, seed = examples.can_hold_out, examples.settings.seed
         super().__init__(tape, scorer.network, geometry, held_out, seed)
         self._frontend, self._pooling = examples.frontend, scorer.pooling
-        self._scarcity = len(examples.labels) / sum(examples.counts.values())
+        self._scarcity = examples.scarcity
 
     def inputs(
         self, values: Tensor, inside: Tensor, pieces: Tensor

@@ -1,10 +1,10 @@
 """Fitting a layer of gestures and states: Gaussians or a network, whichever holds up better."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import cache
 
 from torchspot.hmm.bank import HMMBank
-from torchspot.hmm.neural import NeuralEmissions
 from torchspot.pipeline.scorers import BankScorer
 from torchspot.progress import Progress
 from torchspot.training.calibration import calibrated_joint, usual_joint
@@ -16,8 +16,8 @@ from torchspot.training.held_out import HeldOut, Trial, scored
 CLEAR_LEAD = 0.05
 """The merit by which a trial must beat the one that usually does better on new recordings."""
 
-FLAWLESS_EXAMPLES = 60
-"""Gaussian models that make no mistake on this many examples amid real background are enough."""
+ENOUGH_EXAMPLES = 60
+"""So many held-out examples show whether Gaussians are flawless, or no match for a network."""
 
 
 def fit_intervals(examples: Examples, progress: Progress, quick: Trial | None = None) -> Trial:
@@ -25,13 +25,18 @@ def fit_intervals(examples: Examples, progress: Progress, quick: Trial | None = 
     wanted = examples.settings.emissions
     if wanted == "neural" or (wanted is None and not examples.can_hold_out):
         return _neural_trial(examples, progress)
-    quick = quick or generative_trial(examples, progress)
+    complete = cache(lambda: quick or generative_trial(examples, progress))
     if wanted is not None:
-        return quick
-    enough = sum(examples.counts.values()) >= FLAWLESS_EXAMPLES
-    if enough and not examples.is_cut and scored([quick]).total.f1 == 1:
-        return replace(quick, reasons=(f"Chose {quick.name}, which made no mistake.",))
-    return chosen([_neural_trial(examples, progress), quick], "a network")
+        return complete()
+    count, folds = sum(examples.counts.values()), len(examples.folds.segments)
+    needed = math.ceil(ENOUGH_EXAMPLES * folds / count)
+    rival = complete() if quick or needed >= folds else _sampled_trial(examples, needed)
+    amid_background = count >= ENOUGH_EXAMPLES and not examples.is_cut
+    if amid_background and _is_flawless(rival) and _is_flawless(complete()):
+        complete().reasons.append(f"Chose {rival.name}, which made no mistake.")
+        return complete()
+    network = _neural_trial(examples, progress)
+    return chosen([network, complete() if rival.merit > network.merit else rival], "a network")
 
 
 def chosen(trials: Sequence[Trial], first_is: str) -> Trial:
@@ -49,7 +54,9 @@ def chosen(trials: Sequence[Trial], first_is: str) -> Trial:
         )
     else:
         reason = f"Chose {best.name}, which leads when loose bounds count as half right."
-    return replace(best, tried=tried, reasons=(reason,))
+    best.tried.update(tried)
+    best.reasons.append(reason)
+    return best
 
 
 def generative_trial(examples: Examples, progress: Progress) -> Trial:
@@ -69,11 +76,16 @@ def validated(trial: Trial, banks: Sequence[HMMBank]) -> Trial:
     return calibrated_joint(trial, HeldOut.of_folds(trial.examples, scorers)) if banks else trial
 
 
+def _sampled_trial(examples: Examples, folds: int) -> Trial:
+    """Test Gaussian models on the first folds only. The layer has not seen all of the data."""
+    banks = [fit_generative(examples, examples.folds.without(n), "gaussian") for n in range(folds)]
+    return validated(usual_joint(examples, banks[0], temperature(examples, banks[0])), banks)
+
+
 def _neural_trial(examples: Examples, progress: Progress) -> Trial:
-    bank = fit_neural(examples, progress)
-    assert isinstance(bank.emissions, NeuralEmissions)
-    members = [
-        HMMBank(bank.labels, bank.states, bank.features, bank.emissions.member(fold))
-        for fold in range(len(examples.folds.segments) if examples.can_hold_out else 0)
-    ]
-    return validated(usual_joint(examples, bank), members)
+    bank, unseen = fit_neural(examples, progress)
+    return validated(usual_joint(examples, bank), unseen)
+
+
+def _is_flawless(trial: Trial) -> bool:
+    return scored([trial]).total.f1 == 1

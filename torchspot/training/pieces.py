@@ -25,6 +25,8 @@ WARP = 0.12
 
 DROPOUT = 0.05
 
+LEAST_STEPS, INSTANTS_A_STEP, MOST_STEPS = 250, 6, 900
+
 
 class Geometry(NamedTuple):
     """A network takes an input every `hop` steps, and judges the one `ahead` inputs back."""
@@ -68,7 +70,8 @@ class Pieces:
     def teach(self, steps: int | None, progress: Progress) -> None:
         """Train the network, by default for as long as suits the number of instants."""
         count = int((self.tape.instants != NO_INSTANT).sum())
-        optimise(self.network, self.loss, steps or min(600 + count // 2, 2400), progress=progress)
+        steps = steps or min(LEAST_STEPS + count // INSTANTS_A_STEP, MOST_STEPS)
+        optimise(self.network, self.loss, steps, hidden=self.network.hidden, progress=progress)
 
     def inputs(
         self, values: Tensor, inside: Tensor, pieces: Tensor

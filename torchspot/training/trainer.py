@@ -137,8 +137,9 @@ class Trainer:
         screen = fit_instants if layers[0].are_instants else generative_trial
         best = chosen([screen(own[0], self.progress) for own in rivals.values()], "the first guess")
         lead, *rest = rivals[best.examples.frontend]
-        trial = self.trial(lead, replace(best, tried={}, reasons=()))
-        trial = replace(trial, tried=best.tried | trial.tried, reasons=best.reasons + trial.reasons)
+        if (trial := self.trial(lead, best)) is not best:
+            trial.tried.update(best.tried | trial.tried)
+            trial.reasons[:0] = best.reasons
         return self.agreed([trial, *map(self.trial, rest)])
 
     def agreed(self, trials: Sequence[Trial]) -> list[Trial]:
