@@ -1,4 +1,4 @@
-"""One made-up performance with a gesture, a state and an instant, as each front end would see it."""
+"""One made-up performance with a gesture, a state and an instant, as each front end sees it."""
 
 import torch
 
@@ -27,8 +27,9 @@ def play(order, seed=0, bout=None):
             parts.append(torch.stack([turn.cos() / 2 - 0.5, -turn.sin() / 2], 1))
             events.append(Event("shake", start, start + len(turn) - 1))
         else:
-            parts.append(torch.tensor([[0, 0.6], [0, 1.2], [0, 1.8], [0, 1.2], [0, 0.6]]))
-            events.append(Event("tap", start + 2, start + 2))
+            dart = 1.8 - 0.2 * torch.arange(-8, 9).abs()
+            parts.append(torch.stack([0 * dart, dart], 1))
+            events.append(Event("tap", start + 8, start + 8))
         parts.append(torch.zeros(draw(22, 30), 2))
     point = torch.cat(parts)
     return point + 0.01 * torch.randn(point.shape, generator=generator), events

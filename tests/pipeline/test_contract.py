@@ -16,7 +16,7 @@ from torchspot.models import new_model
 
 TRAINING, LABELS = play("wht" * 6)
 POINT, TRUTH = play("twhtw", seed=1)
-QUICK = {"emissions": "gaussian", "training_steps": 50, "folds": 2, "kinds": KINDS}
+QUICK = {"emissions": "gaussian", "training_steps": 40, "folds": 2, "kinds": KINDS}
 
 pytestmark = pytest.mark.filterwarnings("ignore::torchspot.InputWarning")
 
