@@ -75,13 +75,17 @@ def _show_input_warnings_plainly() -> None:
     warnings.showwarning = show
 
 
+def _skip_the_last_collection() -> None:
+    if "triton" not in sys.modules:  # It reports all that is not collected as leaks.
+        gc.freeze()
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A mistake in the input ends with one message and exit status 2."""
     if arguments is None:
         # Imports make a million objects that live to the end. Collecting them is wasted time.
         gc.set_threshold(100_000)
-        # Triton, which torch may load, reports all that is not collected at the exit as leaks.
-        atexit.register(lambda: "triton" in sys.modules or gc.freeze())
+        atexit.register(_skip_the_last_collection)
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         with warnings.catch_warnings(action="always", category=InputWarning):
