@@ -29,18 +29,28 @@ def class_states(examples: Examples) -> list[int]:
     return [examples.settings.states or fitting_states(own) for own in lengths.values()]
 
 
-def fit_generative(examples: Examples, segments: Sequence[Segment], emissions: str) -> HMMBank:
+def fit_generative(
+    examples: Examples,
+    segments: Sequence[Segment],
+    emissions: str,
+    components: int = MOST_COMPONENTS,
+) -> HMMBank:
     """Return a bank that scores against a background model, both fitted to `segments`."""
     settings = examples.settings
     with seeded(settings.seed):
         shape = examples.labels, class_states(examples), len(examples.pooling.mean)
         bank = HMMBank(*shape, emissions, prototypes=settings.prototypes).to(examples.device)
-    train_generative(examples, segments, bank)
+    train_generative(examples, segments, bank, components)
     return bank
 
 
-def train_generative(examples: Examples, segments: Sequence[Segment], bank: HMMBank) -> None:
-    """Train a bank's models on the examples in `segments`, and give it a background model."""
+def train_generative(
+    examples: Examples,
+    segments: Sequence[Segment],
+    bank: HMMBank,
+    components: int = MOST_COMPONENTS,
+) -> None:
+    """Train a bank's models on `segments`, and its background with up to `components`."""
     features = [examples.features(segment) for segment in segments]
     clips, labels, names = examples.clips(segments, features)
     everything = torch.cat(features)
@@ -56,7 +66,7 @@ def train_generative(examples: Examples, segments: Sequence[Segment], bank: HMMB
     if examples.background_share < LITTLE_BACKGROUND:
         made = examples.spliced(segments, examples.settings.seed)
         pauses = torch.cat([pauses, _pauses(examples, made, map(examples.features, made))])
-    bank.background = _background(pauses, everything, floor, examples.settings.seed)
+    bank.background = _background(pauses, everything, floor, components, examples.settings.seed)
 
 
 @torch.no_grad()
@@ -71,10 +81,12 @@ def temperature(examples: Examples, bank: HMMBank) -> float:
 
 
 @torch.no_grad()
-def _background(pauses: Tensor, everything: Tensor, floor: Tensor, seed: int) -> GaussianMixture:
+def _background(
+    pauses: Tensor, everything: Tensor, floor: Tensor, most: int, seed: int
+) -> GaussianMixture:
     """Model the frames between gestures, with two broad components for all that is unknown."""
     pauses = pauses if len(pauses) else everything
-    components = min(1 + len(pauses) // ROWS_A_COMPONENT, MOST_COMPONENTS)
+    components = min(1 + len(pauses) // ROWS_A_COMPONENT, most)
     with seeded(seed):
         known, whole = (
             GaussianMixture(n, len(floor)).to(floor) for n in (components, components + 2)

@@ -72,7 +72,7 @@ class Timing(NamedTuple):
 
 def fit_instants(examples: Examples, progress: Progress) -> Trial:
     """Train an ensemble on the front end's features, at the pace of the examples."""
-    settings, fps, reach_s = examples.settings, examples.fps, _reach_s(examples)
+    settings, fps, reach_s = examples.settings, examples.fps, peak_reach_s(examples)
     stride = settings.stride or max(1, round(reach_s * fps / ROWS_A_REACH))
     _, ahead, rules = Timing.of(examples, reach_s, stride)
     tape = Tape.of(examples, round(MARGIN * reach_s * fps))
@@ -105,7 +105,8 @@ def instants_trial(
     return calibrated_instants(trial, HeldOut.of_folds(examples, unseen, margin))
 
 
-def _reach_s(examples: Examples) -> float:
+def peak_reach_s(examples: Examples) -> float:
+    """Return the seconds within which an instant stands alone."""
     steps = [np.diff([span.start for span in segment.spans]) for segment in examples.segments]
     spacings = np.concatenate([[math.inf], *steps]) / examples.fps
     closest = np.quantile(spacings, 0.02, method="lower")

@@ -56,6 +56,11 @@ class Segment:
         )
         return replace(self, start=self.start + start, stop=self.start + stop, spans=spans)
 
+    def parts(self, kept: np.ndarray) -> list["Segment"]:
+        """Return each unbroken run of the steps that a mask keeps."""
+        edges = np.flatnonzero(np.diff(kept, prepend=False, append=False))
+        return [self.part(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
+
     def cut(self, steps: Sequence[int] | np.ndarray) -> list["Segment"]:
         """Cut at these steps of the recording, or just before an example that lies across one."""
         starts, stops = np.array([*(span[1:] for span in self.spans), (len(self), len(self) + 1)]).T
@@ -91,10 +96,7 @@ def counted_segments(
             counted[start:stop] = 2 * counted[start:stop].sum() >= stop - start
             there[start:stop] = True
         counted &= np.maximum.accumulate(there) & np.maximum.accumulate(there[::-1])[::-1]
-        whole = Segment(source, number, 0, len(frames), spans)
-        edges = np.flatnonzero(np.diff(counted, prepend=False, append=False))
-        for start, stop in edges.reshape(-1, 2).tolist():
-            yield whole.part(start, stop)
+        yield from Segment(source, number, 0, len(frames), spans).parts(counted)
 
 
 def _intervals(events: Sequence[Event], frames: np.ndarray) -> Iterator[Span]:

@@ -32,6 +32,7 @@ from torchspot.training.labelled import Labelled
 from torchspot.training.notes import training_notes
 from torchspot.training.rating import DECISIONS, rate_decisions
 from torchspot.training.segments import Segment, counted_segments
+from torchspot.training.unchecked import with_background
 from torchspot.training.unfinished import without_unfinished
 
 FROZEN_S, FROZEN_FACTOR = 0.25, 3
@@ -117,6 +118,8 @@ class Trainer:
             if not are_instants and self.pooling() is None:
                 layers[-1], unfinished = without_unfinished(layers[-1])
                 notes += unfinished
+            if self.pooling() is None:
+                layers[-1] = with_background(layers[-1], measured)
         if not layers:
             raise InputError("No labelled event lies in frames that count. Label at least one.")
         return layers

@@ -8,11 +8,10 @@ import numpy as np
 import torch
 
 from torchspot.events import IGNORE, LABELLED
-from torchspot.training.calibration import usual_joint
 from torchspot.training.examples import Examples
-from torchspot.training.generative import fit_generative, temperature
 from torchspot.training.held_out import HeldOut
 from torchspot.training.segments import Segment
+from torchspot.training.unchecked import quick_trial
 
 LEAST_MISSING = 8
 """A stretch is suspect if, at the pace of the labels around it, it would hold this many."""
@@ -30,8 +29,7 @@ def without_unfinished(examples: Examples) -> tuple[Examples, list[str]]:
     suspects = [_suspects(segment) for segment in examples.segments]
     if not any(suspects):
         return examples, []
-    bank = fit_generative(examples, _cut_out(examples.segments, suspects), "gaussian")
-    trial = usual_joint(examples, bank, temperature(examples, bank))
+    trial = quick_trial(examples, _cut_out(examples.segments, suspects))
     unfinished: list[dict[tuple[int, int], float]] = [{} for _ in suspects]
     notes = []
     for segment, spans, confirmed in zip(examples.segments, suspects, unfinished, strict=True):
