@@ -27,14 +27,17 @@ class ImageRecording(Recording):
             )
 
     def chunks(self, max_side: int | None = None) -> Iterator[Chunk]:
-        return gather(self._frames(max_side))
+        return gather(self.frames_from(0, max_side))
 
     def frame_count(self) -> int:
         return len(self.paths)
 
-    def _frames(self, max_side: int | None) -> Iterator[Frame]:
+    def frames_from(self, first: int, max_side: int | None = None) -> Iterator[Frame]:
+        """Yield the frames one by one, from a frame on."""
         mode, size, narrow, damaged = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH, None, None, []
         for number, path in enumerate(self.paths):
+            if size and number < first:  # The first image sets the size and the depth of all.
+                continue
             try:
                 # imread cannot open every name on Windows.
                 image = cv2.imdecode(np.fromfile(path, np.uint8), mode)
@@ -56,7 +59,8 @@ class ImageRecording(Recording):
             if size is None:
                 size = fitted_size(image.shape[1], image.shape[0], max_side)
                 mode = cv2.IMREAD_ANYDEPTH if image.ndim == 2 else cv2.IMREAD_COLOR
-            yield Frame(number, number / self.fps if self.fps else None, to_rgb(image, size))
+            if number >= first:
+                yield Frame(number, number / self.fps if self.fps else None, to_rgb(image, size))
         if damaged:
             raise DamagedRecordingError(
                 f"{self.name}: {len(damaged)} of its images cannot be read, first {damaged[0]}. "

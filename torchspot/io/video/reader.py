@@ -19,6 +19,7 @@ from torchspot.io.frames import Frame, fitted_size, gather
 from torchspot.io.video.depth import narrowing
 from torchspot.io.video.index import VideoIndex, is_raw, open_video, read_index
 from torchspot.io.video.packets import joined
+from torchspot.io.video.seeking import has_unshown_packets, pictures_near
 from torchspot.io.video.sound import Sound
 from torchspot.recording import Chunk, Recording, Times, usual_fps
 
@@ -149,6 +150,27 @@ class VideoRecording(Recording):
                 f"{self.name} is damaged or cut off at {where}. "
                 "Copy it again, or re-encode what is left."
             )
+
+    def frames_from(self, first: int, max_side: int | None = None) -> Iterator[Frame]:
+        """Yield what `frames` does from a frame on, where possible without decoding all before."""
+        show, previous = None, None
+        pictures = () if self._hides_frames else pictures_near(self.path, self._index, first)
+        for slot, picture in pictures:
+            if not show and picture.interlaced_frame and previous == slot - 2:
+                break  # Second fields have packets, so only counting from the start tells frames.
+            if first <= (previous := slot) < self.frame_count():
+                show = show or self._viewer(self._opening or picture, max_side)
+                yield Frame(slot, self._index.times[slot] if self.timed else None, show(picture))
+        if not show:
+            yield from self.frames(max_side, np.arange(self.frame_count()) >= first)
+
+    @cached_property
+    def _hides_frames(self) -> bool:
+        return self._codec == "vp8" and has_unshown_packets(self.path)
+
+    @cached_property
+    def _opening(self) -> av.VideoFrame | None:
+        return next((picture for _, picture in self._decode("SLICE") if picture), None)
 
     def _viewer(self, first: av.VideoFrame, max_side: int | None) -> Viewer:
         """Return what turns each picture into an upright RGB image, sized like the first."""
