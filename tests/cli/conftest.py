@@ -1,3 +1,5 @@
+import re
+import shutil
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +9,7 @@ from torchspot.cli import main
 from torchspot.io.video.h264 import write_video
 
 MARKUP = "</script><img src=x onerror=alert(1)>$手[/b]"
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
 
 
 class Result(NamedTuple):
@@ -29,6 +32,56 @@ def cli(capsys):
         return Result(ended.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+
+
+@pytest.fixture
+def page(browser):
+    """A page that must neither fail nor ask for anything from outside."""
+    context, trouble = browser.new_context(), []
+    own = re.compile(r"blob:|data:|file:.*\.html|http://127\.0\.0\.1:")
+    context.on("weberror", lambda problem: trouble.append(problem.error))
+    context.on("dialog", lambda dialog: trouble.append(dialog))
+    context.on("console", lambda m: "Failed to load" in m.text or trouble.append(m.text))
+    context.on("request", lambda request: own.match(request.url) or trouble.append(request))
+    context.set_default_timeout(120_000)
+    yield context.new_page()
+    context.close()
+    assert not trouble
+
+
+@pytest.fixture(scope="session")
+def numbered():
+    """Frames that show their own numbers, as ten stripes of black or white."""
+    bits = np.arange(600)[:, None] >> np.arange(10) & 1
+    return np.tile((255 * bits).astype(np.uint8).repeat(8, 1)[:, None, :, None], (1, 48, 1, 3))
+
+
+@pytest.fixture
+def shown_number(page):
+    """Read the number of such a frame from the player's pixels, once it has settled."""
+
+    def read():
+        page.wait_for_selector("#picture[aria-busy=false]")
+        return page.evaluate("""() => {
+            const canvas = document.querySelector("#picture"), { width, height } = canvas;
+            const across = Math.min(width, (height * 80) / 48);
+            const pen = new OffscreenCanvas(width, height).getContext("2d");
+            pen.drawImage(canvas, 0, 0);
+            const x = (bit) => (width - across) / 2 + ((bit + 0.5) * across) / 10;
+            const row = pen.getImageData(0, height / 2, width, 1).data;
+            const bits = [...Array(10).keys()].filter((bit) => row[4 * Math.round(x(bit))] > 128);
+            return bits.reduce((sum, bit) => sum + 2 ** bit, 0);
+        }""")
+
+    return read
 
 
 def trained(folder, settings):

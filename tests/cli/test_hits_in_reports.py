@@ -46,7 +46,7 @@ def test_evaluate_and_report_match_instants_by_time_and_actor(cli, tables, tmp_p
     page = (tmp_path / "a.html").read_text()
     report = json.loads(re.search(r'type="application/json">(.*?)</script>', page)[1])
     assert report["levels"][report["start"]]["score"]["total"] == score["total"]
-    assert len({row["actor"] for row in report["recordings"][0]["rows"]}) == 2
+    assert len({row["actor"] for row in report["recordings"][0]["curves"]}) == 2
 
 
 def test_an_assumed_rate_and_renamed_actors_are_pointed_out(cli, tables, tmp_path):

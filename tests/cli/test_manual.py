@@ -23,8 +23,8 @@ BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
 COMMANDS = get_command(app).commands
 
-NOT_RUN = re.compile(r"^record |camera:0|DATA/|\[")
-"""Commands that need a camera or public data, and synopses."""
+NOT_RUN = re.compile(r"^record |^label |camera:0|DATA/|\[")
+"""Commands that need a camera, a user or public data, and synopses."""
 
 
 def blocks(page, *languages):

@@ -14,8 +14,8 @@ def test_bars_show_hits_misses_and_false_events_in_seconds():
         for path in bars.get_paths()
     }
     assert bars == {
-        ("true, found", 1, 2),
-        ("detected, right", 1, 2.5),
+        ("true, matched", 1, 2),
+        ("detected, matched", 1, 2.5),
         ("true, missed", 3, 4),
         ("detected, false", 5, 6),
     }

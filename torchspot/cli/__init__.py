@@ -14,6 +14,7 @@ from torchspot.cli.demo import demo
 from torchspot.cli.evaluate import evaluate
 from torchspot.cli.highlights import highlights
 from torchspot.cli.info import info
+from torchspot.cli.label import label
 from torchspot.cli.printing import note
 from torchspot.cli.record import record
 from torchspot.cli.report import report
@@ -27,6 +28,7 @@ from torchspot.errors import InputError, InputWarning
 
 COMMANDS = (
     demo,
+    label,
     record,
     train,
     spot,

@@ -37,6 +37,7 @@ def report(
     from torchspot.io.labels.reader import label_files
     from torchspot.io.live import is_live
     from torchspot.report.page import write_report
+    from torchspot.report.views import without_folders
     from torchspot.spotting import inputs_for, inspect_inputs
 
     if any(map(is_live, inputs)):
@@ -55,7 +56,7 @@ def report(
                 [*inspections.values()],
                 [truths[name] for name in inspections],
                 title=model.name,
-                notes=failures,
+                notes=[without_folders(failure, listed.files) for failure in failures],
                 iou=iou,
                 tolerance_s=tolerance,
             )

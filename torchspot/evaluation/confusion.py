@@ -1,6 +1,6 @@
 """What each true event was taken for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -56,10 +56,14 @@ def confusion(
     """
     parts = [comparison.counted() for comparison in comparisons]
     rule = matching_rule(parts, iou, tolerance_s)
-    labels = sorted({event.label for part in parts for event in (*part.truth, *part.found)})
+    return confusion_of([pair for part in parts for pair in pairs(part, rule)])
+
+
+def confusion_of(paired: Sequence[Pair]) -> Confusion:
+    """Count `pairs` by their labels."""
+    labels = sorted({event.label for pair in paired for event in (pair.true, pair.found) if event})
     counts = np.zeros((len(labels) + 1, len(labels) + 1), int)
-    for part in parts:
-        for pair in pairs(part, rule):
-            true, found = (labels.index(e.label) if e else -1 for e in (pair.true, pair.found))
-            counts[true, found] += 1
+    for pair in paired:
+        true, found = (labels.index(e.label) if e else -1 for e in (pair.true, pair.found))
+        counts[true, found] += 1
     return Confusion(labels, counts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -31,8 +32,10 @@ class Inspection:
     threshold: float
     events: dict[float, list[Event]]
     damage: DamagedRecordingError | None
+    model: Detector
+    actors: Sequence[str]
 
-    @property
+    @cached_property
     def fps(self) -> float:
         """The mean rate."""
         span = self.times[-1] - self.times[0]
@@ -40,7 +43,10 @@ class Inspection:
 
     def span_s(self, event: Event) -> tuple[float, float]:
         """Return the seconds at which an event begins and is over."""
-        start, end = np.interp([event.start_frame, event.end_frame], self.frames, self.times)
+        bounds = event.start_frame, event.end_frame
+        before, after = self.frames.searchsorted(bounds)
+        near = slice(max(0, before - 1), after + 1)  # `interp` copies all that it is given.
+        start, end = np.interp(bounds, self.frames[near], self.times[near])
         return float(start), float(end + 1 / self.fps)
 
     def compared(self, truth: Sequence[Event], threshold: float | None = None) -> Comparison:
@@ -81,7 +87,8 @@ def inspect(
         raise damage or InputError(f"{recording.name}: it has no frames. Leave it out.")
 
     read = np.concatenate(numbers), np.concatenate(times)
-    return Inspection(recording, *read, *named_curves(model, streams), threshold, events, damage)
+    (clock, curves), actors = named_curves(model, streams), streams.reader.actors or ()
+    return Inspection(recording, *read, clock, curves, threshold, events, damage, model, actors)
 
 
 def named_curves(

@@ -25,7 +25,7 @@ def scores_figure(inspection: Inspection, truth: Sequence[Event] = ()) -> Figure
         axes.axhline(inspection.threshold, color="black", linestyle=":", linewidth=1)
         axes.plot([e.end_s for e in detected], [e.confidence for e in detected], ".", color=BLUE)
         for event in true:
-            axes.axvspan(*inspection.span_s(event), color=COLOURS["true, found"], alpha=0.35)
+            axes.axvspan(*inspection.span_s(event), color=COLOURS["true, matched"], alpha=0.35)
         name = curve_name(label, actor)
         axes.set_ylabel(name, rotation=0, ha="right", va="center", **verbatim(name))
         axes.set(ylim=(-0.05, 1.1), yticks=[0, 1], xmargin=0)
@@ -48,5 +48,5 @@ def confusion_figure(matrix: Confusion) -> Figure:
         axes.text(column, row, counts[row, column], ha="center", va="center")
     axes.set_xticks(range(len(names)), names, rotation=45, ha="right", **verbatim(*names))
     axes.set_yticks(range(len(names)), names, **verbatim(*names))
-    axes.set(xlabel="Found", ylabel="True")
+    axes.set(xlabel="Detected", ylabel="True")
     return figure

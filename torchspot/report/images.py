@@ -58,3 +58,9 @@ def frames_through(first: int, last: int, count: int, fps: float) -> np.ndarray:
     """Return `count` frame numbers through a span. An instant gets half a second around it."""
     margin = 0.25 * fps * (first == last)
     return np.linspace(first - margin, last + margin, count).round().astype(int)
+
+
+def jpeg(image: np.ndarray) -> bytes:
+    """Encode an RGB or a grey image."""
+    pixels = np.atleast_3d(image)[..., ::-1]
+    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()

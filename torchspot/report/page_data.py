@@ -1,135 +1,143 @@
-"""What the HTML report shows. Every figure is computed here, and the page only draws it."""
+"""The report's figures at each threshold. They are computed here, and the page only draws them."""
 
-from base64 import b64encode
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
-from torchspot.evaluation.confusion import Pair, confusion, pairs
-from torchspot.evaluation.metrics import matching_rule, score
+from torchspot.evaluation.confusion import Pair, confusion_of, pairs
+from torchspot.evaluation.metrics import INSTANT_TOLERANCE_S, Counts, matching_rule, score
 from torchspot.events import Event
+from torchspot.layers import instant_labels
 from torchspot.pipeline.inspection import Inspection
-from torchspot.report.images import shows_images
-from torchspot.report.style import curve_name
-from torchspot.report.thumbnails import SignalSample, image_thumbnails
 
 WORST = 8
-MOST_POINTS = 20_000
+
+Key = tuple[bool, str, str | None, int, int, float | None]
 
 
-class Entry(NamedTuple):
-    """A recording in a report: its inspection, and where there are any its truth and an MP4."""
+class Listing:
+    """A recording's true events and its detections at any threshold, each once."""
 
-    inspection: Inspection
-    truth: Sequence[Event] | None = None
-    video: bytes | None = None
+    def __init__(
+        self, inspection: Inspection, truth: Sequence[Event] | None, tolerance_s: float | None
+    ) -> None:
+        self.inspection, self.truth = inspection, truth
+        true = [event for event in truth or () if not event.is_marker]
+        found = (event for own in inspection.events.values() for event in own)
+        events = {_key(event, True): event for event in true} | {_key(e, False): e for e in found}
+        self.events = [*events.values()]
+        self._places = {key: place for place, key in enumerate(events)}
+        reach_s = INSTANT_TOLERANCE_S if tolerance_s is None else tolerance_s
+        self.scores = [
+            round(self._best_score(event, reach_s) if key[0] else event.confidence or 0, 3)
+            for key, event in events.items()
+        ]
 
+    def place(self, event: Event, is_true: bool) -> int:
+        return self._places[_key(event, is_true)]
 
-def page_data(entries: Sequence[Entry], iou: float, tolerance_s: float | None) -> dict[str, Any]:
-    """Return the recordings, and their figures at each threshold, ready for JSON."""
-    first = entries[0].inspection
-    levels = [_level(entries, threshold, iou, tolerance_s) for threshold in first.events]
-    worst = [error for level in levels for error in level["misses"] + level["false"]]
-    return {
-        "start": list(first.events).index(first.threshold),
-        "levels": levels,
-        "recordings": [
-            _recording(entry, {error["frames"] for error in worst if error["recording"] == number})
-            for number, entry in enumerate(entries)
-        ],
-    }
+    def judged(self, threshold: float, paired: Sequence[Pair]) -> dict[str, Any]:
+        """Return a letter for each event, and for the wrong ones what took their place.
 
+        True events are matched (t) or missed (m). Detections are right (r), false (f) or unjudged.
+        """
+        verdicts, others = ["."] * len(self.events), {}
+        for detected in self.inspection.events[threshold]:
+            verdicts[self.place(detected, False)] = "u"
+        for true, found, right in paired:
+            for event, other, letters in ((true, found, "mt"), (found, true, "fr")):
+                if event:
+                    verdicts[place := self.place(event, letters == "mt")] = letters[right]
+                    if other and not right:
+                        others[place] = other.label
+        counts = None if self.truth is None else _counts(paired)
+        return {"verdicts": "".join(verdicts), "others": others, "counts": counts}
 
-def _level(
-    entries: Sequence[Entry], threshold: float, iou: float, tolerance_s: float | None
-) -> dict[str, Any]:
-    """Return all that depends on the threshold."""
-    parts = {
-        number: inspection.compared(truth, threshold)
-        for number, (inspection, truth, _) in enumerate(entries)
-        if truth is not None
-    }
-    result = score(parts.values(), iou=iou, tolerance_s=tolerance_s)
-    labels, counts = confusion(parts.values(), iou=iou, tolerance_s=tolerance_s)
-    rule = matching_rule([*parts.values()], iou, tolerance_s)
-    bars, misses, false = [], [], []
-    for number, (inspection, _, _) in enumerate(entries):
-        paired = []
-        if number in parts:
-            paired = pairs(parts[number], rule)
-        judged = {id(pair.found) for pair in paired}
-        marks = [(e, "unjudged") for e in inspection.events[threshold] if id(e) not in judged]
-        marks += [(p.true, "true" if p.right else "missed") for p in paired if p.true]
-        marks += [(p.found, "right" if p.right else "false") for p in paired if p.found]
-        bars.append([_bar(inspection, event) | {"kind": kind} for event, kind in marks])
-        for pair in (pair for pair in paired if not pair.right):
-            misses += [_error(number, inspection, pair, pair.true)] if pair.true else []
-            false += [_error(number, inspection, pair, pair.found)] if pair.found else []
-    return {
-        "threshold": threshold,
-        "score": result.as_dict() if parts else None,
-        "labels": labels,
-        "confusion": counts.tolist(),
-        "bars": bars,
-        "misses": sorted(misses, key=lambda error: error["score"])[:WORST],
-        "false": sorted(false, key=lambda error: -error["score"])[:WORST],
-    }
-
-
-def _bar(inspection: Inspection, event: Event) -> dict[str, Any]:
-    start, stop = (round(time, 4) for time in inspection.span_s(event))
-    shown = {"label": event.label, "actor": event.actor, "start": start, "stop": stop}
-    return shown | {"score": event.confidence and round(event.confidence, 3)}
-
-
-def _error(number: int, inspection: Inspection, pair: Pair, event: Event) -> dict[str, Any]:
-    """Describe one side of a wrong pair. A miss scores what its label reached around it."""
-    error, other = _bar(inspection, event), pair.true
-    if event is pair.true:
-        near = slice(*inspection.score_times.searchsorted([error["start"], error["stop"] + 0.2]))
+    def _best_score(self, event: Event, reach_s: float) -> float:
+        """Return the most that an event's label scored wherever a match of it could have ended."""
+        inspection = self.inspection
+        start, stop = inspection.span_s(event)
+        reach_s = max(reach_s, (stop - start) / 2) + 1 / inspection.fps
+        first = inspection.score_times.searchsorted(stop - reach_s - 1 / inspection.fps)
+        near = slice(first, inspection.score_times.searchsorted(stop + reach_s, "right"))
         reached = (
             curve[near].max(initial=0)
             for (label, actor), curve in inspection.curves.items()
             if label == event.label and (not actor or event.actor in (None, actor))
         )
-        error["score"], other = round(float(max(reached, default=0)), 3), pair.found
-    frames = event.start_frame, event.end_frame
-    return error | {"recording": number, "frames": frames, "other": other and other.label}
+        return float(max(reached, default=0))
 
 
-def _recording(entry: Entry, spans: set[tuple[int, int]]) -> dict[str, Any]:
-    inspection, truth, video = entry
-    if shows_images(inspection.recording):
-        thumbnails, signals = image_thumbnails(inspection, spans), {}
-    else:
-        sample = SignalSample(inspection, spans)
-        thumbnails, signals = sample.thumbnails(), sample.curves()
-    unknown = {e.label for e in truth or () if not e.is_marker} - {k[0] for k in inspection.curves}
-    curves = inspection.curves | {(label, None): np.empty(0) for label in sorted(unknown)}
+def labels_of(listings: Sequence[Listing]) -> list[dict[str, Any]]:
+    """Return the model's labels and then those only in the truth, with their layers and kinds."""
+    layers = {
+        label: (layer.name, kind == "instant")
+        for listing in listings
+        for layer in listing.inspection.model.layers
+        for label, kind in layer.kinds.items()
+    }
+    instants = instant_labels(listing.events for listing in listings)
+    for event in (event for listing in listings for event in listing.events):
+        layers.setdefault(event.label, (event.layer, event.label in instants))
+    return [{"name": name, "layer": a, "isInstant": b} for name, (a, b) in layers.items()]
+
+
+def level(
+    listings: Sequence[Listing], threshold: float, iou: float, tolerance_s: float | None
+) -> dict[str, Any]:
+    """Return all that depends on the threshold."""
+    parts = {
+        number: listing.inspection.compared(listing.truth, threshold)
+        for number, listing in enumerate(listings)
+        if listing.truth is not None
+    }
+    rule = matching_rule([part.counted() for part in parts.values()], iou, tolerance_s)
+    paired = [pairs(parts[n], rule) if n in parts else [] for n in range(len(listings))]
+    everything = [pair for own in paired for pair in own]
+    labels, counts = confusion_of(everything)
+    judged = [one.judged(threshold, own) for one, own in zip(listings, paired, strict=True)]
+
+    def worst(letter: str, sign: int) -> list[tuple[int, int]]:
+        wrong = (
+            (number, place)
+            for number, own in enumerate(judged)
+            for place, verdict in enumerate(own["verdicts"])
+            if verdict == letter
+        )
+        return sorted(wrong, key=lambda at: sign * listings[at[0]].scores[at[1]])[:WORST]
+
+    result = score(parts.values(), iou=iou, tolerance_s=tolerance_s)
     return {
-        "name": inspection.recording.name,
-        "start": inspection.times[0],
-        "stop": inspection.times[-1] + 1 / inspection.fps,
-        "video": video and b64encode(video).decode(),
-        "signals": [{"name": name, "points": _points(*curve)} for name, curve in signals.items()],
-        "rows": [
-            {"name": curve_name(label, actor), "label": label, "actor": actor}
-            | {"points": _points(inspection.score_times, curve)}
-            for (label, actor), curve in curves.items()
-        ],
-        "thumbnails": {f"{start},{end}": image for (start, end), image in thumbnails.items()},
+        "threshold": threshold,
+        "score": result.as_dict() if parts else None,
+        "labels": labels,
+        "confusion": counts.tolist(),
+        "recordings": judged,
+        "actors": _by_actor(everything),
+        "misses": worst("m", 1),
+        "false": worst("f", -1),
     }
 
 
-def _points(times: np.ndarray, values: np.ndarray) -> str:
-    """Return an SVG polyline in seconds and percent. A long curve is thinned, keeping its peaks."""
-    if len(values) == 0:
-        return ""
-    starts = np.arange(0, len(values), -(-len(values) // MOST_POINTS))
-    percent = np.rint(100 * np.maximum.reduceat(values, starts)).astype(int)
-    steps = np.diff(percent, prepend=-1, append=-1) != 0
-    bends = steps[:-1] | steps[1:]
-    return " ".join(
-        f"{t:.3f},{y}" for t, y in zip(times[starts][bends], percent[bends], strict=True)
-    )
+def _key(event: Event, is_true: bool) -> Key:
+    return is_true, event.label, event.actor, event.start_frame, event.end_frame, event.confidence
+
+
+def _counts(paired: Iterable[Pair]) -> dict[str, float]:
+    totals = Counter((bool(true), bool(found), right) for true, found, right in paired)
+    sums = np.array([*totals], int).reshape(-1, 3).T @ np.array([*totals.values()], int)
+    return Counts(*sums.tolist()).as_dict()
+
+
+def _by_actor(paired: Sequence[Pair]) -> list[tuple[str, dict[str, float]]]:
+    """Return each actor's counts, if the truth names actors. A wrong pair may have two."""
+    if not any(true and true.actor for true, _, _ in paired):
+        return []
+    own = defaultdict(list)
+    for true, found, right in paired:
+        for side in [Pair(true, found, True)] if right else [Pair(true, None), Pair(None, found)]:
+            if event := side.true or side.found:
+                own[event.actor or "nobody"].append(side)
+    return [(actor, _counts(own[actor])) for actor in sorted(own)]

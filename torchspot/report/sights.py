@@ -74,13 +74,8 @@ def sights(model: Detector, video: Recording, chunks: Chunks | None = None) -> I
     frontend = model.frontend
     chunks = chunks or readable(video, model.rate, frontend.max_side)
     if isinstance(frontend, PlayersFrontEnd):
-        height, width = first_image(video).shape[:2]
-        for actors, pixels in (
-            _given(video, chunks)
-            if isinstance(video, Footage)
-            else _tracked(model, frontend, video, chunks)
-        ):
-            for shares in ((pixels + 0.5) / torch.tensor([width, height])).tolist():
+        for actors, part in players_in(frontend, video, chunks, model.device):
+            for shares in part.tolist():
                 yield Sight(points=dict(zip(actors, shares, strict=True)))
         return
     state = None
@@ -88,6 +83,19 @@ def sights(model: Detector, video: Recording, chunks: Chunks | None = None) -> I
         with torch.no_grad(), model.evaluating():
             masks, state = frontend.sight(frames[None].to(model.device), times, state)
         yield from map(Sight, [None] * len(frames) if masks is None else masks[0].float().cpu())
+
+
+def players_in(
+    frontend: PlayersFrontEnd, video: Recording, chunks: Chunks, device: torch.device
+) -> Iterator[tuple[tuple[str, ...], Tensor]]:
+    """Yield the actors, and for the next frames their x and y as shares of the picture's sides."""
+    height, width = first_image(video).shape[:2]
+    for actors, pixels in (
+        _given(video, chunks)
+        if isinstance(video, Footage)
+        else _tracked(frontend, video, chunks, device)
+    ):
+        yield actors, (pixels.cpu() + 0.5) / torch.tensor([width, height])
 
 
 def _given(footage: Footage, chunks: Chunks) -> Iterator[tuple[tuple[str, ...], Tensor]]:
@@ -102,12 +110,12 @@ def _given(footage: Footage, chunks: Chunks) -> Iterator[tuple[tuple[str, ...], 
 
 
 def _tracked(
-    model: Detector, frontend: PlayersFrontEnd, video: Recording, chunks: Chunks
+    frontend: PlayersFrontEnd, video: Recording, chunks: Chunks, device: torch.device
 ) -> Iterator[tuple[tuple[str, ...], Tensor]]:
     assert frontend.view is not None
     tracker, actors = frontend.view.tracker, frontend.view.actors
     state = tracker.start(first_image(video).shape, name=video.name)
     for frames, times, numbers in chunks:
-        tracks, _ = tracker(frames.to(model.device), times, state, int(numbers[0]))
+        tracks, _ = tracker(frames.to(device), times, state, int(numbers[0]))
         yield actors, tracks.positions(actors)
     yield actors, tracker.flush(state).positions(actors)

@@ -12,9 +12,9 @@ USUAL_FONT = "DejaVu Sans"
 BLUE = "#0072b2"
 # Errors take the warm colours, so that they stand out.
 COLOURS = {
-    "true, found": "#9aa5b1",
+    "true, matched": "#9aa5b1",
     "true, missed": "#e69f00",
-    "detected, right": BLUE,
+    "detected, matched": BLUE,
     "detected, false": "#d5281b",
 }
 

@@ -29,9 +29,9 @@ def timeline_figure(
     matched = set(matches)
     kinds: dict[str, list[Event]] = {kind: [] for kind in COLOURS}
     for index, event in enumerate(part.truth):
-        kinds["true, found" if index in matched else "true, missed"].append(event)
+        kinds["true, matched" if index in matched else "true, missed"].append(event)
     for event, partner in zip(part.found, matches, strict=True):
-        kinds["detected, false" if partner is None else "detected, right"].append(event)
+        kinds["detected, false" if partner is None else "detected, matched"].append(event)
     labels = sorted({event.label for event in (*part.truth, *part.found)})
 
     figure = Figure(figsize=(12, 1.5 + 0.36 * len(labels)), layout="constrained")

@@ -26,9 +26,14 @@ PLACES = ({"start_frame", "end_frame"}, {"start_s", "end_s"}, {"frame"}, {"time_
 KEYS = {"file", "label"}.union(*PLACES)
 
 
+def is_header(keys: list[str]) -> bool:
+    """Return whether a line with these keys heads a label table."""
+    return len(KEYS & set(keys)) > 1
+
+
 def read(source: LabelSource) -> Labels:
     """Read a table. One with no `file` column is about a single recording."""
-    table = source.table(lambda keys: len(KEYS & set(keys)) > 1)
+    table = source.table(is_header)
     keys = set(table.keys)
     if not ("label" in keys and any(place <= keys for place in PLACES)):
         found = f"the columns {','.join(table.header)}" if keys else "no header of a label table"

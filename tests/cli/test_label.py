@@ -1,0 +1,253 @@
+"""`torchspot label` in a real browser, against servers that these tests start."""
+
+import http.client
+import json
+import re
+import shutil
+import socket
+from contextlib import ExitStack
+from threading import Thread
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+import torch
+
+import torchspot
+from tests.cli.conftest import MARKUP
+from tests.cli.processes import Command
+from torchspot.events import counted_frames
+from torchspot.io.options import ReadOptions
+from torchspot.io.video.h264 import write_video
+from torchspot.labelling.opening import open_session
+from torchspot.labelling.server import Server
+from torchspot.labelling.site import Site
+from torchspot.labelling.worker import Worker
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "labels.csv"
+
+
+@pytest.fixture
+def serve(out):
+    with ExitStack() as stack:
+
+        def start(*paths, model=None, tracks=None, learns=True):
+            how = ReadOptions(), {"emissions": "gaussian"}, torch.device("cpu"), model
+            session = open_session([*map(str, paths)], out, tracks, *how)
+            server = Server(Site(session, worker := Worker(session, model)))
+            if learns:
+                stack.enter_context(worker.running())
+            (thread := Thread(target=server.run)).start()
+            stack.callback(thread.join)
+            stack.callback(server.stop)
+            return server
+
+        yield start
+
+
+def visit(page, address):
+    page.goto(address)
+    page.wait_for_selector("#checked:not(:empty)")
+
+
+def press(page, keys):
+    """Press keys, and wait for what they set off. A number goes to that frame."""
+    for key in keys.split():
+        for one in ["g", *key[1:], "Enter"] if key.startswith("@") else [key]:
+            page.keyboard.press(one)
+        page.evaluate("viewer.settled()")
+
+
+def name(page, text):
+    page.keyboard.type(text)
+    press(page, "Enter")
+
+
+def rows(out):
+    events = (event for file in torchspot.read_labels(out) for event in file.events)
+    return [(e.label, e.start_frame, e.end_frame, e.actor) for e in events if not e.is_marker]
+
+
+def test_labelling_by_keys_and_by_mouse_in_two_tabs(page, serve, signals, out):
+    recording = shutil.copy(signals / "ann.csv", out.with_name("<b>ann&.csv"))
+    visit(page, address := serve(recording, signals / "bob.csv", learns=False).address)
+    assert not out.exists()
+    press(page, "@40 i @69 o")
+    name(page, MARKUP)
+    assert rows(out) == [(MARKUP, 40, 69, None)]
+    press(page, "ArrowRight ArrowRight e Shift+S Shift+ArrowLeft s a")
+    name(page, "Ann")
+    press(page, "@100 m")
+    name(page, "tap")
+    assert rows(out) == [(MARKUP, 30, 71, "Ann"), ("tap", 100, 100, "Ann")]
+    press(page, "1")
+    assert "are intervals" in page.inner_text("#toast")
+    press(page, "Delete")
+    assert len(rows(out)) == 1
+    press(page, "Control+z")
+    assert len(rows(out)) == 2
+
+    visit(other := page.context.new_page(), address)
+    box, lane = other.locator("#lanes").bounding_box(), other.locator("#names > div").nth(3)
+    y = lane.bounding_box()["y"] + 11
+    for start, end in ((200, 229), (229, 240)):  # A new interval, and then its end.
+        other.mouse.move(box["x"] + (start + 0.6) * box["width"] / 520, y)
+        other.mouse.down()
+        other.mouse.move(box["x"] + (end + 0.6) * box["width"] / 520, y, steps=2)
+        other.mouse.up()
+        other.evaluate("viewer.settled()")
+    assert rows(out)[2][:3] == (MARKUP, 200, 240)
+    page.wait_for_selector("#labels button:first-child small:text-is('2')")
+    press(page, "@300 i @399 c")
+    (file,) = torchspot.read_labels(out)
+    assert counted_frames(file.events, 520).sum() == 42 + 11 + 41 + 100
+    assert page.locator("#recording option").first.inner_text() == "<b>ann&.csv (37%)"
+    assert page.locator("img, b").count() == 0
+
+
+def test_suggestions_come_up_and_a_model_is_saved(page, serve, signals, out):
+    visit(page, serve(signals / "ann.csv", signals / "bob.csv").address)
+    press(page, "@40 i @69 o")
+    name(page, "push")
+    page.select_option("#order", "time")
+    page.wait_for_selector("#review:has-text('suggestions')")
+    press(page, "q y x k y")
+    assert [(start - 40) / 160 for _, start, _, _ in rows(out)] == pytest.approx(
+        [0, 1, 1], abs=0.05
+    )
+    ann, bob = (counted_frames(file.events, 520) for file in torchspot.read_labels(out))
+    assert ann[365:385].all() and not bob[45:65].any()
+    assert page.input_value("#recording") == "1"
+    page.go_back()
+    page.wait_for_selector("#recording option[value='0']:checked", state="attached")
+    assert page.evaluate("viewer.number") == 0
+
+    (earlier := out.with_suffix(".safetensors")).write_text("earlier")
+    page.click("#save")
+    page.wait_for_selector("#saved:has-text('labels-2.safetensors')")
+    model = torchspot.load(out.with_name("labels-2.safetensors"))
+    assert model.labels == ("push",) and earlier.read_text() == "earlier"
+    assert page.locator("#notes li").count() == 0
+
+
+def test_a_models_events_are_reviewed_and_corrected(page, serve, signals, out):
+    model, recording = torchspot.load(signals / "model.safetensors"), signals / "faint.csv"
+    first, second, *_ = model.spot(torchspot.open_recording(recording))
+    visit(page, serve(recording, model=model).address)
+    page.wait_for_selector("#strip.asking")
+    press(page, "y n")
+    name(page, "other")
+    press(page, "@155 e Enter")
+    assert rows(out) == [
+        (first.label, first.start_frame, first.end_frame, None),
+        ("other", second.start_frame, 155, None),
+    ]
+
+
+def test_the_frame_after_a_jump_is_exact_in_a_format_for_no_browser(
+    page, serve, numbered, shown_number, tmp_path
+):
+    write_video(tmp_path / "a.avi", [numbered], 30)
+    visit(page, serve(tmp_path / "a.avi", learns=False).address)
+    for keys, frame in (("@577", 577), ("ArrowLeft ArrowLeft", 575), ("@0:10", 300), ("End", 599)):
+        press(page, keys)
+        assert shown_number() == frame
+    page.go_back()
+    page.wait_for_selector("#picture[data-frame='575']")
+    assert shown_number() == 575
+    page.reload()
+    page.wait_for_selector("#picture[data-frame='575']")
+    press(page, "Space")
+    page.wait_for_selector("#picture[data-frame='599']")
+    assert shown_number() == 599
+
+
+def test_a_click_on_a_player_names_who_hits(page, serve, numbered, out):
+    write_video(video := out.with_name("match.mp4"), [numbered[:50]], 25)
+    places = "".join(f"{n},ann,19.5,23.5\n{n},bob,59.5,23.5\n" for n in range(50))
+    (tracks := out.with_name("tracks.csv")).write_text("frame,actor,x,y\n" + places)
+    visit(page, serve(video, tracks=tracks).address)
+    page.wait_for_selector("#task:text-is('All is saved')")
+    press(page, "@20 m")
+    name(page, "hit")
+    assert not out.exists() and "click" in page.inner_text("#toast")
+    box = page.locator("#picture").bounding_box()
+    right = box["width"] / 2 + min(box["width"], box["height"] * 80 / 48) / 4
+    page.click("#picture", position={"x": right, "y": box["height"] / 2})
+    page.evaluate("viewer.settled()")
+    assert rows(out) == [("hit", 20, 20, "bob")]
+    assert torchspot.read_labels(out)[0].tracks == tracks
+
+
+def test_a_killed_server_loses_nothing(page, signals, out):
+    def address(command):
+        command.wait_for("Ctrl-C")
+        return re.search(r"http://\S+", command.shown.decode())[0]
+
+    arguments = "label", signals / "ann.csv", "--out", out, "--no-browser"
+    with Command(*arguments) as command:
+        visit(page, address(command))
+        press(page, "@40 i @69 o")
+        name(page, "push")
+        command.end("SIGKILL")
+        command.status()
+    press(page, "Delete")
+    assert "does not answer" in page.inner_text("#toast")
+    with Command(*arguments) as command:
+        visit(page, address(command))
+        press(page, "@40 ArrowDown")
+        assert page.input_value("#name") == "push" and "40 to 69" in page.inner_text("#bounds")
+        command.end("SIGINT")
+        assert command.status() == 0
+    assert rows(out) == [("push", 40, 69, None)]
+
+
+def test_the_server_answers_only_its_own_page(serve, signals, out):
+    server = serve(signals / "ann.csv", learns=False)
+    address, ticket = urlsplit(server.address), urlsplit(server.launch_address).path
+    mark = json.dumps({"do": "mark", "event": {"label": "x", "start": 1, "end": 5}})
+
+    def status(path, body=None, **headers):
+        connection = http.client.HTTPConnection(address.hostname, address.port)
+        connection.request("POST" if body else "GET", path, body, headers)
+        return connection.getresponse().status
+
+    own = address.path
+    assert server._socket.getsockname()[0] == "127.0.0.1"
+    assert status(own) == status(f"{own}0/signals/0/9") == 200
+    assert [status(ticket), status(ticket)] == [303, 403]
+    for path in ("/", "/0/state", own[:-2] + "/", "/%C3%A9/"):
+        assert status(path) == status(f"{path}command", mark) == 403
+    for headers in ({"Host": "example.org"}, {"Origin": "http://example.org"}, {"Origin": "null"}):
+        assert status(own, **headers) == status(f"{own}command", mark, **headers) == 403
+    for path in ("1/recording", "0/signals/600/700", "0/pictures/0/9", "ann.csv", "../ann.csv"):
+        assert status(own + path) == 404
+    assert status(f"{own}command", mark.replace("1", "-1")) == 400
+    assert not out.exists()
+    assert status(f"{own}command", mark, Origin=f"http://{address.netloc}") == 200
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("ann.csv --out ann.csv", "also an input"),
+        ("ann.csv --out bob.csv", "label table"),
+        ("ann.csv --out a.eaf", "convert"),
+        ("absent.csv --out new.csv", "absent.csv"),
+        ("- --out new.csv", "live source"),
+        ("untimed.npy --out new.csv", "--fps"),
+        ("ann.csv --out new.csv --features nothing", "no front end"),
+        ("ann.csv --out new.csv --port {port}", "in use"),
+    ],
+)
+def test_a_mistake_changes_no_file(cli, signals, tmp_path, monkeypatch, arguments, cause):
+    monkeypatch.chdir(folder := shutil.copytree(signals, tmp_path / "files"))
+    np.save("untimed.npy", np.zeros((50, 2)))
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        arguments = arguments.format(port=taken.getsockname()[1])
+        assert cli("label", *arguments.split(), "--no-browser").refused(cause)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
