@@ -132,7 +132,7 @@ def test_shapes_are_found_anywhere_at_any_size_also_after_loading(tmp_path):
 
 
 def test_a_network_finds_shapes_faster_and_slower_than_its_examples():
-    settings = toys.SETTINGS["neural"] | {"features": "path", "training_steps": 150}
+    settings = toys.SETTINGS["neural"] | {"features": "path", "training_steps": 60}
     spotter = GestureSpotter(FPS, **settings).fit([TRAINING], [LABELS])
     for speed in (0.6, 2):
         path, truth = drawing([*HEADINGS] * 2, seed=2, speed=speed)

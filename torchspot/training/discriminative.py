@@ -135,7 +135,8 @@ def fit_custom(
 
 def _training_steps(examples: Examples, factor: float = 1) -> int:
     usual = min(LEAST_STEPS + STEPS_AN_EXAMPLE * sum(examples.counts.values()), MOST_STEPS)
-    return examples.settings.training_steps or round(factor * usual)
+    # A wider range of speeds is that much more to learn.
+    return examples.settings.training_steps or round(factor * usual * examples.frontend.speed_range)
 
 
 def _look_ahead(examples: Examples) -> int:
