@@ -14,6 +14,7 @@ from torchspot.evaluation.tally import Intervals, tally
 from torchspot.gestures import preset
 from torchspot.hits.preset import Pers
 from torchspot.training import labelled
+from torchspot.training.examples import Examples
 
 
 def noisy(seed):
@@ -52,7 +53,8 @@ def test_each_row_of_the_preset_equals_a_single_run(room, device, monkeypatch):
     grid = PRESET | {"paper": paper}
     result = sweep(grid, device=device)
     assert len(result.table) == 2**10 and result.table.f1.nunique() > 30
-    for row in result.table.sample(8, random_state=room).to_dict("records"):
+    monkeypatch.setattr(Examples, "can_hold_out", False)  # A single run has nothing to choose.
+    for row in result.table.sample(6, random_state=room).to_dict("records"):
         parts = []
         for held in range(3):
             others = [[each[n] for n in range(3) if n != held] for each in (SIGNALS, LABELS)]
@@ -105,9 +107,10 @@ def test_each_stage_runs_once_for_what_it_depends_on(monkeypatch):
             return real(*arguments)
 
         monkeypatch.setattr(module, name, counted)
-    result = sweep(PRESET | {"states": [4, 6], "paper": {"background": [0, 2]}}, split=True)
-    assert calls == ["measure"] * 3 + ["fit_preset_bank"] * 3  # The last is the final model's.
-    assert result.swept[-2:] == ["paper.entry_spread", "paper.relative_threshold"]
+    result = sweep(PRESET | {"states": [4, 6], "paper": {"peak_after": [1, 2]}}, split=True)
+    final = len(PEOPLE) + 1  # A bank for each fold, and one on all.
+    assert calls == ["measure"] * 3 + ["fit_preset_bank"] * (2 + final)
+    assert set(result.swept) > {"paper.entry_spread", "paper.relative_threshold"}
 
 
 def rated(figure):

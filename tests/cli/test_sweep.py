@@ -50,7 +50,7 @@ def on_two_ranks(*arguments):
 
 def test_the_best_settings_train_the_best_model_again(cli, arguments, signals, tmp_path):
     result = cli(*arguments, "--out", tmp_path, "--test", signals / "truth.csv")
-    assert result.status == 0 and "best of 42 settings" in result.out and "truth.csv" in result.out
+    assert result.status == 0 and "best of 222 settings" in result.out and "truth.csv" in result.out
     table = pd.read_csv(tmp_path / "table.csv")
     assert set(table["paper.smoothing_before"]) == {0, 5} and table.f1.max() > 0.9
     for plot in ("parameters", "detection"):

@@ -63,7 +63,7 @@ def test_cut_clips_alone(kind):
     clips = [TRAINING[event.start_frame : event.end_frame + 1] for event in LABELS]
     spotter = fit(clips, [[Event(e.label, 0, e.length - 1)] for e in LABELS], kind)
     assert [event.label for event in spotter.spot(SIGNAL)] == list("abba")
-    assert spotter.summary.validation == ("none" if kind == "N2" else "spliced")
+    assert spotter.summary.validation == "spliced"
 
 
 def test_one_example_of_each_class_promises_nothing():

@@ -124,7 +124,11 @@ class _PaperDecoding(Decoding):
 
     def push(self, scores: Scores) -> list[Detections]:
         output = self._decoder.advance(self._topology, scores, self._state)
-        self._state = output.state
+        self._state = state = output.state
+        if state is not None and self._decoder.normalisation == "N1":
+            # No path enters N1 later, so where none is left, as at a join, the stream starts anew.
+            alive = state.scores.flatten(1).amax(1) > -math.inf
+            self._state = state._replace(ages=state.ages * alive[:, None, None])
         self._ages.append(output.ages.transpose(0, 1).cpu().numpy())
         return [self._detections(*picker.push(output.scores)) for picker in self._pickers]
 

@@ -13,6 +13,7 @@ from torchspot.hmm.contextual import ContextualEmissions, Scored
 from torchspot.hmm.emissions import GaussianEmissions, GenerativeEmissions, SemiContinuousEmissions
 from torchspot.hmm.gaussians import GaussianMixture
 from torchspot.hmm.neural import NeuralEmissions
+from torchspot.hmm.relative import RelativeEmissions
 from torchspot.hmm.sequence import sequence_log_probability
 from torchspot.ops.devices import upload
 from torchspot.ops.ragged import hold_last_frame, pad_clips
@@ -38,6 +39,7 @@ class HMMBank(nn.Module):
             `(batch, time, models, states)`, where `states` is the largest count. A module that
             looks at neighbouring frames is wrapped in `Windowed`.
         prototypes: the size of the semi-continuous codebook.
+        relative: whether semi-continuous states are scored against that codebook.
         background: the components of a Gaussian mixture against which every state is scored.
             With none, a score of zero stands for the background.
 
@@ -62,6 +64,7 @@ class HMMBank(nn.Module):
         *,
         prototypes: int = 256,
         background: int = 0,
+        relative: bool = False,
     ) -> None:
         super().__init__()
         counts = [states] * len(labels) if isinstance(states, int) else [*map(index, states)]
@@ -82,7 +85,8 @@ class HMMBank(nn.Module):
         elif emissions == "gaussian":
             self.emissions = GaussianEmissions(*shape, features)
         elif emissions == "semicontinuous":
-            self.emissions = SemiContinuousEmissions(*shape, features, prototypes)
+            family = RelativeEmissions if relative else SemiContinuousEmissions
+            self.emissions = family(*shape, features, prototypes)
         elif emissions == "neural":
             self.emissions = NeuralEmissions(counts, features, cues=False)
         else:
@@ -231,6 +235,7 @@ class HMMBank(nn.Module):
         }
         if isinstance(self.emissions, SemiContinuousEmissions):
             prototypes = len(self.emissions.codebook.means)
+            config |= {"relative": True} if isinstance(self.emissions, RelativeEmissions) else {}
             return config | {"emissions": "semicontinuous", "prototypes": prototypes}
         if isinstance(self.emissions, GaussianEmissions):
             return config | {"emissions": "gaussian"}

@@ -73,27 +73,46 @@ class GaussianMixture(Gaussians):
 
     @torch.no_grad()
     def fit(
-        self, frames: Tensor, floor: Tensor, generator: torch.Generator, iterations: int = 10
+        self,
+        frames: Tensor,
+        floor: Tensor,
+        generator: torch.Generator,
+        iterations: int = 10,
+        seeds: Tensor | None = None,
     ) -> None:
-        """Fit to `(frames, features)` by EM. No variance falls below `floor`, `(features,)`."""
-        components = len(self.means)
+        """Fit to `(frames, features)` by EM. No variance falls below `floor`, `(features,)`.
+
+        The means start at `seeds`, or else at frames that are drawn.
+        """
+        components, features = self.means.shape
         order = torch.randperm(len(frames), generator=generator).to(frames.device)
         frames = frames[order[: max(SAMPLED_FRAMES, FRAMES_A_COMPONENT * components)]]
-        centre = frames.mean(0)
-        spread = frames.var(0, correction=0).maximum(floor)
-        seeds = torch.arange(components, device=frames.device) % len(frames)
-        self.assign(frames[seeds], spread.expand_as(self.means), centre)
-        self.weight_logits.zero_()
+        self.centre.copy_(centre := frames.mean(0))
         powers = self.powers(frames)
+        overall = powers[:, :-1].mean(0, keepdim=True).tensor_split([features], 1)
+        spread = self.floored(self.spreads(*overall), floor)
+        if seeds is None:
+            seeds = frames[torch.arange(components, device=frames.device) % len(frames)]
+        self.assign(seeds, spread.expand(components, *spread.shape[1:]), centre)
+        self.weight_logits.zero_()
         for _ in range(iterations):
             shares, _ = relative_densities(powers, self.weighted())
             sums = exact_product((shares / shares.sum(-1, keepdim=True)).T, powers.T)
             counts = sums[:, -1:]
-            means, squares = (sums[:, :-1] / counts.clamp_min(LEAST_COUNT)).chunk(2, -1)
+            moments = (sums[:, :-1] / counts.clamp_min(LEAST_COUNT)).tensor_split([features], 1)
             # One imagined frame of the overall spread keeps a thinly used component wide.
-            variances = (counts * (squares - means.square()) + spread) / (counts + 1)
-            self.assign(means + centre, variances.maximum(floor), centre)
+            own, shape = self.spreads(*moments), (-1, *[1] * (spread.ndim - 1))
+            variances = own + (spread - own) / (counts.view(shape) + 1)
+            self.assign(moments[0] + centre, self.floored(variances, floor), centre)
             self.weight_logits.copy_((counts[:, 0] + 1).log())
+
+    def spreads(self, means: Tensor, seconds: Tensor) -> Tensor:
+        """Return each component's variances, from the means of its `powers` of either order."""
+        return seconds - means.square()
+
+    def floored(self, spreads: Tensor, floor: Tensor) -> Tensor:
+        """Return variances that are at least `floor`."""
+        return spreads.maximum(floor)
 
 
 def relative_densities(powers: Tensor, coefficients: Tensor) -> tuple[Tensor, Tensor]:

@@ -55,7 +55,6 @@ class Labelled:
         self._origins = [(firsts[n], subjects[firsts[n]]) for n in kept]
         self.fps, self.device = fps, device
         self.channels = channels or next((r.value_names for r in every if r.channels), None)
-        self.banks: dict[str, dict[int, Any]] = {}  # Of each fold, for sweeps to share.
         self._frontends: dict[str, tuple[dict[str, Any], FrontEnd]] = {}
         self._opened: dict[FrontEnd, list[_Opened]] = {}
         self._measured: dict[FrontEnd, list[Measurements]] = {}
