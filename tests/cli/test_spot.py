@@ -157,7 +157,7 @@ def test_a_folder_stands_for_its_signals_and_not_for_what_lies_beside_them(cli, 
     (tmp_path / "day 2.csv").write_text("label,start_s,end_s\npush,1,2\n")
     (tmp_path / "older").mkdir()
     for name in ("README.txt", "session.mp4", "setup.png", "._day 2.csv"):
-        (tmp_path / name).write_text("Recorded on 3 May.")
+        (tmp_path / name).write_text("Recorded on 2024-05-03.")
     expected = {"day 2.txt": 6, "day 10.CSV": 6, "plain.tsv": 6, "still.npy": 0}
     for _ in range(2):  # The second time, the events lie there too.
         found, notes = spotted(cli, model, tmp_path, "--fps", 50)

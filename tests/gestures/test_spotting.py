@@ -105,6 +105,14 @@ def test_frames_after_a_long_gap_keep_their_numbers_and_times(kind):
     assert events[2].end_s == events[2].end_frame / FPS
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_channel_of_only_one_recording_is_left_out_in_any_order(order):
+    wider = ArrayRecording(torch.cat([TRAINING + 0.01, TRAINING[:, :1]], 1), channels="xyzb")
+    spotter = fit([wider, ArrayRecording(TRAINING, channels="xyz")][::order], [LABELS] * 2)
+    assert spotter.channels == ("x", "y", "z")
+    assert any("have b: left out" in note for note in spotter.summary.notes)
+
+
 def test_channels_are_matched_by_name():
     spotter = fit([ArrayRecording(TRAINING, channels="xyz")], [LABELS])
     shuffled = ArrayRecording(SIGNAL[:, [2, 0, 0, 1]], channels=["Z", "extra", "x", "y"])

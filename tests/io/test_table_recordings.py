@@ -1,6 +1,7 @@
 import io
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,7 +14,8 @@ from torchspot.io.live import RowRecording
 from torchspot.io.options import ReadOptions
 from torchspot.io.recordings import open_recording
 from torchspot.io.tables import readings
-from torchspot.io.tables.columns import Columns
+from torchspot.io.tables.cells import number
+from torchspot.io.tables.readings import Readings
 from torchspot.io.tables.table import Table
 
 
@@ -57,19 +59,22 @@ def test_columns_agree_with_rows(rows, delimiter):
             return str(error)
 
     def by_row(table):
-        return [(row.number, table.number(row, 1)) for row in table.rows()]
+        return [(row.number, table.value(row, 1)) for row in table.rows()]
 
     def by_column(table):
-        columns = Columns(table)
-        return list(zip(columns.row_numbers.tolist(), columns.numbers(1).tolist(), strict=True))
+        columns = Readings.exact(table, {1: number}, ())
+        return list(zip(columns.rows.tolist(), columns.numbers[1].tolist(), strict=True))
 
     assert outcome(by_column) == outcome(by_row)
 
 
 @pytest.mark.parametrize(("delimiter", "decimal"), [(",", "."), (";", ","), ("\t", ".")])
 def test_plain_cells_are_not_parsed_in_python(table, tmp_path, monkeypatch, delimiter, decimal):
-    for rule in ("number", "seconds", "frame"):
-        monkeypatch.setattr(Table, rule, lambda *_: pytest.fail("parsed a cell in Python"))
+    def apply(self, rule, text):
+        assert text in ("a.csv", "x"), "parsed a number in Python"
+        return rule(text)
+
+    monkeypatch.setattr(Table, "apply", apply)
     rows = "".join(f"{i}.5;{i};{'NaN' if i % 7 else ''};a.csv;x;\r\n\r\n" for i in range(200))
     rows = rows.replace(";", delimiter).replace(".5", f"{decimal}5")
     assert len(table(delimiter.join(["time_s", "a", "b", "c", "d\n"]) + rows).frames) == 200
@@ -121,6 +126,27 @@ def test_deeplabcut_with_several_animals(table):
     poses = table(POSE.replace("\n", "\nindividuals,m,m,m,f,f,f\n", 1) + "0,1,2,1,3,4,1")
     assert poses.actors == ("m", "f")
     assert_array_equal(poses.frames, [[[[1, 2], [nan, nan]], [[nan, nan], [3, 4]]]])
+
+
+@pytest.mark.parametrize("animals", [["m"], ["m", "f"]])
+@pytest.mark.parametrize("save", ["with no index", "with no scorer", "moved", "with two indexes"])
+def test_deeplabcut_saved_again(table, animals, save):
+    levels = {"scorer": ["n"], "individuals": animals, "bodyparts": ["nose", "tail"]}
+    levels["coords"] = ["x", "y", "likelihood"]
+    values = np.random.default_rng(0).uniform(0.7, 1, (5, len(animals), 2, 3)).round(3)
+    columns = pd.MultiIndex.from_product([*levels.values()], names=[*levels])
+    columns = columns if len(animals) > 1 else columns.droplevel(1)
+    sheet = pd.DataFrame(values.reshape(5, -1), columns=columns)
+    flat = pd.read_csv(io.StringIO(sheet.to_csv()))
+    text = {
+        "with no index": sheet.to_csv(index=False),
+        "with no scorer": sheet.droplevel(0, axis=1).to_csv(),
+        "moved": flat[[*flat.columns[1:], "scorer"]].to_csv(index=False),
+        "with two indexes": flat.to_csv(),
+    }[save]
+    poses = table(text)
+    assert (poses.points, poses.actors) == (("nose", "tail"), ("m", "f") if animals[1:] else None)
+    assert_allclose(poses.frames, values[..., :2].squeeze(), atol=1e-6)
 
 
 def test_deeplabcuts_landmarks_are_no_animal(table):

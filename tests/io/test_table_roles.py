@@ -11,6 +11,8 @@ from torchspot.errors import InputError, InputWarning
 from torchspot.io.live import RowRecording
 from torchspot.io.options import ReadOptions
 from torchspot.io.recordings import open_recording
+from torchspot.recording import ArrayRecording
+from torchspot.tracking.footage import Footage
 
 NOISE = np.random.default_rng(0).normal(size=(200, 2)).round(4)
 SECONDS = np.arange(200) / 50
@@ -166,6 +168,84 @@ def test_sleap_tracks_are_actors_and_unseen_frames_keep_their_place(file):
     assert_array_equal(pose.frames[..., 0, 0], [[nan, nan], [5, 1], [nan, nan], [nan, 2]])
 
 
+def test_tracks_that_never_meet_are_actors(file):
+    tracks = np.repeat(["m", "f"], 100)
+    pair = file(text_of(track=tracks, frame_idx=range(200), x=NOISE[:, 0], y=NOISE[:, 1]))
+    assert pair.actors == ("f", "m")
+    assert_array_equal(np.isnan(pair.frames[..., 0]), np.c_[tracks == "m", tracks == "f"])
+
+
+def test_sensors_that_take_turns_share_their_frames(file):
+    stamps = (SECONDS[:, None] + [0, 0.003]).ravel().round(3)
+    pair = file(text_of(time_s=stamps, device=["l", "r"] * 200, a=NOISE.ravel()))
+    assert_allclose(pair.frames[..., 0], NOISE, atol=1e-6)
+    assert_allclose(pair.times, SECONDS)
+
+
+@pytest.mark.parametrize(
+    "totals", ["Total,19900,1,2\n", "Total,,1,2\nMean,100,0,0\n", ",,\n,,600,\n"]
+)
+@pytest.mark.parametrize("tracks", ["m", "mf"])
+def test_totals_are_no_frame_and_no_actor(file, totals, tracks):
+    frames = np.arange(200) // len(tracks)
+    text = text_of(track=[*tracks * 200][:200], frame_idx=frames, a=[2, 4] * 100, b=NOISE[:, 0])
+    with pytest.warns(InputWarning, match="row 20[23]: sums up the rows above"):
+        summed = file(text + totals)
+    assert summed.actors == file(text).actors
+    assert_array_equal(summed.frames, file(text).frames)
+
+
+@pytest.mark.parametrize("clock", [{}, {"time_s": SECONDS + 1e5}])
+def test_frames_before_a_late_first_row_are_not_held(file, clock):
+    text = text_of(frame=5_000_000 + np.arange(200), **clock, a=NOISE[:, 0], b=NOISE[:, 1])
+    late = file(text, fps=50).with_channels(["b"])
+    [(frames, times, first)] = late.chunks()
+    assert (first, late.frame_count()) == (5_000_000, 5_000_200)
+    assert_allclose(frames, NOISE[:, 1:], atol=1e-6)
+    assert_allclose(times, SECONDS + 1e5)
+
+
+def test_late_tracks_stay_with_their_videos_frames(file):
+    tracks = file("frame,actor,x,y\n20000,a,1,2\n20001,a,3,4\n", fps=50)
+    video = ArrayRecording(np.zeros((20_002, 1, 1, 3), np.uint8), kind="video")
+    positions = Footage(video, tracks).positions()
+    assert_array_equal(positions.frames[19_999:, 0], [[nan, nan], [1, 2], [3, 4]])
+    assert_allclose(positions.times, np.arange(20_002) / 50)
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#WERT!", "ovf"])
+def test_an_error_in_the_first_cell_is_a_missing_value(either, error):
+    with pytest.warns(InputWarning, match="row 1: .* missing"):
+        frames, _ = read(either(f"{error},1\n5,2\n4,1\n"))
+    assert_array_equal(frames, [[nan, 1], [5, 2], [4, 1]])
+
+
+def test_shared_stamps_of_any_name_are_no_channel(file):
+    assert file(text_of(rtc=np.arange(200) // 4 * 77, a=NOISE[:, 0])).channels == ("a",)
+
+
+@pytest.mark.parametrize(
+    "clock",
+    [
+        {"Time (min)": SECONDS / 60},
+        {"": [f"0 days 00:00:{seconds:09.6f}" for seconds in SECONDS]},
+        {"time": [f"2024-3-1 9:5:{n // 50}:{n % 50 * 20}" for n in range(200)]},
+    ],
+)
+def test_minutes_durations_and_milliseconds_without_zeros(file, clock):
+    assert_allclose(file(text_of(**clock, a=NOISE[:, 0])).times, SECONDS, atol=1e-6)
+
+
+@pytest.mark.parametrize("cell", ["01.03.2024", "10080.1.13"])
+def test_a_date_or_a_version_is_no_number_with_thousands(file, cell):
+    assert file(text_of(a=NOISE[:, 0], b=[cell] * 200)).channels == ("a",)
+
+
+def test_shuffled_rows_are_refused(file):
+    with pytest.raises(InputError, match="Sort the rows by time"):
+        file(text_of(time=np.random.default_rng(0).permutation(SECONDS), a=NOISE[:, 0]), fps=50)
+
+
 def test_an_actors_letter_case_does_not_matter(file):
     assert file("frame,actor,x,y\n0,Ann,1,2\n1,ANN,3,4\n").actors == ("Ann",)
 
@@ -185,7 +265,9 @@ def test_rows_stamped_on_arrival_are_spread_evenly(either):
 
 
 @pytest.mark.filterwarnings("ignore::torchspot.errors.InputWarning")
-@pytest.mark.parametrize("change", [{90: 1.78}, {90: 1.82, 91: 1.8}, {90: 0}, {90: 999}])
+@pytest.mark.parametrize(
+    "change", [{90: 1.78}, {90: 1.82, 91: 1.8}, {90: 0}, {90: 999}, {199: 999}]
+)
 def test_one_wrong_time_moves_no_other_row(either, change):
     stamps = [change.get(row, seconds) for row, seconds in enumerate(SECONDS)]
     frames, times = read(either(text_of(time_s=stamps, a=NOISE[:, 0])))

@@ -8,6 +8,7 @@ from torchspot.errors import InputError, warn
 from torchspot.io.labels.formats import recognise
 from torchspot.io.options import ReadOptions
 from torchspot.io.paths import ARRAYS, IMAGES, RECORDINGS, TABLES, VIDEOS, entries, read_start
+from torchspot.io.tables.head import holds_values
 from torchspot.io.tables.table import open_table
 
 LEAST_FRAMES = 10
@@ -66,8 +67,9 @@ def _is_recording(path: Path, images: bool) -> bool:
         inside = entries(path) if images else []
         return _is_frames(inside, sum(one.suffix.lower() in VIDEOS for one in inside))
     if suffix == ".txt" and not images:  # It may be notes.
-        start = read_start(path)
-        return len(re.findall(rb"\d", start)) > len(re.findall(rb"[A-Za-z]", start)) / 2
+        start = read_start(path).decode("utf-8-sig", "replace")
+        has_digits = len(re.findall(r"\d", start)) > len(re.findall("[A-Za-z]", start)) / 2
+        return has_digits and any(map(holds_values, start.splitlines()))
     return suffix in ARRAYS | (VIDEOS if images else TABLES)
 
 

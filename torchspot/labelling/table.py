@@ -23,8 +23,7 @@ from torchspot.io.labels.source import LabelSource
 from torchspot.io.labels.timeline import ROUNDING_S, Timeline
 from torchspot.io.labels.types import LabelledFile
 from torchspot.io.options import ReadOptions
-from torchspot.io.tables.cells import column_key, escaped
-from torchspot.io.tables.head import split
+from torchspot.io.tables.cells import column_key, escaped, split
 
 DELIMITERS = {".csv": ",", ".tsv": "\t"}
 UNDOS = 200

@@ -58,10 +58,13 @@ class Footage(RecordingView):
             raise InputError(f"{given.name} has no rows. Give the tracks of {self.name}.")
         points = torch.cat([chunk.frames for chunk in chunks]).float()
         checked_points(points, given.name)
-        rows, frames = len(points), self.frame_count()
+        first = chunks[0].first_frame
+        rows, frames = first + len(points), self.frame_count()
         clock = _clock(self.video, max(rows, frames or 0))
         timed = [chunk.times for chunk in chunks if chunk.times is not None]
         times = np.concatenate(timed) if timed else None
+        if first and times is not None:
+            times = np.append(np.linspace(0, times[0], first, endpoint=False), times)
         if clock is not None and times is not None:
             own, video = times[-1] - times[0], clock[rows - 1] - clock[0]
             if abs(own - video) > max(DRIFT_S, DRIFT * video):
@@ -81,7 +84,7 @@ class Footage(RecordingView):
             )
         times = times if clock is None else clock[:rows]
         return ArrayRecording(
-            points,
+            torch.cat([points.new_full((first, *points.shape[1:]), torch.nan), points]),
             times=times,
             name=given.name,
             channels=given.channels and channels,

@@ -1,5 +1,6 @@
 """A user's recordings and labels, checked, and read at most once by each front end."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -27,7 +28,7 @@ class _Opened(NamedTuple):
 class Labelled:
     """Recordings with the events and the subject of each. `fps` times those with no time.
 
-    `channels` default to the first names in a recording. A copy with the same labels is left out.
+    `channels` default to those of most recordings. A copy with the same labels is left out.
     """
 
     def __init__(
@@ -54,7 +55,7 @@ class Labelled:
         self.recordings, self.labels = [every[n] for n in kept], [labels[n] for n in kept]
         self._origins = [(firsts[n], subjects[firsts[n]]) for n in kept]
         self.fps, self.device = fps, device
-        self.channels = channels or next((r.value_names for r in every if r.channels), None)
+        self.channels = channels or self._usual_channels()
         self._frontends: dict[str, tuple[dict[str, Any], FrontEnd]] = {}
         self._opened: dict[FrontEnd, list[_Opened]] = {}
         self._measured: dict[FrontEnd, list[Measurements]] = {}
@@ -95,6 +96,19 @@ class Labelled:
                 if len((measured := measure(*one, self.rate, self.fps, progress)).frames)
             ]
         return self._measured[frontend]
+
+    def _usual_channels(self) -> tuple[str, ...] | None:
+        """Return the names that most recordings have, or at a tie the fewest. Note any others."""
+        named = [(one.name, names) for one in self.recordings if (names := one.value_names)]
+        sets = [frozenset(map(str.casefold, names)) for _, names in named]
+        if not (counts := Counter(sets)):
+            return None
+        usual = max(counts, key=lambda names: (counts[names], -len(names)))
+        for file, names in named:
+            if others := ", ".join(name for name in names if name.casefold() not in usual):
+                self.notes.append(f"Only some recordings, such as {file}, have {others}: left out.")
+                break
+        return named[sets.index(usual)][1]
 
     def _open(self, frontend: FrontEnd) -> list[_Opened]:
         """Check every recording against its labels before the long work of reading any."""

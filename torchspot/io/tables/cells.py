@@ -1,11 +1,51 @@
-"""The text of a table's cells: names, clock times, missing values and formulas."""
+"""The text of a table's cells: names, numbers, times, missing values and formulas."""
 
+import csv
+import math
 import re
 import unicodedata
+from collections.abc import Callable
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:[.,]\d+)?)")
 FORMULA = re.compile(r"'*[=+\-@\s]")
+
+Rule = Callable[[str], float]
+"""Reads a cell, or raises a `ValueError` that says what is wrong with it."""
+
+
+def number(text: str) -> float:
+    """Read a number with a decimal point or comma. A missing value is NaN."""
+    if text.casefold() in MISSING:
+        return math.nan
+    try:
+        value = float(text.replace(",", ".").replace("\u2212", "-").replace("_", " "))
+    except ValueError:
+        remedy = "Write it like -1234.5, with no unit or thousands mark, or clear it"
+        raise ValueError(f"is no number. {remedy}") from None
+    if not math.isfinite(value):
+        raise ValueError("is not finite. Correct it or leave it blank")
+    return value
+
+
+def frame(text: str) -> int:
+    """Read a frame number."""
+    # 1.000 is left out, as it is a thousand in much of the world.
+    if match := re.fullmatch(r"\+?(\d{1,15})(?:[.,](?!000$)0+)?", text):
+        return int(match[1])
+    # numpy.savetxt gives every digit, but a spreadsheet's 1.26E+03 has lost the last.
+    match = re.fullmatch(r"\d\.(\d+)e\+?(0?\d)", text, re.I)
+    if match and len(match[1]) >= int(match[2]) and float(text).is_integer():
+        return int(float(text))
+    raise ValueError("is no frame. Count from 0, in plain digits like 1234")
+
+
+def seconds(text: str) -> float:
+    """Read a time such as `62.5`, `1:02.5` or `0:01:02.5`."""
+    value = clock_seconds(text) if ":" in text else number(text)
+    if value is None or not math.isfinite(value):
+        raise ValueError("is no time. Write it like 62.5 or 1:02.5")
+    return value
 
 
 def column_key(name: str) -> str:
@@ -48,9 +88,12 @@ def composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-def trimmed(cells: list[str]) -> list[str]:
-    """Return a row without the spaces around its cells, and without empty cells at its end."""
-    cells = [cell.strip() for cell in cells]
-    while cells and not cells[-1]:
+def split(line: str, delimiter: str, *, trim: bool = True) -> list[str]:
+    """Return the cells of one line. With `trim`, empty ones at its end are left out."""
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:  # A very wide row is one overlong cell under the wrong delimiter.
+        return []
+    while trim and cells and not cells[-1].strip():
         cells.pop()
-    return cells
+    return [cell.strip() for cell in cells]

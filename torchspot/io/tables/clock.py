@@ -11,8 +11,9 @@ from torchspot.io.options import TIME_UNITS
 from torchspot.lazy import pd
 
 CLOCK_TEXT = re.compile(
-    r"^\s*(?P<date>[\w ,]*\d[-/. ]\w+[-/., ]+\d+[T ,]+)?(?P<first>\d+):(?P<second>[0-5]?\d)"
-    r"(?::(?P<third>[0-5]\d))?(?:[.,:](?P<fraction>\d+))?(?: ?(?P<half>[AP])M)?(?![\d:])"
+    r"^\s*(?P<date>[\w ,]*\d[-/. ]\w+[-/., ]+\d+[T ,]+|\d+ days )?"
+    r"(?P<first>\d+):(?P<second>[0-5]?\d)(?::(?P<third>[0-5]?\d))?"
+    r"(?:(?P<mark>[.,:])(?P<fraction>\d+))?(?: ?(?P<half>[AP])M)?(?![\d:])"
 )
 ISO_DATE = re.compile(r"\s*\d{4}[-/]\d\d[-/]")
 
@@ -34,7 +35,7 @@ SPREAD_S = 0.25
 """Bursts come unevenly, so a file's are spread together over this time. A stream cannot wait."""
 
 JITTER_STEPS, PAUSE_STEPS, WILD_STEPS = 8, 4, 1000
-"""In usual steps: a fall that is no restart, a gap to keep, and a first row that is cut."""
+"""In usual steps: a fall that is no restart, a gap to keep, and a wrong first or last row."""
 
 
 class Timing(NamedTuple):
@@ -63,25 +64,26 @@ def clock_text_seconds(cells: pd.Series) -> np.ndarray:
     first = first.where(found["half"].isna(), first % 12 + 12 * (found["half"] == "P"))
     has_hours = found[["date", "third", "half"]].notna().any(axis=1)
     whole = (60 * first + second) * np.where(has_hours, 60, 1) + third.fillna(0)
-    return (whole + ("0." + found["fraction"].fillna("0").astype(str)).astype(float)).to_numpy(
-        float
-    )
+    # After a colon, some loggers count milliseconds with no zeros in front.
+    digits = found["fraction"].fillna("0").astype(str)
+    places = digits.str.len().mask(found["mark"] == ":", digits.str.len().max())
+    return (whole + digits.astype(float) / 10.0**places).to_numpy(float)
 
 
-def evident_unit(stamps: np.ndarray, *, epoch_only: bool = False) -> str | None:
-    """Return the unit in which stamps are recent dates, or else have a sensor's rate.
+def evident_unit(stamps: np.ndarray, *, epoch_only: bool = False) -> float | None:
+    """Return the seconds in the unit in which stamps are recent dates, or have a sensor's rate.
 
     >>> evident_unit(np.array([1.7e12, 1.7e12 + 20])), evident_unit(np.array([0, 20]))
-    ('ms', None)
+    (0.001, None)
     """
     stamps = stamps[~np.isnan(stamps)]
     if not (rising := (steps := np.diff(stamps))[steps > 0]).size:
         return None
     step, middle = np.quantile(rising, 0.5, method="lower"), stamps[len(stamps) // 2]
-    for unit, seconds in TIME_UNITS.items():
+    for seconds in TIME_UNITS.values():
         if EPOCH_S[0] < middle * seconds < EPOCH_S[1] and step * seconds < SLOWEST_S:
-            return unit
-    plain = (unit for unit, (least, most) in PLAIN_STEPS.items() if least <= step < most)
+            return seconds
+    plain = (TIME_UNITS[unit] for unit, (low, high) in PLAIN_STEPS.items() if low <= step < high)
     return None if epoch_only else next(plain, None)
 
 
@@ -117,32 +119,35 @@ def timing(stamps: np.ndarray, zero_s: float = 0.0, *, live: bool = False) -> Ti
             )[1]
             starts = np.union1d(starts[firsts], starts[-1:])
         step = np.ptp(steady[starts]) / np.ptp(starts)
-        beyond = rows - rows.clip(starts[0], starts[-1])
-        spread = np.interp(rows, starts, steady[starts]) + step * beyond + pauses
+        spread = continued(rows, starts, steady[starts], step) + pauses
         return Timing(spread - spread[0], zero_s + stamps[0] + spread[0], wrong, settled)
     return Timing(stamps - stamps[0], zero_s + stamps[0], wrong, settled)
 
 
-def strays(values: np.ndarray, margin: float = 0) -> np.ndarray:
-    """Find the values that are more than `margin` out of line with two neighbours in order."""
+def continued(rows: np.ndarray, known: np.ndarray, times: np.ndarray, step: float) -> np.ndarray:
+    """Return times between those of the `known` rows, and beyond them by a `step` a row."""
+    return np.interp(rows, known, times) + step * (rows - rows.clip(known[0], known[-1]))
+
+
+def strays(values: np.ndarray, margin: float, leap: float) -> np.ndarray:
+    """Find values more than `margin` out of line with two neighbours, or an end beyond a `leap`."""
     found = np.zeros(len(values), bool)
     before, middle, after = values[:-2], values[1:-1], values[2:]
     found[1:-1] = (before <= after) & ((middle < before - margin) | (middle > after + margin))
+    if len(values) > 3:
+        found[[0, -1]] = (values[[1, -1]] - values[[0, -2]] > leap) & ~found[[1, -2]]
     return found
 
 
 def _mended(stamps: np.ndarray, zero_s: float, wrong: np.ndarray) -> np.ndarray:
-    """Return stamps that never fall, and mark in `wrong` those that did."""
+    """Return stamps that never fall or leap at an end, and mark in `wrong` those that did."""
     steps = np.diff(stamps)
     usual = np.quantile(steps[steps > 0], 0.5, method="lower")
-    cut = len(steps) > 2 and steps[0] > max(WILD_STEPS * usual, SLOWEST_S)
-    if steps.min() >= 0 and not cut:
+    leap = max(WILD_STEPS * usual, SLOWEST_S)
+    if steps.min() >= 0 and max(steps[0], steps[-1]) <= leap:
         return stamps
-    wrong |= strays(stamps)
-    rows = np.arange(len(stamps))
-    stamps = np.interp(rows, rows[~wrong], stamps[~wrong])
-    if cut and not wrong[1]:
-        stamps[0], wrong[0] = stamps[1] - usual, True
+    wrong |= strays(stamps, 0, leap)
+    stamps = continued(np.arange(len(stamps)), np.flatnonzero(~wrong), stamps[~wrong], usual)
     steps = np.diff(stamps)
     midnight = (abs(steps + DAY_S) < DAY_S / 24) & (zero_s < DAY_S) & (steps > -DAY_S)
     restart = (steps < -JITTER_STEPS * usual) | ((steps < 0) & (stamps[1:] <= stamps[0]))

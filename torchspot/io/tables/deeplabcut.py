@@ -6,11 +6,12 @@ import numpy as np
 
 from torchspot.errors import InputError
 from torchspot.io.options import ReadOptions
-from torchspot.io.tables.cells import column_key
+from torchspot.io.tables.cells import split
 from torchspot.io.tables.placing import placed, usable_rows
 from torchspot.io.tables.readings import Readings
 from torchspot.io.tables.roles import Layout
-from torchspot.io.tables.table import Row, Table
+from torchspot.io.tables.table import Table
+from torchspot.lazy import pd
 from torchspot.recording import ArrayRecording, Recording
 
 LEAST_LIKELIHOOD = 0.6
@@ -18,6 +19,8 @@ LEAST_LIKELIHOOD = 0.6
 
 LANDMARKS = "single"
 """The individual under which DeepLabCut lists what belongs to no animal, such as an arena."""
+
+COORDS = ("x", "y", "z", "likelihood")
 
 
 class _Poses(ArrayRecording):
@@ -32,46 +35,40 @@ class _Poses(ArrayRecording):
 
 
 def is_deeplabcut(keys: list[str]) -> bool:
-    """Return whether a line is the first of the header, perhaps after pandas' index."""
-    return "scorer" in keys[:2] and len(keys) > 2
+    """Return whether a line is the header's last, with its column of frames anywhere or nowhere."""
+    is_bare = keys.count("likelihood") > 1 and set(keys) <= {*COORDS, ""}
+    return "x" in keys and ("coords" in keys or is_bare)
 
 
-def read_poses(table: Table, options: ReadOptions) -> ArrayRecording:
-    """Read the points, with NaN for those that are missing or unlikely."""
-    first = table.keys.index("scorer")
-    names = _header(table, first)
-    actors = list(dict.fromkeys(actor for actor, _, axis in names if axis == "x"))
-    parts = list(dict.fromkeys(part for _, part, axis in names if axis == "x"))
+def read_poses(table: Table, options: ReadOptions) -> tuple[Recording, int]:
+    """Return the points, with NaN for those missing or unlikely, and the first frame's number."""
+    columns = _columns(table)
+    actors, parts, coords = (list(dict.fromkeys(level)) for level in zip(*columns, strict=True))
     if missing := [part for part in options.column_names if part not in parts]:
         raise InputError(
             f"{table.name} has no body part '{missing[0]}'. Choose from {', '.join(parts)}."
         )
-    parts = [*options.column_names] or parts
-    axes = [axis for axis in "xyz" if any(axis == name[2] for name in names)]
+    parts, axes = [*options.column_names] or parts, [axis for axis in "xyz" if axis in coords]
     readings = Readings.read(table)
     if any(flaw.cell.startswith("labeled-data") for flaw in readings.flaws):
         problem = "is a labelled image, not a frame. Give the CSV of an analysed video."
-        raise table.error(Row(readings.rows[0], []), problem)
-    layout = Layout(table, None, frame=first, columns=[*names.values()])
+        raise table.error(readings.rows[0], problem)
+    frame = next((table.keys.index(key) for key in ("coords", "") if key in table.keys), None)
+    layout = Layout(table, None, frame=frame, columns=[*columns.values()])
     readings = usable_rows(layout, readings, strict=True)
-    values = np.full((len(readings), len(actors), len(parts), len(axes)), np.nan, np.float32)
-    for (actor, part, axis), column in names.items():
-        if part in parts and axis in axes:
-            at = names.get((actor, part, "likelihood"))
-            likely = at is None or readings.numbers[at].astype(np.float32) >= LEAST_LIKELIHOOD
-            place = actors.index(actor), parts.index(part), axes.index(axis)
-            values[:, *place] = np.where(likely, readings.numbers[column], np.nan)
-    frames, _ = placed(table, readings.rows, readings.numbers[first].astype(int), [], values)
+    cells = pd.DataFrame({name: readings.numbers[at] for name, at in columns.items()})
+    every = pd.MultiIndex.from_product([actors, parts, [*axes, "likelihood"]])
+    values = cells.reindex(columns=every).to_numpy(np.float32).reshape(-1, *every.levshape)
+    values = np.where(values[..., -1:] < LEAST_LIKELIHOOD, np.nan, values[..., :-1])
+    numbers = np.arange(len(readings)) if frame is None else readings.numbers[frame].astype(int)
+    frames, _, first = placed(table, readings.rows, numbers, [], values)
 
     # The landmarks are left out, unless they are all there is or are asked for.
-    owned = [[(actor, part, "x") in names for part in parts] for actor in actors]
-    animals = [
-        a != LANDMARKS or len(actors) == 1 or bool(options.columns and any(own))
-        for a, own in zip(actors, owned, strict=True)
-    ]
-    used = np.array(owned)[animals].any(0)
-    several = actors != [""]
-    kept = frames[:, animals][:, :, used] if not all(animals) else frames
+    owned = np.array([[(actor, part, "x") in columns for part in parts] for actor in actors])
+    animals = (np.array(actors) != LANDMARKS) | (len(actors) == 1)
+    animals |= owned.any(1) & bool(options.columns)
+    used, several = owned[animals].any(0), actors != [""]
+    kept = frames if animals.all() and used.all() else frames[:, animals][:, :, used]
     poses = _Poses(
         kept if several else kept[:, 0],
         fps=options.fps,
@@ -82,39 +79,34 @@ def read_poses(table: Table, options: ReadOptions) -> ArrayRecording:
         kind="pose",
     )
     poses.timed_by = "--fps"
-    poses.left_out = (f"the individual {LANDMARKS} (no animal)",) * (not all(animals))
-    flat = frames.reshape(*frames.shape[: 1 + several], len(parts) * len(axes))
-    channels = [f"{part}_{axis}" for part in parts for axis in axes]
+    poses.left_out = (f"the individual {LANDMARKS} (no animal)",) * (not animals.all())
     poses.flat = ArrayRecording(
-        flat,
+        frames.reshape(*frames.shape[: 1 + several], len(parts) * len(axes)),
         fps=options.fps,
         name=table.name,
-        channels=channels,
+        channels=[f"{part}_{axis}" for part in parts for axis in axes],
         actors=actors if several else None,
         kind="pose",
     )
-    return poses
+    return poses, first
 
 
-def _header(table: Table, first: int) -> dict[tuple[str, str, str], int]:
-    """Return the column of each individual, body part and coordinate."""
-    levels = {"individuals": [""] * table.width}
-    while "coords" not in levels:
-        cells = table.next_header()
-        key = column_key(cells[first]) if len(cells) == table.width else ""
-        if key not in ("individuals", "bodyparts", "coords"):
-            break
-        levels[key] = cells
-    if len(levels) < 3:
+def _columns(table: Table) -> dict[tuple[str, str, str], int]:
+    """Return the column of each individual, body part and coordinate, and title the columns so."""
+    lines = (split(line, table.delimiter) for line in table.head.above[-3:-1])
+    levels = [cells for cells in lines if len(cells) == table.width and "scorer" not in cells]
+    if not (levels and is_deeplabcut(table.keys)):
         raise InputError(
             f"{table.name} lacks DeepLabCut's rows 'bodyparts' and 'coords', with a cell for each "
             "column. Export it again."
         )
-    coordinates = [cell.lower() for cell in levels["coords"]]
-    every = zip(levels["individuals"], levels["bodyparts"], coordinates, strict=True)
-    names = list(every)[first + 1 :]
+    places = [at for at, key in enumerate(table.keys) if key in COORDS]
+    # With no column to name the rows, only repeated body parts tell individuals from a scorer.
+    repeats = len({(levels[-1][at], table.keys[at]) for at in places}) < len(places)
+    has_actors = len(levels) > 1 and ("individuals" in levels[0] or repeats)
+    names = [(levels[0][at] * has_actors, levels[-1][at], table.keys[at]) for at in places]
     if len(set(names)) < len(names):
         raise InputError(f"{table.name} has a body part twice. Keep one scorer's columns.")
-    table.header = [*["frame"] * (first + 1), *(" ".join(name).strip() for name in names)]
-    table.head = table.head._replace(least=first + 2)
-    return {name: column for column, name in enumerate(names, first + 1)}
+    titles = {at: " ".join(name).strip() for at, name in zip(places, names, strict=True)}
+    table.header = [titles.get(at, "frame") for at in range(table.width)]
+    return dict(zip(names, places, strict=True))

@@ -9,7 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from torchspot.io.tables import names
-from torchspot.io.tables.clock import JITTER_STEPS, evident_unit, strays
+from torchspot.io.tables.clock import JITTER_STEPS, WILD_STEPS, evident_unit, strays
+from torchspot.io.tables.flaws import QUANTITY
 from torchspot.io.tables.readings import Readings
 from torchspot.io.tables.table import Table
 from torchspot.lazy import pd
@@ -34,8 +35,15 @@ class Column:
     def __post_init__(self) -> None:
         self.key = self.table.keys[self.at] if self.table.keys else None
         self.title, self.values = self.table.title(self.at), self.readings.numbers[self.at]
-        self.is_text = self.readings.is_text(self.at)
         self.is_stamp = self.at in self.readings.clocks
+        words = [flaw for flaw in self.readings.flaws if flaw.column == self.at]
+        self.is_text = bool(words) and not QUANTITY.fullmatch(words[0].cell)
+        if self.is_text:  # Unless the words only stand in for some of its numbers.
+            numbers = np.count_nonzero(~np.isnan(self.values))
+            self.is_text = 10 * int(numbers) < sum(len(flaw.rows) for flaw in words)
+        unit = "".join(self.table.head.units[self.at : self.at + 1])
+        self.stated_unit = 1.0 if self.is_stamp else names.time_unit(f"{self.title} ({unit})")
+        self.is_timelike = bool(self.stated_unit) or self.named(names.TIME)
 
     def named(self, *patterns: re.Pattern[str]) -> bool:
         """Return whether any of these patterns matches the name."""
@@ -59,25 +67,14 @@ class Column:
     @property
     def restarts(self) -> bool:
         """Whether the values count the rows, but start again."""
-        steps = np.diff(self.values[~strays(self.values, JITTER_STEPS)])
+        steps = np.diff(self.values[~strays(self.values, JITTER_STEPS, WILD_STEPS)])
         return self.counts_rows and bool((steps < -JITTER_STEPS).any())
 
     @property
-    def falls(self) -> bool:
-        """Whether the rows seem to be in the reverse order of these values."""
-        return len(self.values) > 2 and rises(-self.values, often=True)
-
-    @cached_property
-    def stated_unit(self) -> str | None:
-        """The unit of time in the name, or in a row of units below it."""
-        unit = "".join(self.table.head.units[self.at : self.at + 1])
-        title = f"{self.title} ({unit})" if unit else self.title
-        return "s" if self.is_stamp else names.time_unit(title)
-
-    @property
-    def is_timelike(self) -> bool:
-        """Whether the name or the way that it is written plainly says that this is a time."""
-        return bool(self.stated_unit) or self.named(names.TIME)
+    def is_unsorted(self) -> bool:
+        """Whether these seem to be a clock's values, with the rows reversed or shuffled."""
+        falls = len(self.values) > 2 and rises(-self.values, often=True)
+        return falls or (not rises(self.values) and _is_even(np.diff(np.sort(self.values))))
 
     @property
     def is_whole(self) -> bool:
@@ -111,12 +108,22 @@ class Column:
 
 
 def _only_rises(values: np.ndarray) -> bool:
-    values = values[~np.isnan(values)]
-    # A counter may wrap around.
-    if len(values) < LEAST_RISING_EVENLY or np.mean(values[1:] > values[:-1]) < 0.99:
+    # A counter may wrap around, and samples may share a stamp.
+    if 100 * np.count_nonzero(values[1:] < values[:-1]) > len(values):
         return False
-    least, most = np.quantile(np.diff(values), [0.25, 0.75])
-    return bool(len(values) >= LEAST_RISING or most < 1.2 * least)
+    steps = np.diff(values[~np.isnan(values)])
+    ups = steps[steps > 0]
+    if 10 * len(ups) < len(steps) or len(ups) < 100 * np.count_nonzero(steps < 0):
+        return False
+    may_creep = len(ups) < 0.99 * len(steps) and (ups % 1).any()  # As a temperature does.
+    return len(ups) + 1 >= LEAST_RISING or (_is_even(ups) and not may_creep)
+
+
+def _is_even(steps: np.ndarray) -> bool:
+    if len(steps) + 1 < LEAST_RISING_EVENLY:
+        return False
+    least, most = np.quantile(steps, [0.25, 0.75])
+    return bool(most < 1.2 * least)
 
 
 def rises(values: np.ndarray, *, often: bool = False) -> bool:

@@ -1,19 +1,23 @@
 """Finding where a table begins, below any title and notes, and how its rows are written."""
 
-import csv
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate
 from typing import NamedTuple
 
 from torchspot.errors import InputError
-from torchspot.io.tables.cells import column_key, trimmed
+from torchspot.io.tables.cells import column_key, split
 from torchspot.io.tables.names import FRAME, TIME, time_unit
 
+ERROR = r"#[a-z/0]+[!?]|#n/a"
 NUMERIC = re.compile(
-    r"[-+\u2212]?[.,]?\d[\d.,:]*(e[-+]?\d+)?|nan|\d+[-/.]\w+[-/.]\d+[T ]\d.*", re.I
+    r"[-+\u2212]?[.,]?\d[\d.,:]*(e[-+]?\d+)?|\d+([-/.]\w+[-/.]\d+| days)[T ]\d.*"
+    rf"|nan|ovf|{ERROR}",
+    re.I,
 )
+"""What stands where a number belongs, such as a date or a spreadsheet's `#DIV/0!`."""
+
+COMMENT = re.compile(rf"(?!{ERROR})(#|%|//)[#%/ ]*", re.I)
 UNIT = re.compile(
     r"[(\[].*[)\]]|\w{1,5}/[\w()^/ :.]+|[%°-]\w?|(no_)?units?|sec|deg|rad|px|a\.u\."
     r"|[mcku\u00b5\u03bcn]?([sgvtmn]|pa|hz|ohms)",
@@ -76,15 +80,16 @@ class _Line:
     """A line's cells in one dialect. `length` counts empty ones at its end too."""
 
     def __init__(self, text: str, dialect: Dialect) -> None:
-        self.text, self.dialect = text, dialect
-        self.untrimmed = _untrimmed(dialect.plain(text.lstrip("#%/ ")), dialect.delimiter)
-        self.cells, self.length = trimmed(self.untrimmed), len(self.untrimmed)
+        self.text, self.dialect, comment = text, dialect, COMMENT.match(text)
+        bare = dialect.plain(text[comment.end() :] if comment else text.lstrip(" "))
+        self.untrimmed = split(bare, dialect.delimiter, trim=False)
+        self.cells, self.length = split(bare, dialect.delimiter), len(self.untrimmed)
         self.own = self.cells[dialect.stamped :]
         self.numbers = [bool(NUMERIC.fullmatch(cell)) for cell in self.own if cell]
         self.is_text = bool(self.numbers) and not any(self.numbers)
         # A pair such as "Rate,50" is a note above the table.
         has_values = any(self.numbers) and (self.numbers[0] or len(self.numbers) > 2)
-        self.is_row = has_values and not text.startswith(("#", "%", "//"))
+        self.is_row = has_values and not comment
 
 
 def read_head(lines: Iterator[str], name: str, is_header: IsHeader, numeric: bool) -> Head:
@@ -98,7 +103,7 @@ def read_head(lines: Iterator[str], name: str, is_header: IsHeader, numeric: boo
     for text in lines:
         line = _Line(text, Dialect.of(text))
         seen.append(text)
-        if not any(line.numbers) and is_header([column_key(cell) for cell in line.cells]):
+        if is_header([column_key(cell) for cell in line.cells]):
             return Head(line.dialect, line.cells, len(line.cells), seen)
         if numeric and line.is_row:
             alike = shapes[line.numbers[0], line.length, line.dialect]
@@ -122,18 +127,6 @@ def holds_values(line: str) -> bool:
     return _Line(line, Dialect.of(line)).is_row
 
 
-def split(line: str, delimiter: str) -> list[str]:
-    """Return the cells of one line."""
-    return trimmed(_untrimmed(line, delimiter))
-
-
-def _untrimmed(line: str, delimiter: str) -> list[str]:
-    try:
-        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error:  # A very wide row is one overlong cell under the wrong delimiter.
-        return []
-
-
 def _head_of_numbers(lines: list[_Line], usual: list[int]) -> Head:
     """`usual` are the positions of the rows that have the commonest shape."""
     model = max((lines[at] for at in usual), key=lambda line: len(line.cells))
@@ -152,8 +145,9 @@ def _head_of_numbers(lines: list[_Line], usual: list[int]) -> Head:
         header = ["time"] * dialect.stamped + lines[at].own
         if len(set(header)) < len(header) and at and lines[at - 1].length >= len(header):
             # Two rows name the columns, such as `hip,,,knee,,` above `X,Y,Z,X,Y,Z`.
-            groups = accumulate(lines[at - 1].untrimmed, _carried)
-            header = [" ".join(pair).strip() for pair in zip(groups, header, strict=False)]
+            group = ""
+            for column, cell in enumerate(lines[at - 1].untrimmed[: len(header)]):
+                header[column] = f"{(group := cell or group)} {header[column]}".strip()
     # Where many rows end early, their writer leaves out the cells that are blank.
     lengths = sorted(lines[at].length for at in rows)[max(1, len(rows) // 10) :]
     numbers = [at for at, cell in enumerate(model.cells) if NUMERIC.fullmatch(cell)]
@@ -163,10 +157,6 @@ def _head_of_numbers(lines: list[_Line], usual: list[int]) -> Head:
     return Head(
         dialect, header, len(header) or full, texts[:start], texts[start:], units, least, stray
     )
-
-
-def _carried(last: str, cell: str) -> str:
-    return cell.strip() or last
 
 
 def _header_line(lines: list[_Line], first: int, top: int, model: _Line) -> int | None:

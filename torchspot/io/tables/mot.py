@@ -11,7 +11,7 @@ from torchspot.io.tables.evidence import grouped
 from torchspot.io.tables.placing import placed, usable_rows
 from torchspot.io.tables.readings import Readings
 from torchspot.io.tables.roles import Layout
-from torchspot.io.tables.table import Row, Table
+from torchspot.io.tables.table import Table
 from torchspot.recording import ArrayRecording
 
 
@@ -38,8 +38,8 @@ def is_mot(path: Path, table: Table, readings: Readings) -> bool:
 
 def read_boxes(
     path: Path, table: Table, readings: Readings, options: ReadOptions
-) -> ArrayRecording:
-    """Return tracks of the boxes' centres and sizes, in pixels from 0."""
+) -> tuple[ArrayRecording, int]:
+    """Return tracks of the boxes' centres and sizes, in pixels from 0, and their first frame."""
     layout = Layout(table, None, frame=0, actor=1, columns=range(7))
     readings = usable_rows(layout, readings, strict=True)
     frame, identity, left, top, width, height, *rest = readings.numbers
@@ -48,12 +48,12 @@ def read_boxes(
         (identity < 0, "is a detection with no identity. Give a tracker's output."),
     ):
         if wrong.any():
-            raise table.error(Row(readings.rows[wrong.argmax()], []), problem)
+            raise table.error(readings.rows[wrong.argmax()], problem)
     # In ground truth, 0 marks a box to ignore.
     kept = rest[0] == 1 if rest and set(np.unique(rest[0])) == {0, 1} else slice(None)
     values = np.stack([left - 1 + width / 2, top - 1 + height / 2, width, height], 1)
     info = _sequence_info(path)
-    frames, (actors,) = placed(
+    frames, (actors,), first = placed(
         table,
         readings.rows[kept],
         frame[kept].astype(int) - 1,
@@ -71,7 +71,7 @@ def read_boxes(
         actors=actors,
     )
     tracks.timed_by = "seqinfo.ini" if fps else "--fps"
-    return tracks
+    return tracks, first
 
 
 def _sequence_info(path: Path) -> dict[str, float]:

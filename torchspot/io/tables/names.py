@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from torchspot.io.options import TIME_UNITS
 from torchspot.io.tables.cells import column_key
 
 UNITS = {
@@ -12,6 +13,7 @@ UNITS = {
     "us": "us|[\u00b5\u03bc]s|usecs?|micros|microseconds?",
     "ns": "ns|nsecs?|nanos|nanoseconds?",
 }
+LONG_UNITS = {"min": 60.0, "mins": 60.0, "minutes": 60.0, "h": 3600.0, "hours": 3600.0}
 NO_TIME = re.compile(r"/\(?s|[(\[][mu\u00b5\u03bc]S[)\]]")
 _NUMBERED = "s?(_?(id|idx|index|no|nr|num|number|count|counter|name))?"
 
@@ -20,15 +22,17 @@ TIME = re.compile(".*(time|stamp|epoc|elapsed|clock|date|utc|unix).*")
 BRIEF_TIME = re.compile("t|ts")
 FRAME = re.compile(rf"(.+_)?frame{_NUMBERED}|fnum|(image|img)_(idx|index|no|nr|num|number)")
 COUNTER = re.compile(rf"(sample|row|packet|seq|sequence|){_NUMBERED}|unnamed_0")
+TRACK = re.compile(rf"(actor|track(er)?|individual|animal|player){_NUMBERED}")
 ACTOR = re.compile(
-    rf"(actor|track(er)?|person|individual|animal|player|hand(edness)?|side|subject|object|instance"
-    rf"|body|sensor|device){_NUMBERED}|id"
+    rf"(person|hand(edness)?|side|subject|object|instance|body|sensor|device){_NUMBERED}|id"
+    rf"|{TRACK.pattern}"
 )
 POINT = re.compile(rf"(landmark|key_?point|joint|node|body_?part|point|marker){_NUMBERED}")
 LABEL = re.compile(
     r"(label|class|gesture|activity|annotation|target|participant|user|trial|session|note|comment"
     rf"|remark){_NUMBERED}|{ACTOR.pattern}|"
 )
+TOTALS = re.compile("(grand )?(totals?|sum|mean|average|summe|gesamt|mittelwert):?", re.I)
 
 CONFIDENCE = re.compile(
     "score|likelihood|vis(ibility)?|conf(idence)?|prob(ability)?|presence|[cpv]"
@@ -51,18 +55,20 @@ class Skeleton(NamedTuple):
     columns: list[int | None]
 
 
-def time_unit(name: str) -> str | None:
-    """Return the unit of time that a name gives. A rate is none, and nor are microsiemens.
+def time_unit(name: str) -> float | None:
+    """Return the seconds in the unit that a name gives. A rate is none, and nor are microsiemens.
 
-    >>> [time_unit(name) for name in ("Zeit (ms)", "v (m/s)", "gyro_rad_s", "skin (uS)", "s")]
-    ['ms', None, None, None, None]
+    >>> [time_unit(name) for name in ("Zeit (ms)", "time_min", "x_min", "v (m/s)", "skin (uS)")]
+    [0.001, 60.0, None, None, None]
     """
     key = column_key(name)
     if NO_TIME.search(name) or re.search("(^|_)(m|rad|deg|per)_s", key):
         return None
     words = key.removeprefix("s_").split("_") if key != "s" else []
     found = (unit for word in words[::-1] for unit in UNITS if re.fullmatch(UNITS[unit], word))
-    return next(found, None)
+    if unit := next(found, None):
+        return TIME_UNITS[unit]
+    return LONG_UNITS.get(words[-1]) if words and TIME.fullmatch(key) else None
 
 
 def point_and_axis(name: str) -> tuple[str, str] | None:
@@ -88,10 +94,11 @@ def skeleton(header: Sequence[str], columns: Sequence[int], *, long: bool) -> Sk
     A `long` table has a row for each point, so its columns name one point, which has no name.
     """
     found: dict[str, dict[str, int]] = {}
+    is_bare = ("", "x") in map(point_and_axis, header)
     for column in columns if header else ():
         if split := point_and_axis(header[column]):
             point, axis = split
-            if not (point or long):  # A header may say x, y, x, y and so on.
+            if not (point or long) and is_bare:  # A header may say x, y, x, y and so on.
                 point = str(sum(axis in axes for axes in found.values()))
             found.setdefault(point, {}).setdefault(axis, column)
     found = {point: axes for point, axes in found.items() if {"x", "y"} <= axes.keys()}

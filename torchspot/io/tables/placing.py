@@ -6,14 +6,19 @@ import numpy as np
 
 from torchspot.errors import InputError, warn
 from torchspot.io.paths import natural_key
-from torchspot.io.tables.clock import JITTER_STEPS, Timing, strays, timing
-from torchspot.io.tables.readings import Readings, likewise, name_flaws
+from torchspot.io.tables.cells import composed
+from torchspot.io.tables.clock import JITTER_STEPS, WILD_STEPS, Timing, strays, timing
+from torchspot.io.tables.flaws import likewise, name_flaws
+from torchspot.io.tables.readings import AMBIGUOUS, Readings
 from torchspot.io.tables.roles import Layout
 from torchspot.io.tables.table import Flaw, Table
 from torchspot.lazy import pd
-from torchspot.recording import Recording, Times
+from torchspot.recording import Recording
 
 MAX_TRACK_VALUES = 1 << 30
+
+MOST_EMPTY = 10_000
+"""Empty frames before the first row are not held if they outnumber both this and the rows."""
 
 
 def usable_rows(layout: Layout, readings: Readings, *, strict: bool) -> Readings:
@@ -30,13 +35,13 @@ def usable_rows(layout: Layout, readings: Readings, *, strict: bool) -> Readings
             if column == layout.frame:
                 lacking |= (values < 0) | (values % 1 != 0)
                 if layout.is_in_order:
-                    lacking |= strays(values, JITTER_STEPS)
+                    lacking |= strays(values, JITTER_STEPS, WILD_STEPS)
         if (wrong := lacking & kept & readings.filled).any():
             what = "fitting frame number" if column == layout.frame else "value"
             problem = f"has no {what} in column {layout.table.title(column)}."
             flaws.append(Flaw(readings.rows[wrong], problem))
         kept &= ~lacking
-    ambiguous = {flaw.column for flaw in flaws if flaw.is_ambiguous}
+    ambiguous = {flaw.column for flaw in flaws if flaw.problem == AMBIGUOUS}
     used = {*layout.columns, *ambiguous.intersection(layout.placing)}
     name_flaws(layout.table, flaws, used, int(readings.filled.sum()) if strict else None)
     return readings if kept.all() else readings[kept]
@@ -80,17 +85,7 @@ def declare(recording: Recording, layout: Layout, flaws: list[Flaw]) -> None:
     unused = sorted(layout.left_out.keys() - {*layout.columns, *layout.placing})
     recording.left_out = tuple(f"column {title(at)} ({layout.left_out[at]})" for at in unused)
     if rows := sorted(row for flaw in flaws if flaw.column is None for row in flaw.rows):
-        recording.left_out += (f"row {rows[0]} (damaged{likewise(np.array(rows))})",)
-
-
-def frame_times(numbers: np.ndarray, seconds: Times) -> tuple[Times, float]:
-    """Return the times of all frames from those of some, and how early frame 0 is.
-
-    Frames with no row lie between their neighbours, or at the usual rate before the first.
-    """
-    step, every = np.median(np.diff(seconds) / np.diff(numbers)), np.arange(numbers[-1] + 1)
-    early = step * np.minimum(every, numbers[0])
-    return np.interp(every, numbers, seconds) + early, step * numbers[0]
+        recording.left_out += (f"row {rows[0]} (damaged{likewise(rows)})",)
 
 
 def placed(
@@ -100,15 +95,23 @@ def placed(
     keys: list[np.ndarray],
     values: np.ndarray,
     length: int = 0,
-) -> tuple[np.ndarray, list[list[str]]]:
-    """Return at least `length` frames, with an axis for each of the `keys`, and their names.
+) -> tuple[np.ndarray, list[list[str]], int]:
+    """Return frames with an axis for each of the `keys`, those axes' names, and the first's number.
 
-    What has no row is NaN.
+    The frames reach at least to `length`. What has no row is NaN.
     """
     axes = [_axis(table, key, numbers) for key in keys]
-    sizes = [len(names) for _, names in axes]
-    frames = empty_frames(table, np.append(numbers, length - 1), *sizes, *values.shape[1:])
-    places = (numbers, *(positions for positions, _ in axes))
+    shape = *(len(names) for _, names in axes), *values.shape[1:]
+    length = max(length, int(numbers.max(initial=-1)) + 1)
+    start = int(numbers.min(initial=length))
+    start *= start > max(MOST_EMPTY, len(rows))
+    if max(length, (length - start) * math.prod(shape)) > MAX_TRACK_VALUES:
+        raise InputError(
+            f"{table.name}: {length} frames of {math.prod(shape)} values are too many to hold. "
+            "Count frames from 0, or split the table."
+        )
+    frames = np.full((length - start, *shape), np.nan, np.float32)
+    places = (numbers - start, *(positions for positions, _ in axes))
     slots = np.ravel_multi_index(places, frames.shape[: len(places)]) if len(rows) else numbers
     if (repeated := pd.Index(slots).duplicated()).any():
         first = rows[slots == slots[repeated.argmax()]][0]
@@ -118,27 +121,16 @@ def placed(
         name_flaws(table, [Flaw(rows[repeated], problem)], (), len(rows))
         slots, values = slots[~repeated], values[~repeated]
     frames.reshape(math.prod(frames.shape[: len(places)]), *values.shape[1:])[slots] = values
-    return frames, [names for _, names in axes]
-
-
-def empty_frames(table: Table, numbers: np.ndarray, *shape: int) -> np.ndarray:
-    """Return frames of NaN that reach to the highest of these frame numbers."""
-    length = int(numbers.max(initial=-1)) + 1
-    if length * np.prod(shape, dtype=float) > MAX_TRACK_VALUES:
-        raise InputError(
-            f"{table.name}: {length} frames of {np.prod(shape)} values are too many to hold. "
-            "Count frames from 0, or split the table."
-        )
-    return np.full((length, *shape), np.nan, np.float32)
+    return frames, [names for _, names in axes], start
 
 
 def _axis(table: Table, key: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Return each row's position among the distinct names, and those in their natural order."""
     codes, spellings = pd.factorize(key)
-    names, firsts = list(map(str, spellings)), dict[str, int]()
-    for code, name in enumerate(spellings):
+    names, firsts = [composed(name) for name in spellings], dict[str, int]()
+    for code, name in enumerate(names):
         # Ann and ANN are one person, unless they are seen together.
-        if (first := firsts.setdefault(str(name).casefold(), code)) != code:
+        if (first := firsts.setdefault(name.casefold(), code)) != code:
             if np.isin(numbers[codes == code], numbers[codes == first]).any():
                 warn(f"{table.name}: '{names[first]}' and '{name}' share frames, so they are two.")
             else:

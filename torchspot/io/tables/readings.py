@@ -1,34 +1,31 @@
-"""A recording's cells as numbers. What cannot be read costs only its own row or cell."""
+"""A table's cells, column by column, at the speed of a C parser."""
 
 from __future__ import annotations
 
+import io
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain
 
 import numpy as np
 
-from torchspot.errors import InputError, warn
-from torchspot.io.tables.cells import MISSING, composed, unescaped
+from torchspot.errors import InputError
+from torchspot.io.tables.cells import MISSING, Rule, frame, number, unescaped
 from torchspot.io.tables.clock import CLOCK_TEXT, clock_text_seconds
-from torchspot.io.tables.columns import Columns
-from torchspot.io.tables.head import NUMERIC
-from torchspot.io.tables.names import ACTOR, POINT
-from torchspot.io.tables.table import AMBIGUOUS, Flaw, Row, Table
+from torchspot.io.tables.head import Dialect
+from torchspot.io.tables.names import ACTOR, POINT, TOTALS
+from torchspot.io.tables.table import Flaw, Table
 from torchspot.lazy import pd
 
-QUANTITY = re.compile(r"\W?\d[\d.,' \u00a0\u202f]*[^\d.,]{0,6}[2)]?")
-"""A number with a unit or thousands marks. As text or as a gap, it would be lost."""
-
-NO_NUMBER = "is no number. Write it like -1234.5, with no unit or thousands mark, or clear it"
+BLANKS = [*MISSING, *map(str.upper, MISSING), "NaN", "None"]
+AMBIGUOUS = "may mean thousands or decimals. Write it like 1200 or 1,2"
 
 PART_VALUES, PART_ROWS = 500_000, 2000
 """A table is parsed in parts of about so many cells, since text takes ten times their room."""
 
-FEW_ROWS, FEW_OF_THEM = 2, 0.1
-"""More damaged rows than both this number and this share mean that a table is misunderstood."""
+SAMPLE = 50
+"""So many distinct cells show that a column holds times of day, or free text."""
 
 
 @dataclass
@@ -36,6 +33,7 @@ class Readings:
     """Rows by their numbers in the file, and each column as numbers, with NaN for all else.
 
     `texts` are the columns of names. Those in `clocks` were dates or times of day, and are seconds.
+    A row that is not `filled` is blank or damaged.
     """
 
     rows: np.ndarray
@@ -47,32 +45,47 @@ class Readings:
 
     @classmethod
     def read(cls, table: Table) -> Readings:
-        """Read all of a table, up to its last row that is neither blank nor damaged."""
-        size = max(PART_ROWS, PART_VALUES // table.width)
-        whole = cls.joined([cls.of(table, lines) for lines in table.parts(size)])
-        return whole[: np.flatnonzero(whole.filled).max(initial=-1) + 1]
+        """Read all of a recording, without the blank rows and the totals at its end."""
+        parts = []
+        for lines in table.parts(max(PART_ROWS, PART_VALUES // table.width)):
+            parts.append(part := cls.of(table, lines))
+            part.numbers = [*map(_compact, part.numbers)]
+        whole = cls.joined(parts)
+        whole.flaws += table.strays
+        while (whole := whole[: np.flatnonzero(whole.filled).max(initial=-1) + 1])._has_totals():
+            whole.filled[-1] = False
+            whole.flaws.append(Flaw(whole.rows[-1:], "sums up the rows above."))
+        return whole
+
+    @classmethod
+    def exact(cls, table: Table, rules: Mapping[int, Rule], texts: Collection[int]) -> Readings:
+        """Read the rows that are not blank, and refuse any cell that breaks its column's rule.
+
+        >>> table = Table(["a;b", "0,5;x", ";", "2;y"], "a.csv", lambda keys: "a" in keys)
+        >>> readings = Readings.exact(table, {0: number}, [1])
+        >>> readings.rows.tolist(), readings.numbers[0].tolist(), readings.texts[1].tolist()
+        ([2, 4], [0.5, 2.0], ['x', 'y'])
+        """
+        self = cls._parsed(table, list(table.lines), rules, texts)
+        for flaw in self.flaws:
+            # A time is often written to the millisecond, with the decimal mark of its table.
+            is_time = flaw.problem == AMBIGUOUS and (table.delimiter != ";" or "," in flaw.cell)
+            if flaw.column in (None, *rules) and not is_time:
+                raise InputError(table.message(flaw))
+        return self[self.filled]
 
     @classmethod
     def of(cls, table: Table, lines: list[str]) -> Readings:
-        """Read the table's next lines."""
-        if plain := table.plain_records(lines):
-            rows, cells = plain
-            return cls(rows, np.ones(len(rows), bool), [*map(_compact, cells.T)])
-        records = table.records(lines)
-        named = [
-            at for at, key in enumerate(table.keys) if ACTOR.fullmatch(key) or POINT.fullmatch(key)
-        ]
-        columns = Columns(table, named, records)
-        self = cls(records.numbers, records.filled, flaws=records.flaws)
-        for column in range(table.width):
-            values = columns.plain(column)
-            values = self._from_text(columns, column, column in named) if values is None else values
-            for mark in ".,":
-                if (doubtful := columns.thousands(column, mark)).any():
-                    cell = columns.raw(column)[doubtful.argmax()]
-                    self.flaws.append(Flaw(self.rows[doubtful], AMBIGUOUS, column, cell))
-            self.numbers.append(_compact(values))
-        return self
+        """Read a recording's next lines. What cannot be read costs only its own row or cell."""
+        # Full rows of plain numbers need no rule. Only commas leave no doubt about 1.200.
+        if table.head.dialect == Dialect(",") and "".join(lines[:1]).strip():
+            with suppress(ValueError):
+                cells = np.loadtxt(lines, delimiter=",", comments=None, ndmin=2)
+                if cells.shape == (len(lines), table.width) and not np.isinf(cells).any():
+                    return cls(table.numbered(lines), np.ones(len(lines), bool), [*cells.T])
+        keys = enumerate(table.keys)
+        named = [at for at, key in keys if ACTOR.fullmatch(key) or POINT.fullmatch(key)]
+        return cls._parsed(table, lines, {}, named)
 
     @classmethod
     def joined(cls, parts: Sequence[Readings]) -> Readings:
@@ -104,78 +117,100 @@ class Readings:
         codes, values = pd.factorize(self.numbers[column])
         return np.array([*(f"{value:.15g}" for value in values), ""], object)[codes]
 
-    def is_text(self, column: int) -> bool:
-        """Return whether a column has next to no numbers, and words in their place."""
-        flaws = [flaw for flaw in self.flaws if flaw.column == column]
-        if not flaws or QUANTITY.fullmatch(flaws[0].cell):
-            return False
-        words = sum(len(flaw.rows) for flaw in flaws)
-        return bool(10 * np.count_nonzero(~np.isnan(self.numbers[column])) < words)
+    @classmethod
+    def _parsed(
+        cls, table: Table, lines: list[str], rules: Mapping[int, Rule], named: Collection[int]
+    ) -> Readings:
+        """pandas converts the plain columns. The rules read each distinct cell of any other."""
+        rows, lines, flaws = table.records(lines)
+        filled = np.ones(len(lines), bool) if all(lines) else np.array(lines, object) != ""
+        self = cls(rows, filled, flaws=flaws)
+        # A first row of full width keeps pandas from taking its width from a shorter one.
+        text = "\n".join([table.delimiter.join("0" * table.width), *lines, ""]).encode()
+        marks, every = _marks(text, table.delimiter), range(table.width)
+        texts = [*named, *(at for at in rules if rules[at] is frame)]
+        texts = texts if all(marks.values()) else [*every]
+        parsed = pd.read_csv(
+            io.BytesIO(text),
+            sep=table.delimiter,
+            decimal="," if "," in marks else ".",
+            header=None,
+            usecols=every,
+            dtype=dict.fromkeys(texts, object),
+            na_values={at: BLANKS for at in every if at not in texts} if texts else BLANKS,  # type: ignore[misc]
+            keep_default_na=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=False,
+        )
+        for column, (_, cells) in enumerate(parsed[1:].items()):
+            if cells.dtype.kind in "iuf" and not np.isinf(values := cells.to_numpy(float)).any():
+                self.numbers.append(values)
+                continue
+            codes, found = pd.factorize(np.asarray(cells))  # A missing cell has the code -1.
+            distinct = pd.Series([str(cell).strip() for cell in (*found, "")], dtype=object)
+            values, problems = self._converted(table, column, distinct, rules.get(column))
+            self.numbers.append(values[codes])
+            for problem, wrong in [*_thousands(distinct, marks), *problems]:
+                flaw = Flaw(rows[wrong[codes]], problem, column, distinct[wrong.argmax()])
+                self.flaws.append(flaw)
+            has_words = len(problems) > 0 and np.isnan(values).mean() > 0.5
+            if column in named or (has_words and len(values) <= len(codes) / 2 + SAMPLE):
+                self.texts[column] = distinct.map(unescaped).to_numpy(object)[codes]
+        return self
 
-    def _from_text(self, columns: Columns, column: int, named: bool) -> np.ndarray:
-        table, (codes, distinct) = columns.table, pd.factorize(columns.raw(column))
-        some = list(map(str.strip, distinct[:50]))
-        if 2 * sum(bool(CLOCK_TEXT.search(cell)) for cell in some) > len(some) - ("" in some):
+    def _converted(
+        self, table: Table, column: int, cells: pd.Series, rule: Rule | None
+    ) -> tuple[np.ndarray, list[tuple[str, np.ndarray]]]:
+        """Return the values of distinct cells, and if any are wrong, the problem and which."""
+        some, problem = [cell for cell in cells[:SAMPLE] if cell], ""
+        if not rule and 2 * sum(bool(CLOCK_TEXT.search(cell)) for cell in some) > len(some):
             self.clocks.add(column)
-            values = clock_text_seconds(pd.Series(distinct, dtype=object))
-        elif not named and len(distinct) > len(some) and np.isnan(_numbers(some, table)).all():
-            values = np.full(len(distinct), np.nan)  # Free text is slow to try cell by cell.
+            values, problem = clock_text_seconds(cells), "is no time. Write it like the other rows"
         else:
-            values = _numbers(distinct, table)
-        wrong = np.isnan(values)
-        wrong[wrong] = [cell.strip().casefold() not in MISSING for cell in distinct[wrong]]
-        if wrong.any():
-            problem = (
-                "is no time. Write it like the other rows" if column in self.clocks else NO_NUMBER
-            )
-            cell = distinct[wrong.argmax()].strip()
-            self.flaws.append(Flaw(self.rows[wrong[codes]], problem, column, cell))
-        if named or (2 * wrong.sum() >= len(wrong) and 2 * len(wrong) <= len(codes) + 100):
-            names = [composed(unescaped(cell.strip())) for cell in distinct]
-            self.texts[column] = np.array(names, object)[codes]
-        return values[codes]
+            plain = cells.where(cells.str.fullmatch(r"\d{1,15}")) if rule is frame else cells
+            values = pd.to_numeric(plain.to_numpy(), errors="coerce").astype(float)
+            values[np.isinf(values)] = np.nan
+        wrong, text = np.isnan(values), cells.to_numpy()
+        wrong[wrong] = [cell.casefold() not in MISSING for cell in text[wrong]]
+        for at in () if problem else np.flatnonzero(wrong).tolist():
+            try:
+                values[at], wrong[at] = table.apply(rule or number, text[at]), False
+            except ValueError as error:
+                problem = problem or str(error)
+                if at == SAMPLE and np.isnan(values).all():
+                    break  # Free text is slow to try cell by cell.
+        return values, [(problem, wrong)] if wrong.any() else []
+
+    def _has_totals(self) -> bool:
+        """Return whether the last row is named like a spreadsheet's totals, or holds a sum."""
+        if len(self) < 3:
+            return False
+        return any(TOTALS.fullmatch(x[-1]) and x[-1] != x[-2] for x in self.texts.values()) or any(
+            abs(x[-1]) > 3 * np.fmax.reduce(abs(x[-10:-1]))
+            and np.isclose(x[-1], np.nansum(x[:-1], dtype=float), rtol=1e-3)
+            for x in self.numbers
+        )
 
 
-def name_flaws(
-    table: Table, flaws: Sequence[Flaw], used: Collection[int | None], total: int | None
-) -> None:
-    """Warn of damaged rows, and of damaged cells in the `used` columns.
-
-    Given the `total` of rows, refuse damage that is too common to be an accident.
-    """
-    by_column: dict[int | None, list[Flaw]] = {}
-    for flaw in flaws:
-        if flaw.column is None or flaw.column in used:
-            by_column.setdefault(flaw.column, []).append(flaw)
-    for column, found in by_column.items():
-        found.sort(key=lambda flaw: (not flaw.is_ambiguous, flaw.rows[0]))
-        first, rows = found[0], np.unique(np.concatenate([flaw.rows for flaw in found]))
-        problem = first.problem
-        if column is not None:
-            problem = f"'{first.cell}' in column {table.title(column)} {problem}."
-        message = f"{table.name}, row {first.rows[0]}: {problem}"
-        if total is not None and _is_no_accident(found, len(rows), total):
-            raise InputError(message)
-        outcome = "The row is left out" if column is None else "It counts as missing"
-        warn(f"{message} {outcome}{likewise(rows)}.")
+def _marks(text: bytes, delimiter: str) -> dict[str, bool]:
+    """Return the marks within numbers, and whether each is surely a decimal one, unlike 1.200's."""
+    start, marks = rb'(?<![^\n%b])[ "+-]*' % re.escape(delimiter).encode(), {}
+    for mark in (mark for mark in ".," if delimiter != "," and mark.encode() in text):
+        for found in re.finditer(start + rb"(\d*[%b]\d+)(?=[^\d.,:]|$)" % mark.encode(), text):
+            marks[mark] = not re.fullmatch(rb"[1-9]\d{0,2}.\d{3}", found[1])
+            if marks[mark]:
+                break
+    return marks
 
 
-def likewise(rows: np.ndarray) -> str:
-    """Return a clause that names the rows after the first, if there are any."""
-    more = [f"{len(rows) - 6} more"] * (len(rows) > 6)
-    others = ", ".join(chain(map(str, rows[1:6]), more))
-    return others and f", likewise row{'s' * (len(rows) > 2)} {others}"
-
-
-def _is_no_accident(flaws: list[Flaw], count: int, total: int) -> bool:
-    first = flaws[0]
-    if first.column is None:
-        messages = sum(not flaw.is_row for flaw in flaws)
-        count -= messages if messages <= max(FEW_ROWS, total) else 0
-    elif not QUANTITY.fullmatch(first.cell):
-        return False
-    is_all = count >= max(1, total)
-    return first.is_ambiguous or is_all or count > max(FEW_ROWS, FEW_OF_THEM * total)
+def _thousands(cells: pd.Series, marks: dict[str, bool]) -> list[tuple[str, np.ndarray]]:
+    """Find 1.200 beside 900 or 0,5. What writes three decimals writes them everywhere."""
+    if not (doubtful := "".join(mark for mark in marks if not marks[mark])):
+        return []
+    marked = cells.str.fullmatch(rf"\W*\d+[{doubtful}]\d{{3}}").to_numpy(bool)
+    is_mixed = len(marks) > 1 or cells[~marked].str.contains("[1-9]").any()
+    return [(AMBIGUOUS, marked)] if marked.any() and is_mixed else []
 
 
 def _compact(values: np.ndarray) -> np.ndarray:
@@ -183,13 +218,3 @@ def _compact(values: np.ndarray) -> np.ndarray:
     first = values[:1000]
     seldom_falls = 4 * np.count_nonzero(first[1:] < first[:-1]) <= len(first) + 4
     return values.astype(np.float64 if seldom_falls or (first > 1 << 16).any() else np.float32)
-
-
-def _numbers(cells: Sequence[str] | np.ndarray, table: Table) -> np.ndarray:
-    values = pd.to_numeric(np.asarray(cells, object), errors="coerce").astype(float)
-    values[np.isinf(values)] = np.nan
-    for index in np.flatnonzero(np.isnan(values)).tolist():
-        if NUMERIC.fullmatch(cell := cells[index].strip()):
-            with suppress(InputError):
-                values[index] = table.number(Row(0, [cell]), 0)
-    return values

@@ -15,16 +15,18 @@ import numpy as np
 
 from torchspot.errors import InputError
 from torchspot.io.options import TIME_UNITS, ReadOptions
-from torchspot.io.tables import names
 from torchspot.io.tables.cells import column_key
 from torchspot.io.tables.clock import evident_unit
-from torchspot.io.tables.evidence import COUNTS, RISES, Column, rises
-from torchspot.io.tables.keys import find_keys, is_track_table
+from torchspot.io.tables.evidence import COUNTS, MOST_LABELS, RISES, Column, grouped, rises
+from torchspot.io.tables.names import ACTOR, FRAME, POINT, TRACK, point_and_axis, skeleton
 from torchspot.io.tables.readings import Readings
 from torchspot.io.tables.table import Table
 from torchspot.recording import positions_of
 
 EVERY_ROW = slice(None)
+
+LEAST_JOINTS = {False: 12, True: 5}
+"""Without and with depth: so many unnamed things that are in every frame are one body's points."""
 
 
 @dataclass
@@ -85,7 +87,7 @@ def find_layout(
     moments = np.unique(frame.values, return_index=True)[1] if frame else EVERY_ROW
     clocks = clocks or [one for one in free if one is not frame and one.is_clock(moments)]
     free = [column for column in free if column is not frame and column not in clocks]
-    actor, point = find_keys(free, frame, next(iter(clocks), None))
+    actor, point = _keys(table, free, frame, next(iter(clocks), None))
     free = [column for column in free if column not in (actor, point)]
 
     layout = Layout(table, options.fps)
@@ -94,8 +96,11 @@ def find_layout(
     keys = [key.codes for key in (actor, point) if key]
     orders: list[np.ndarray | slice] = [EVERY_ROW, np.lexsort(keys)] if keys else [EVERY_ROW]
     for column in free:
-        if not layout.placing and column.is_timelike and column.falls:
-            raise InputError(f"{table.name}: column '{column.title}' falls. Sort the rows by time.")
+        if not layout.placing and column.is_timelike and column.is_unsorted:
+            raise InputError(
+                f"{table.name}: column '{column.title}' falls. Sort the rows by time. If it is no "
+                "clock, name it in --columns."
+            )
         reasons = filter(None, map(column.reason_to_leave, orders))
         if reason := next(reasons, "not chosen" if chosen else None):
             layout.left_out[column.at] = reason
@@ -113,18 +118,23 @@ def find_layout(
     return layout
 
 
+def _is_own(table: Table) -> bool:
+    """Return whether this is a track table as the library writes it, which needs no other sign."""
+    return {"frame", "actor"} <= set(table.keys)
+
+
 def _is_track(table: Table) -> bool:
     return {"x", "y"} <= set(table.keys) and "z" not in table.keys
 
 
 def _titles(table: Table) -> list[str]:
-    return table.keys if is_track_table(table) else table.header
+    return table.keys if _is_own(table) else table.header
 
 
 def _listed(table: Table, name: str) -> list[int]:
     """Return the column that `--columns` names, or those of the point of that name."""
     if name not in table.header and not name.isdecimal():
-        splits = enumerate(map(names.point_and_axis, table.header))
+        splits = enumerate(map(point_and_axis, table.header))
         if of_point := [at for at, split in splits if split and split[0] == name]:
             return of_point
     return [_position(table, name, "--columns")]
@@ -143,13 +153,75 @@ def _position(table: Table, name: str, option: str) -> int:
 
 
 def _frame_column(table: Table, columns: list[Column]) -> Column | None:
-    if is_track_table(table):
+    if _is_own(table):
         return next((column for column in columns if column.key == "frame"), None)
-    has_keys = any(column.named(names.ACTOR, names.POINT) for column in columns)
-    numbers = (column for column in columns if column.named(names.FRAME) and column.is_whole)
+    has_keys = any(column.named(ACTOR, POINT) for column in columns)
+    numbers = (column for column in columns if column.named(FRAME) and column.is_whole)
     return next(
         (one for one in numbers if rises(one.values) or (has_keys and one.codes.any())), None
     )
+
+
+def _keys(
+    table: Table, columns: list[Column], frame: Column | None, clock: Column | None
+) -> tuple[Column | None, Column | None]:
+    """Return the columns of actors and of points, where there are any."""
+    if not columns:
+        return None, None
+    places = place.codes if (place := frame or clock) else np.arange(len(columns[0].values))
+    keys = [one for one in columns if frame and _is_own(table) and one.key == "actor"][:1]
+    rest = sorted(columns, key=lambda one: (not one.named(POINT), not one.named(ACTOR)))
+    while len(keys) < 2:
+        groups = grouped(places, *(key.codes for key in keys))
+        sizes, rest = np.bincount(groups), [one for one in rest if one not in keys]
+        found = (one for one in rest if _tells_apart(one, groups, sizes, numbered=bool(frame)))
+        turns = (one for one in rest if _takes_turns(one, keys, numbered=bool(frame)))
+        if (key := next(found, None) or next(turns, None)) is None:
+            break
+        keys.append(key)
+    keys.sort(key=lambda key: (key.key != "actor", _is_point(key, places), key.count))
+    if len(keys) == 1 and _is_point(keys[0], places):
+        return None, keys[0]
+    actor, point, *_ = *keys, None, None
+    return actor, point
+
+
+def _tells_apart(column: Column, groups: np.ndarray, sizes: np.ndarray, numbered: bool) -> bool:
+    # Samples that came at once share a stamp too, so a clock needs more proof than frame numbers.
+    rows, repeats = len(groups), len(groups) - len(sizes)
+    is_named = column.named(ACTOR, POINT)
+    if (
+        repeats < (1 if numbered else max(1, rows / 4))
+        or not (column.is_text or ((is_named or numbered) and column.is_whole))
+        or column.count > max(2 * sizes.max(), rows / 2 if is_named and numbered else 0)
+    ):
+        return False
+    parted = grouped(groups, column.codes).max() + 1 - len(sizes)
+    if column.named(POINT) and parted >= len(sizes):  # The rest of the repeats are actors.
+        return True
+    return bool(parted >= (0.5 if numbered else 0.9) * repeats)
+
+
+def _takes_turns(column: Column, keys: list[Column], numbered: bool) -> bool:
+    """Find a key in rows that share no frame: tracks that never meet, or sensors that alternate."""
+    rows = len(column.values)
+    if not (column.named(ACTOR, POINT) and (column.is_text or column.is_whole)):
+        return False
+    if numbered:
+        is_track = column.named(TRACK) and all(key.named(POINT) for key in keys)
+        return is_track and 1 < len({*column.readings.names(column.at)} - {""}) <= rows / 2
+    turns = np.count_nonzero(np.diff(column.codes)) / max(1, rows - 1)
+    is_few = column.count <= min(MOST_LABELS, rows / 4)
+    return is_few and bool(turns > (0.5 if column.is_text else 0.99))
+
+
+def _is_point(key: Column, places: np.ndarray) -> bool:
+    if key.named(ACTOR, POINT) and key.key != "id":
+        return key.named(POINT)
+    others = set(key.table.keys)
+    in_every_frame = key.count * (places.max(initial=0) + 1) <= 1.01 * len(places)
+    least = LEAST_JOINTS[not others.isdisjoint(("z", "visibility"))]
+    return bool(in_every_frame and key.count >= least and "width" not in others)
 
 
 def _choose_clock(
@@ -167,11 +239,12 @@ def _choose_clock(
     for column in meant:
         if not rises(stamps := column.values[rows]):
             raise InputError(f"{name}: column '{column.title}' does not rise. Sort the rows by it.")
-        stated = "s" if column.is_stamp else options.time_unit or column.stated_unit
-        if unit := stated or evident_unit(stamps) or ("s" if len(stamps) < 2 else None):
+        given = None if column.is_stamp else TIME_UNITS.get(options.time_unit or "")
+        stated = given or column.stated_unit
+        if unit := stated or evident_unit(stamps) or float(len(stamps) < 2):
             shared = round(np.count_nonzero(np.diff(stamps) <= 0) / max(1, len(stamps)), 1)
-            start_s = round(np.nansum(stamps[:1]) * TIME_UNITS[unit])
-            ranked.append((shared, not stated, start_s, column.at, TIME_UNITS[unit]))
+            start_s = round(np.nansum(stamps[:1]) * unit)
+            ranked.append((shared, not stated, start_s, column.at, unit))
     if ranked:
         _, guessed, _, layout.clock, layout.unit = min(ranked)
         layout.is_unit_stated = not guessed
@@ -188,7 +261,7 @@ def _choose_channels(layout: Layout, columns: list[Column], *, exactly: bool) ->
     table, reasons = layout.table, layout.left_out
     # A position may rise throughout, and so may the only values that there are.
     values = [column.at for column in columns if reasons.get(column.at, RISES) == RISES]
-    body = names.skeleton(table.header, values, long=layout.point is not None)
+    body = skeleton(table.header, values, long=layout.point is not None)
     if body and not (exactly and set(values) - set(body.columns)):
         reasons |= dict.fromkeys(values, "of no point")
         layout.is_pose, layout.channels = True, body.channels
@@ -206,7 +279,7 @@ def _choose_channels(layout: Layout, columns: list[Column], *, exactly: bool) ->
         raise InputError(
             f"{table.name} has only times, counters, labels or text. Name any values in --columns."
         )
-    if is_track_table(table):
+    if _is_own(table):
         kept.sort(key=lambda at: {"x": 0, "y": 1}.get(table.keys[at], 2))
     layout.columns = kept
     layout.channels = tuple(_titles(table)[at] for at in kept) if table.header else None

@@ -13,8 +13,9 @@ from torchspot.io.frames import Frame, gather
 from torchspot.io.options import ReadOptions
 from torchspot.io.tables import placing
 from torchspot.io.tables.clock import JITTER_STEPS
+from torchspot.io.tables.flaws import name_flaws
 from torchspot.io.tables.head import GLANCE, holds_values
-from torchspot.io.tables.readings import Readings, name_flaws
+from torchspot.io.tables.readings import Readings
 from torchspot.io.tables.roles import Layout, find_layout
 from torchspot.io.tables.table import Flaw, Table
 from torchspot.recording import ArrayRecording, Chunk, Recording, Times
@@ -27,30 +28,6 @@ QUIET_S = 0.5
 
 MEMORY = 256
 """The rows already given out that show the clock's usual step."""
-
-
-class _Numbering:
-    """Keeps a stream's frame numbers rising. Two late rows in order mean a new start."""
-
-    def __init__(self, table: Table) -> None:
-        self.table, self.latest, self.offset, self.late = table, -1.0, 0.0, np.inf
-
-    def onward(self, rows: Readings, column: int) -> Readings:
-        numbers, kept = rows.numbers[column].astype(float), np.ones(len(rows), bool)
-        for index, number in enumerate(numbers.tolist()):
-            if self.late < number < self.latest - self.offset - JITTER_STEPS:
-                self.offset = self.latest + 1 - self.late
-            if number + self.offset <= self.latest:
-                kept[index], self.late = False, number
-            else:
-                numbers[index] = self.latest = number + self.offset
-                self.late = np.inf
-        if not kept.all():
-            flaw = Flaw(rows.rows[~kept], "has no later frame than the rows before.")
-            name_flaws(self.table, [flaw], (), None)
-        rows = rows[kept]
-        rows.numbers[column] = numbers[kept]
-        return rows
 
 
 class RowRecording(Recording):
@@ -106,6 +83,7 @@ class RowRecording(Recording):
     def _read_opening(self, lines: list[str]) -> Layout:
         table = Table(lines, self.name, lambda keys: False, numeric=True)
         self._first = Readings.of(table, list(table.lines))
+        self._first.flaws += table.strays
         return find_layout(table, self._first, self._options)
 
     def _declare(self, layout: Layout) -> None:
@@ -118,12 +96,14 @@ class RowRecording(Recording):
 
     def _batches(self) -> Generator[Readings, None, None]:
         """Yield the usable rows among the lines that have arrived since the last time."""
-        layout, numbering = self._layout, _Numbering(self._layout.table)
+        layout = self._layout
         with closing(self._arrivals) as arrivals:
             later = (Readings.of(layout.table, lines) for lines in arrivals if lines)
-            for batch in chain([self._first], later):
-                rows = placing.usable_rows(layout, batch, strict=batch is self._first)
-                yield rows if layout.frame is None else numbering.onward(rows, layout.frame)
+            batches = (
+                placing.usable_rows(layout, batch, strict=batch is self._first)
+                for batch in chain([self._first], later)
+            )
+            yield from batches if layout.frame is None else _onward(batches, layout, layout.frame)
 
     def _timed(self) -> Iterator[tuple[Readings, Times | None]]:
         """Yield rows with their times, as soon as later stamps can no longer move them."""
@@ -144,3 +124,23 @@ class RowRecording(Recording):
                     yield window[new], seconds
                     window, given = window[max(0, stop - MEMORY) :], min(stop, MEMORY)
                     latest_s = seconds[-1]
+
+
+def _onward(batches: Iterable[Readings], layout: Layout, column: int) -> Iterator[Readings]:
+    """Keep a stream's frame numbers rising. Two late rows in order mean a new start."""
+    latest, offset, late = -1.0, 0.0, np.inf
+    for rows in batches:
+        numbers = rows.numbers[column] = rows.numbers[column].copy()
+        kept = np.ones(len(rows), bool)
+        for index, number in enumerate(numbers.tolist()):
+            if late < number < latest - offset - JITTER_STEPS:
+                offset = latest + 1 - late
+            if number + offset <= latest:
+                kept[index], late = False, number
+            else:
+                numbers[index] = latest = number + offset
+                late = np.inf
+        if not kept.all():
+            flaw = Flaw(rows.rows[~kept], "has no later frame than the rows before.")
+            name_flaws(layout.table, [flaw], (), None)
+        yield rows[kept]

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, compress, filterfalse, islice, repeat
-from math import isfinite, nan
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,10 +12,8 @@ import numpy as np
 
 from torchspot.errors import InputError
 from torchspot.io.paths import MAX_TABLE_BYTES, check_size, open_binary, text_lines
-from torchspot.io.tables.cells import MISSING, clock_seconds, column_key
-from torchspot.io.tables.head import NUMERIC, Dialect, IsHeader, holds_values, read_head, split
-
-AMBIGUOUS = "may mean thousands or decimals. Write it like 1200 or 1,2"
+from torchspot.io.tables.cells import Rule, column_key, number, split
+from torchspot.io.tables.head import NUMERIC, IsHeader, holds_values, read_head
 
 
 class Row(NamedTuple):
@@ -35,26 +32,6 @@ class Flaw(NamedTuple):
     cell: str = ""
     is_row: bool = True  # And not a message between the rows.
 
-    @property
-    def is_ambiguous(self) -> bool:
-        """Whether the cells are numbers that can be read in two ways."""
-        return self.problem == AMBIGUOUS
-
-
-class Records(NamedTuple):
-    """The rows in some lines: their numbers, their text, and those of them that are damaged."""
-
-    numbers: np.ndarray
-    texts: list[str]
-    flaws: list[Flaw]
-
-    @property
-    def filled(self) -> np.ndarray:
-        """Which rows are neither blank nor damaged."""
-        if all(self.texts):
-            return np.ones(len(self.texts), bool)
-        return np.fromiter(map(bool, self.texts), bool)
-
 
 class Table:
     """Rows of text under an optional header. `lines` are those not yet read.
@@ -62,7 +39,7 @@ class Table:
     `is_header` and `numeric` tell `read_head` where the table begins.
 
     >>> table = Table(["Trial 1", "Time (s);x", "0,5;2"], "a.csv", lambda keys: "time_s" in keys)
-    >>> [(row.number, table.number(row, 0)) for row in table.rows()]
+    >>> [(row.number, table.value(row, 0)) for row in table.rows()]
     [(3, 0.5)]
     """
 
@@ -80,26 +57,20 @@ class Table:
         # Joined files repeat their head.
         notes = filterfalse(holds_values, head.above)
         self._repeats = {line.rstrip(self._padding) for line in notes} - {""}
-        self._stray = [Flaw([row], "comes before the table.", is_row=False) for row in head.stray]
+        self.strays = [Flaw([row], "comes before the table.", is_row=False) for row in head.stray]
 
     def rows(self) -> Iterator[Row]:
-        """Yield the rows, each of `width` cells."""
-        numbers, texts, _ = self.whole()
-        for number, text in zip(numbers.tolist(), texts, strict=True):
-            cells = split(text, self.delimiter)
-            yield Row(number, cells + [""] * (self.width - len(cells)))
-
-    def whole(self) -> Records:
-        """Return all rows that are not blank, and refuse a damaged one."""
-        numbers, texts, flaws = records = self.records(list(self.lines))
+        """Yield the rows that are not blank, each of `width` cells, and refuse a damaged one."""
+        numbers, texts, flaws = self.records(list(self.lines))
         if flaws:
-            raise self.error(Row(flaws[0].rows[0], []), flaws[0].problem)
-        return Records(numbers[records.filled], list(filter(None, texts)), [])
+            raise InputError(self.message(flaws[0]))
+        for place, text in zip(numbers.tolist(), texts, strict=True):
+            if cells := split(text, self.delimiter):
+                yield Row(place, cells + [""] * (self.width - len(cells)))
 
     def parts(self, size: int) -> Iterator[list[str]]:
         """Yield the lines in one list or more of about `size`, none ending within quotes."""
-        lines: list[str] = []
-        quotes = 0
+        lines, quotes = list[str](), 0
         while more := list(islice(self.lines, size)):
             if lines and quotes % 2 == 0:
                 yield lines
@@ -108,31 +79,18 @@ class Table:
             quotes += text.count('"') if '"' in (text := "".join(more)) else 0
         yield lines
 
-    def plain_records(self, lines: list[str]) -> tuple[np.ndarray, np.ndarray] | None:
-        """Take the next lines if each is a full row of plain numbers, which needs no rule.
-
-        Return their numbers in the file and their values. Only commas leave no doubt about 1.200.
-        """
-        if self._stray or self.head.dialect != Dialect(",") or not "".join(lines[:1]).strip():
-            return None
-        try:
-            values = np.loadtxt(lines, delimiter=",", comments=None, ndmin=2)
-        except ValueError:
-            return None
-        if values.shape != (len(lines), self.width) or np.isinf(values).any():
-            return None
-        return self._counted(lines), values
-
-    def _counted(self, lines: list[str]) -> np.ndarray:
+    def numbered(self, lines: list[str]) -> np.ndarray:
+        """Take the table's next lines, and return their numbers in the file."""
         self._lines_read += len(lines)
         return np.arange(self._lines_read - len(lines), self._lines_read) + 1
 
-    def records(self, lines: list[str]) -> Records:
-        """Take the table's next lines. Rows of blank cells and damaged rows stay, with no text.
+    def records(self, lines: list[str]) -> tuple[np.ndarray, list[str], list[Flaw]]:
+        """Take the table's next lines, and return the rows' numbers, their text and their flaws.
 
-        Empty lines, messages and repeats of the head are no rows.
+        Rows of blank cells and damaged rows stay, with no text. Empty lines, messages and repeats
+        of the head are no rows.
         """
-        numbers, dialect, problems = self._counted(lines), self.head.dialect, dict[int, str]()
+        numbers, dialect, problems = self.numbered(lines), self.head.dialect, dict[int, str]()
         if dialect.stamped or dialect.named or self.delimiter == " ":
             lines = list(map(dialect.plain, lines))
         joined = "".join(lines)
@@ -156,8 +114,7 @@ class Table:
                 texts[index], problems[index] = "", problem
                 kept[index] = bool(NUMERIC.fullmatch(text.partition(self.delimiter)[0]))
         flaws = [Flaw([numbers[at]], problems[at], is_row=kept[at]) for at in sorted(problems)]
-        flaws, self._stray = self._stray + flaws, []
-        return Records(numbers[kept], texts if kept.all() else [*compress(texts, kept)], flaws)
+        return numbers[kept], texts if kept.all() else [*compress(texts, kept)], flaws
 
     def _problem(self, text: str, cells: int) -> str | None:
         if "\0" in text:
@@ -187,63 +144,39 @@ class Table:
             start += count
         return starts, rows, problems
 
-    def next_header(self) -> list[str]:
-        """Take the next line that is not blank as one more of the header, and return its cells."""
-        for line in self.lines:
-            self._lines_read += 1
-            if cells := split(line, self.delimiter):
-                return cells
-        return []
-
     def column(self, key: str) -> int | None:
         """Return the position of the column with this key, if there is one."""
         if self.keys.count(key) > 1:
             raise InputError(f"{self.name} has more than one column '{key}'. Keep one.")
         return self.keys.index(key) if key in self.keys else None
 
-    def number(self, row: Row, column: int) -> float:
-        """Return a cell as a number, with a decimal point or comma. A missing value is NaN."""
-        text = row.cells[column]
-        if text.casefold() in MISSING:
-            return nan
+    def apply(self, rule: Rule, text: str) -> float:
+        """Read a cell's text by a rule. Between commas, a quoted 1,200 may be either number."""
         if self.delimiter == "," and re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
-            raise self.bad_cell(row, column, "may mean thousands or decimals. Remove the comma")
+            raise ValueError("may mean thousands or decimals. Remove the comma")
+        return rule(text)
+
+    def value(self, row: Row, column: int, rule: Rule = number) -> float:
+        """Read one cell of a row, or refuse it."""
         try:
-            value = float(text.replace(",", ".").replace("\u2212", "-"))
-        except ValueError:
-            remedy = "Write it like -1234.5, with no unit or thousands mark, or clear it"
-            raise self.bad_cell(row, column, f"is no number. {remedy}") from None
-        if not isfinite(value):
-            raise self.bad_cell(row, column, "is not finite. Correct it or leave it blank")
-        return value
+            return self.apply(rule, row.cells[column])
+        except ValueError as error:
+            raise self.bad_cell(row, column, str(error)) from None
 
-    def frame(self, row: Row, column: int) -> int:
-        """Return a cell as a frame number."""
-        text = row.cells[column]
-        # 1.000 is left out, as it is a thousand in much of the world.
-        if match := re.fullmatch(r"\+?(\d{1,15})(?:[.,](?!000$)0+)?", text):
-            return int(match[1])
-        # numpy.savetxt gives every digit, but a spreadsheet's 1.26E+03 has lost the last.
-        match = re.fullmatch(r"\d\.(\d+)e\+?(0?\d)", text, re.I)
-        if match and len(match[1]) >= int(match[2]) and float(text).is_integer():
-            return int(float(text))
-        raise self.bad_cell(row, column, "is no frame. Count from 0, in plain digits like 1234")
-
-    def seconds(self, row: Row, column: int) -> float:
-        """Return a cell such as `62.5`, `1:02.5` or `0:01:02.5` as seconds."""
-        text = row.cells[column]
-        value = clock_seconds(text) if ":" in text else self.number(row, column)
-        if value is None or not isfinite(value):
-            raise self.bad_cell(row, column, "is no time. Write it like 62.5 or 1:02.5")
-        return value
-
-    def error(self, row: Row, problem: str) -> InputError:
+    def error(self, row: int, problem: str) -> InputError:
         """Return an error that names the file and the row."""
-        return InputError(f"{self.name}, row {row.number}: {problem}")
+        return InputError(self.message(Flaw([row], problem)))
 
     def bad_cell(self, row: Row, column: int, problem: str) -> InputError:
         """Return an error that also names the column and quotes the cell."""
-        return self.error(row, f"'{row.cells[column]}' in column {self.title(column)} {problem}.")
+        return InputError(self.message(Flaw([row.number], problem, column, row.cells[column])))
+
+    def message(self, flaw: Flaw) -> str:
+        """Say where a flaw first is, and what it is."""
+        place = f"{self.name}, row {flaw.rows[0]}:"
+        if flaw.column is None:
+            return f"{place} {flaw.problem}"
+        return f"{place} '{flaw.cell}' in column {self.title(flaw.column)} {flaw.problem}."
 
     def title(self, column: int) -> str:
         """Return a column's name, or else its position from 1."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from torchspot.errors import InputError
 from torchspot.io.atomic import atomic_path
+from torchspot.io.tables import cells
 from torchspot.io.tables.cells import column_key, composed, escaped, unescaped
 from torchspot.io.tables.table import Row, Table, open_table
 from torchspot.tracking import Calibration, Correction, Tracks
@@ -33,17 +34,22 @@ def read_corrections(path: Path | str, court: str | None = None) -> list[Correct
     corrections: dict[tuple[int, str], tuple[Row, Correction]] = {}
     with _open_points(path, "frame", "actor") as (table, (frames, actors, *axes)):
         for row in table.rows():
-            frame, actor = table.frame(row, frames), composed(unescaped(row.cells[actors]))
+            frame = int(table.value(row, frames, cells.frame))
+            actor = composed(unescaped(row.cells[actors]))
             if not actor:
-                raise table.error(row, "names no actor. Fill it in.")
+                raise table.error(row.number, "names no actor. Fill it in.")
             if (frame, actor) in corrections:
                 earlier = corrections[frame, actor][0].number
-                raise table.error(row, f"has the frame and actor of row {earlier}. Keep one.")
+                raise table.error(
+                    row.number, f"has the frame and actor of row {earlier}. Keep one."
+                )
             corrections[frame, actor] = row, Correction(frame, actor, *_point(table, row, axes))
     metres = max(map(max, COURTS[court].marks.values())) + 1 if court else -1
     for row, correction in corrections.values():
         if max(correction.x, correction.y) < metres:
-            raise table.error(row, "looks like metres. Give the player's pixel in the video.")
+            raise table.error(
+                row.number, "looks like metres. Give the player's pixel in the video."
+            )
     return [correction for _, correction in corrections.values()]
 
 
@@ -75,7 +81,7 @@ def _open_points(path: Path | str, *keys: str) -> Iterator[tuple[Table, list[int
 
 
 def _point(table: Table, row: Row, axes: list[int]) -> tuple[float, float]:
-    x, y = (table.number(row, axis) for axis in axes)
+    x, y = (table.value(row, axis) for axis in axes)
     if isnan(x) or isnan(y):
-        raise table.error(row, "has no position. Give both x and y, or remove the row.")
+        raise table.error(row.number, "has no position. Give both x and y, or remove the row.")
     return x, y

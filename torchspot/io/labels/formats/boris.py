@@ -14,7 +14,7 @@ from torchspot.errors import InputError
 from torchspot.io.labels.source import LabelSource
 from torchspot.io.labels.types import Label, Labels, stacked
 from torchspot.io.paths import VIDEOS, entries, exists
-from torchspot.io.tables.cells import MISSING
+from torchspot.io.tables.cells import MISSING, seconds
 from torchspot.io.tables.table import Row, Table
 
 MEDIA = ("source", "media_file", "media_file_path", "media_file_name")
@@ -71,7 +71,7 @@ def _rows(source: LabelSource, table: Table) -> Iterator[_Coded]:
         cells = dict(zip(table.keys, row.cells, strict=True))
         offset = _number(table, row, "time_offset_s")
         start, stop = (
-            table.seconds(row, table.keys.index(key)) - (0 if isnan(offset) else offset)
+            table.value(row, table.keys.index(key), seconds) - (0 if isnan(offset) else offset)
             for key in ("start_s", "stop_s")
         )
         observation, subject = cells.get("observation_id", ""), cells.get("subject", "")
@@ -87,7 +87,7 @@ def _rows(source: LabelSource, table: Table) -> Iterator[_Coded]:
 
 
 def _number(table: Table, row: Row, key: str) -> float:
-    return table.number(row, table.keys.index(key)) if key in table.keys else nan
+    return table.value(row, table.keys.index(key)) if key in table.keys else nan
 
 
 def _first_player(table: Table, row: Row, cells: dict[str, str], column: str) -> Chain:
@@ -97,7 +97,7 @@ def _first_player(table: Table, row: Row, cells: dict[str, str], column: str) ->
     durations = cells.get("media_duration_s", "").split("|")[0].split(";")[: len(names) - 1]
     if sum(bool(re.fullmatch(r"\d+\.?\d*", text)) for text in durations) < len(names) - 1:
         raise table.error(
-            row, "chains videos without their durations. Export it from BORIS 8 or later."
+            row.number, "chains videos without their durations. Export it from BORIS 8 or later."
         )
     return list(zip(names, accumulate(map(float, durations), initial=0.0), strict=True))
 

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -17,11 +17,16 @@ from torchspot.io.labels.export import (
 from torchspot.io.labels.source import LabelSource
 from torchspot.io.labels.types import Labels
 from torchspot.io.paths import exists
-from torchspot.io.tables.cells import escaped
-from torchspot.io.tables.columns import Columns
+from torchspot.io.tables.cells import escaped, frame, number, seconds
+from torchspot.io.tables.readings import Readings
 from torchspot.lazy import pd
 
 TEXTS = ("file", "label", "actor", "layer", "subject", "tracks")
+RULES = {"confidence": number, "frame": frame, "time_s": seconds} | {
+    f"{moment}_{unit}": rule
+    for moment in ("start", "end", "emitted")
+    for unit, rule in (("frame", frame), ("s", seconds))
+}
 PLACES = ({"start_frame", "end_frame"}, {"start_s", "end_s"}, {"frame"}, {"time_s"})
 KEYS = {"file", "label"}.union(*PLACES)
 
@@ -36,33 +41,26 @@ def read(source: LabelSource) -> Labels:
     table = source.table(is_header)
     keys = set(table.keys)
     if not ("label" in keys and any(place <= keys for place in PLACES)):
-        found = f"the columns {','.join(table.header)}" if keys else "no header of a label table"
+        has = f"the columns {','.join(table.header)}" if keys else "no header of a label table"
         raise InputError(
-            f"{table.name} has {found}. It needs file,label and start_frame,end_frame or "
+            f"{table.name} has {has}. It needs file,label and start_frame,end_frame or "
             "start_s,end_s (for instants, frame or time_s)."
         )
-    columns = Columns(table, [at for at, key in enumerate(table.keys) if key in TEXTS])
-
-    def get(key: str, convert: Callable[[int], np.ndarray]) -> np.ndarray:
-        if (column := table.column(key)) is not None:
-            return convert(column)
-        return np.full(len(columns), "", object) if key in TEXTS else np.full(len(columns), np.nan)
-
-    labels = {key: get(key, columns.text) for key in TEXTS}
-    frame, time = get("frame", columns.frames), get("time_s", columns.seconds)
+    found = {key: at for key in (*TEXTS, *RULES) if (at := table.column(key)) is not None}
+    rules = {at: RULES[key] for key, at in found.items() if key in RULES}
+    cells = Readings.exact(table, rules, [found[key] for key in TEXTS if key in found])
+    count = len(cells)
+    labels = {k: cells.texts[found[k]] if k in found else np.full(count, "", object) for k in TEXTS}
+    labels |= {k: cells.numbers[found[k]] if k in found else np.full(count, np.nan) for k in RULES}
+    instants = {"frame": labels.pop("frame"), "s": labels.pop("time_s")}
     for side in ("start", "end"):
-        frames, seconds = get(f"{side}_frame", columns.frames), get(f"{side}_s", columns.seconds)
-        instant = np.isnan(frames) & np.isnan(seconds)
-        labels[f"{side}_frame"] = np.where(instant, frame, frames)
-        labels[f"{side}_s"] = np.where(instant, time, seconds)
-    return labels | {
-        "file": _recordings(source, labels["file"], columns),
-        "place": columns.row_numbers,
-        "stop_s": np.full(len(columns), np.nan),
-        "confidence": get("confidence", columns.numbers),
-        "emitted_frame": get("emitted_frame", columns.frames),
-        "emitted_s": get("emitted_s", columns.seconds),
-    }
+        is_instant = np.isnan(labels[f"{side}_frame"]) & np.isnan(labels[f"{side}_s"])
+        for unit, values in instants.items():
+            labels[f"{side}_{unit}"] = np.where(is_instant, values, labels[f"{side}_{unit}"])
+    if "file" in found and (unnamed := labels["file"] == "").any():
+        raise table.error(cells.rows[unnamed.argmax()], "names no file. Fill it in on every row.")
+    files = _recordings(source, labels["file"], listed="file" in found)
+    return labels | {"file": files, "place": cells.rows, "stop_s": np.full(count, np.nan)}
 
 
 def write(exports: Sequence[Export], delimiter: str = ",") -> str:
@@ -84,9 +82,7 @@ def write(exports: Sequence[Export], delimiter: str = ",") -> str:
     return text.getvalue()
 
 
-def _recordings(source: LabelSource, names: np.ndarray, columns: Columns) -> np.ndarray:
-    listed = "file" in columns.table.keys
-    columns.refuse(listed & (names == ""), "names no file. Fill it in on every row.")
+def _recordings(source: LabelSource, names: np.ndarray, *, listed: bool) -> np.ndarray:
     codes, distinct = pd.factorize(names)
     paths = np.array([source.recording(name, search=not listed) for name in distinct], object)
     if not listed and len(paths) and not (source.options.recording or exists(paths[0])):
