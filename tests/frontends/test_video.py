@@ -1,4 +1,4 @@
-"""What holds for all three front ends for images."""
+"""What holds for all front ends for images."""
 
 import copy
 import json
@@ -100,11 +100,11 @@ def test_a_wrong_box_names_the_recording():
     [
         (masks, ["mask"]),
         (lambda: masks()[..., None].repeat(1, 1, 1, 3).byte() * 255, ["mask"]),
-        (video, ["hand", "motion"]),
-        (lambda: video(wall=(0, 0, 0)), ["hand", "motion"]),
-        (lambda: video()[..., 0], ["motion"]),
-        (lambda: video()[:1].repeat(FRAMES, 1, 1, 1), ["motion"]),
-        (lambda: video(wall=torch.randint(200, (96, 128, 1))), ["motion"]),
+        (video, ["hand", "subject", "motion"]),
+        (lambda: video(wall=(0, 0, 0)), ["hand", "subject", "motion"]),
+        (lambda: video()[..., 0], ["subject", "motion"]),
+        (lambda: video()[:1].repeat(FRAMES, 1, 1, 1), ["subject", "motion"]),
+        (lambda: video(wall=torch.randint(200, (96, 128, 1))), ["subject", "motion"]),
     ],
     ids=["masks", "mask video", "hand", "hand on black", "grey", "still", "cluttered"],
 )
@@ -117,4 +117,4 @@ def test_choice_of_kinds(frames, kinds):
 def test_depth_of_two_greys_is_no_mask(greys, noise):
     depth = torch.where(masks(), greys[1] - noise, greys[0]).clamp_min(0)
     depth += torch.randint(noise, depth.shape)
-    assert video_kinds([ArrayRecording(depth.byte())]) == ["motion"]
+    assert video_kinds([ArrayRecording(depth.byte())]) == ["subject", "motion"]

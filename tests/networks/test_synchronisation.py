@@ -13,6 +13,7 @@ from torchspot.frontends.mask import MaskFrontEnd
 from torchspot.frontends.motion import MotionFrontEnd
 from torchspot.frontends.path import PathFrontEnd
 from torchspot.frontends.pose import PoseFrontEnd
+from torchspot.frontends.subject import SubjectFrontEnd
 from torchspot.networks.training import TASK
 from torchspot.ops.devices import upload
 
@@ -66,6 +67,7 @@ CASES = {
     "shape": lambda: (neural(MaskFrontEnd()), squares(), LABELS),
     "moments": lambda: (neural(MaskFrontEnd(hu_order=3)), squares(), LABELS),
     "motion": lambda: (neural(MotionFrontEnd()), squares(), LABELS),
+    "subject": lambda: (neural(SubjectFrontEnd()), squares(), LABELS),
     "own bank": lambda: (spotter(bank=HMMBank("ab", 4, 3, nn.Linear(3, 8))), SIGNAL, LABELS),
     "hits": lambda: (HitDetector(15, training_steps=STEPS), *rally(600, 0)),
 }

@@ -73,6 +73,19 @@ class FrontEnd(nn.Module):
     has_unknowns: bool = False
     """Whether measurements are NaN where nothing is known."""
 
+    is_sampled: bool = False
+    """Whether one step stands for its stride. A network can then learn to encode its window."""
+
+    sees_surroundings: bool = False
+    """Whether it reads whole pictures, so that training tries it on moved ones."""
+
+    is_tied_to_view: bool = False
+    """Whether what it learns holds only where it was in the picture."""
+
+    variations: Sequence[str] = ("",)
+    variation: str = ""
+    """The ever bolder ways in which `augment` can vary clips, and the one that training chose."""
+
     window_side: int = 0
     window_planes: int = 1
     window_type: torch.dtype = torch.uint8

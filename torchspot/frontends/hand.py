@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from torchspot.errors import InputError
 from torchspot.frontends.base import Glimpse, Suits
+from torchspot.frontends.camera import WatchingReader
+from torchspot.frontends.reader import Reader
 from torchspot.frontends.segmentation import HandSegmenter
 from torchspot.frontends.shape import ShapeFrontEnd
 from torchspot.frontends.video import checked_images
@@ -30,6 +33,7 @@ class HandFrontEnd(ShapeFrontEnd):
         "hand_side": "side",
     }
     max_side: int = 64
+    sees_surroundings = True
     unseen = "No hand is ever seen. It must stand out in colour from a plain background."
 
     def __init__(
@@ -58,6 +62,11 @@ class HandFrontEnd(ShapeFrontEnd):
         except InputError as error:
             raise InputError(f"{recordings[0].name}: {error}") from None
         self.segmenter.load_state_dict(fitted.state_dict())
+
+    def reader(
+        self, device: torch.device, channels: Sequence[str] | None, actors: Sequence[str] | None
+    ) -> Reader:
+        return WatchingReader(self, device, channels, actors)
 
     def sight(self, frames: Tensor, times: Times, state: Any = None) -> tuple[Tensor, Any]:
         images = shrink(checked_images(frames, self.kind), self.max_side)

@@ -1,46 +1,38 @@
 """Where the picture changes, on a coarse grid. It needs a fixed camera and no segmentation."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from torchspot.frontends.base import FrontEnd
-from torchspot.frontends.video import check_same_size, checked_images, on_schedule, warp
-from torchspot.ops.images import box_sum, shrink
+from torchspot.errors import named_errors
+from torchspot.frontends.base import FrontEnd, Glimpse, Suits
+from torchspot.frontends.camera import THUMBNAIL, WatchingReader, is_among, thumbnails
+from torchspot.frontends.reader import Reader
+from torchspot.frontends.scene import BLANK, PERIOD, Scene, difference, is_blank, lagged
+from torchspot.frontends.video import (
+    check_same_size,
+    checked_images,
+    float_planes,
+    on_schedule,
+    warp,
+)
+from torchspot.ops.images import box_sum
 from torchspot.ops.random import uniform
-from torchspot.recording import Times
+from torchspot.recording import Recording, Times
 
 GRID = (12, 16)
-
-LAG = 0.09
-"""Movement is measured against the latest frame this many seconds old: 0.1 s at most rates."""
 
 LEAST_CHANGE = 20
 """Of 255. A pixel that differs by no more has not changed."""
 
-PERIOD = 0.5
-"""Seconds between updates of the scene at rest."""
-
-SETTLING = 8.0
-"""Seconds that a pixel must hold still to become part of the scene at rest."""
-
-
-class Scene(NamedTuple):
-    """Each pixel's value at rest, the value that it now holds, and for how many updates."""
-
-    rest: Tensor
-    held: Tensor
-    age: Tensor
-
-    def update(self, images: Tensor) -> "Scene":
-        moved = (images - self.held).abs().amax(-3, keepdim=True) > 16
-        age = torch.where(moved, 0, self.age + 1)
-        rest = torch.where(age >= SETTLING / PERIOD, images, self.rest)
-        return Scene(rest, torch.where(moved, images, self.held), age)
+OTHER_VIEW = (
+    "This is not a view that the model was trained on, and its motion features hold only for "
+    "those. Put the camera back, or train with --features subject."
+)
 
 
 class MotionState(NamedTuple):
@@ -50,12 +42,14 @@ class MotionState(NamedTuple):
     images: Tensor
     times: Times
     most_change: Tensor
+    first_view: Tensor
 
 
 class MotionFrontEnd(FrontEnd):
     """Measures change in uint8 colour, grey or depth frames as `2 * 12 * 16` values in [0, 1].
 
-    The first grid compares a frame with the scene at rest, the second with 0.1 s earlier.
+    The first grid compares a frame with the scene at rest, the second with 0.1 s earlier. It keeps
+    thumbnails of the `views` that it was trained on, to tell when it is shown another.
 
     >>> frames = torch.zeros(1, 5, 48, 64, dtype=torch.uint8)
     >>> MotionFrontEnd()(frames, np.arange(5) / 10)[0].shape
@@ -65,16 +59,39 @@ class MotionFrontEnd(FrontEnd):
     kind = "motion"
     max_side: int = 64
     shared_units = True
+    sees_surroundings = is_tied_to_view = True
+
+    views: Tensor
+
+    def __init__(self, views: int = 0) -> None:
+        super().__init__()
+        self.register_buffer("views", torch.zeros(views, *THUMBNAIL), persistent=views > 0)
+
+    @classmethod
+    def suits(cls, glimpse: Glimpse) -> Suits:
+        return Suits.PERHAPS
+
+    def fit(self, recordings: Sequence[Recording]) -> None:
+        views = self.views[:0]
+        for recording in recordings:
+            if chunk := next(recording.chunks(self.max_side), None):
+                with named_errors(recording.name):
+                    view = thumbnails(self._planes(chunk.frames[None, :1])[0]).to(views)
+                views = views if is_among(view, views) else torch.cat([views, view])
+        self.register_buffer("views", views, persistent=len(views) > 0)
+
+    def reader(
+        self, device: torch.device, channels: Sequence[str] | None, actors: Sequence[str] | None
+    ) -> Reader:
+        return WatchingReader(self, device, channels, actors)
 
     def forward(
         self, frames: Tensor, times: Times, state: MotionState | None = None
     ) -> tuple[Tensor, MotionState]:
-        images = shrink(checked_images(frames, self.kind, grey=True), self.max_side)
-        images = images.movedim(-1, 2).to(torch.float32, memory_format=torch.contiguous_format)
+        images = self._planes(frames)
         if state is None:
-            first = images[:, 0]
-            scene = Scene(first, first, torch.zeros_like(first[:, :1]))
-            state = MotionState(scene, images[:, :1], times[:1], images.new_zeros(()))
+            first, none = images[:, 0], images.new_zeros(())
+            state = MotionState(Scene.of(first), images[:, :1], times[:1], none, thumbnails(first))
         check_same_size(images, state.images.shape[2:])
 
         due = on_schedule(times, PERIOD, state.times[-1])
@@ -84,18 +101,20 @@ class MotionFrontEnd(FrontEnd):
         rest = torch.stack([scene.rest for scene in scenes], 1)[:, due.cumsum()]
 
         history, history_times = torch.cat([state.images, images], 1), np.append(state.times, times)
-        earlier = (history_times.searchsorted(times - LAG, "right") - 1).clip(0)
+        earlier = lagged(history_times, times)
         changes = torch.stack([_change(images, rest), _change(images, history[:, earlier])], 2)
         grids = F.adaptive_avg_pool2d(changes.flatten(0, 1), GRID).sqrt()
         kept = history[:, earlier[-1] :].clone(), history_times[earlier[-1] :]
-        state = MotionState(scenes[-1], *kept, state.most_change.maximum(grids.amax()))
+        most_change = state.most_change.maximum(grids.amax())
+        state = MotionState(scenes[-1], *kept, most_change, state.first_view)
         return grids.view(*frames.shape[:2], -1), state
 
     def doubts(self, state: MotionState, channels: Sequence[str] | None) -> list[str]:
-        contrast = state.images.amax((-2, -1)) - state.images.amin((-2, -1))
-        if state.most_change > 0 or (contrast > LEAST_CHANGE).any():
-            return []
-        return ["The picture is blank throughout. Check the light, and that pixels span 0 to 255."]
+        if state.most_change == 0 and is_blank(state.images):
+            return [BLANK]
+        ends = state.first_view, thumbnails(state.scene.rest)
+        is_known = is_among(ends[0], self.views) | is_among(ends[1], self.views)
+        return [OTHER_VIEW] if len(self.views) and not is_known.all() else []
 
     def sight(
         self, frames: Tensor, times: Times, state: MotionState | None = None
@@ -128,13 +147,15 @@ class MotionFrontEnd(FrontEnd):
         grids = warp(measurements.reshape(clips, -1, *GRID), affine)
         return grids.view_as(measurements) * (1 + 0.15 * gain)
 
+    def config(self) -> dict[str, Any]:
+        return {"views": len(self.views)} if len(self.views) else {}
+
+    def _planes(self, frames: Tensor) -> Tensor:
+        return float_planes(checked_images(frames, self.kind, grey=True), self.max_side)
+
 
 def _change(images: Tensor, reference: Tensor) -> Tensor:
     """Mark the pixels of `(..., channels, height, width)` that differ, in any channel."""
-    # Most of the picture is at rest, so medians give the change of exposure and the noise.
-    sample, reference_sample = (each[..., ::4, ::4].flatten(-2) for each in (images, reference))
-    gain = ((sample + 1) / (reference_sample + 1)).median(-1).values[..., None, None]
-    difference = (reference * gain).clamp_(max=255).sub_(images).abs_().amax(-3)
-    noise = difference[..., ::4, ::4].flatten(-2).median(-1).values[..., None, None]
-    changed = difference > (5 * noise).clamp(min=LEAST_CHANGE)
+    apart, noise = difference(images, reference)
+    changed = apart > (5 * noise).clamp(min=LEAST_CHANGE)
     return (changed & (box_sum(changed) > 2)).float()

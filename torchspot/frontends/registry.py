@@ -29,6 +29,7 @@ def register(kind: str, frontend: "type[FrontEnd] | str", reads: Collection[str]
 
 # Of those that suit equally well, the earlier is the first guess.
 register("hand", "torchspot.frontends.hand:HandFrontEnd", ["video"])
+register("subject", "torchspot.frontends.subject:SubjectFrontEnd", ["video"])
 register("motion", "torchspot.frontends.motion:MotionFrontEnd", ["video"])
 register("mask", "torchspot.frontends.mask:MaskFrontEnd", ["video"])
 register("players", "torchspot.frontends.players:PlayersFrontEnd")
@@ -41,7 +42,7 @@ def kinds(reading: str | None = None) -> list[str]:
     """Return the names of all front ends, or of those that read one kind of recording.
 
     >>> kinds("video")
-    ['hand', 'motion', 'mask']
+    ['hand', 'subject', 'motion', 'mask']
     """
     return [kind for kind, row in _ROWS.items() if reading is None or reading in row.reads]
 

@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from torchspot.errors import InputError
+from torchspot.ops.images import shrink
 from torchspot.recording import Times
 
 
@@ -29,6 +30,12 @@ def checked_images(frames: Tensor, kind: str, *, grey: bool = False) -> Tensor:
             "Scale them to 0-255 and convert them."
         )
     return images
+
+
+def float_planes(images: Tensor, max_side: int) -> Tensor:
+    """Shrink uint8 `(..., height, width, channels)` to float `(..., channels, rows, columns)`."""
+    planes = shrink(images, max_side).movedim(-1, -3)
+    return planes.to(torch.float32, memory_format=torch.contiguous_format)
 
 
 def to_full_range(frames: Tensor) -> Tensor:

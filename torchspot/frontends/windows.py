@@ -7,7 +7,7 @@ from torchvision.ops import roi_align
 from torchspot.ops.flow import optical_flow
 
 FULL = 127
-"""A window holds whole numbers up to this size, so that training can keep it as int8."""
+"""A window's values reach this size, so that training can keep it as int8."""
 
 BRISK = 0.8
 """The window sides a second at which a flow plane reaches three quarters of `FULL`."""
@@ -44,4 +44,4 @@ def windows(
     flow = optical_flow(*cut[:, :, -2:].flatten(0, 1).unbind(1)).unflatten(0, cut.shape[:2])
     pace = seconds if isinstance(seconds, float) else seconds.view(-1, 1, 1, 1, 1)
     planes = torch.cat([cut[:, :, :-2], (flow / (pace * side * BRISK)).tanh()], 2)
-    return planes.mul_(FULL).round_()
+    return planes.mul_(FULL)

@@ -163,9 +163,9 @@ class MorguetLang(Trainer):
             return super().frontends()
         recordings, given = self.labelled.recordings, dict(self.settings)
         kind = self.settings.features or suitable_kinds(recordings, given)[0]
-        if kind == "motion" and not self.settings.features:
+        if kind == "subject" and not self.settings.features:
             chunk = next(recordings[0].chunks(GLANCE_SIDE), None)
-            kind = "hand" if chunk is not None and chunk.frames.shape[3:] == (3,) else kind
+            kind = "hand" if chunk is not None and chunk.frames.shape[3:] == (3,) else "motion"
         given |= {name: value for name, value in PAPER_FEATURES.items() if given[name] is None}
         return [self.labelled.frontend(kind, given)]
 

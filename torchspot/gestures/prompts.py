@@ -9,7 +9,8 @@ import numpy as np
 from torch import Tensor
 
 from torchspot.events import IGNORE, Event
-from torchspot.frontends.motion import LAG, MotionFrontEnd, MotionState
+from torchspot.frontends.motion import MotionFrontEnd, MotionState
+from torchspot.frontends.scene import LAG
 from torchspot.recording import Times
 
 FREE_SHARE = 3

@@ -41,11 +41,12 @@ class NeuralEmissions(ContextualEmissions):
         look_ahead: int = 3,
         members: int = 1,
         cues: bool = True,
+        window: Sequence[int] = (),
     ) -> None:
         super().__init__()
         self.look_ahead, self.models, self.cues = look_ahead, len(states), cues
         # The outputs are the background, each model's phases, and the frames elapsed.
-        self.network = CausalNetwork(features, len(states) * PHASES + 2, members)
+        self.network = CausalNetwork(features, len(states) * PHASES + 2, members, window=window)
         self.register_buffer(
             "columns", torch.empty(max(states) * len(states), dtype=torch.long), persistent=False
         )
@@ -107,7 +108,8 @@ class NeuralEmissions(ContextualEmissions):
 
     def config(self) -> dict[str, Any]:
         """Return the arguments that a bank does not supply."""
-        return {"look_ahead": self.look_ahead, "members": self.network.members, "cues": self.cues}
+        config = {"look_ahead": self.look_ahead, "members": self.network.members, "cues": self.cues}
+        return {**config, "window": list(self.network.window)} if self.network.window else config
 
 
 def _encode_elapsed(frames: Tensor) -> Tensor:

@@ -1,10 +1,13 @@
 """A small causal network, as an ensemble whose members run in the same convolutions."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import relu
+
+from torchspot.networks.encoder import CODES, WindowEncoder
 
 NetworkState = list[Tensor]
 """The latest inputs of each layer."""
@@ -13,7 +16,8 @@ NetworkState = list[Tensor]
 class CausalNetwork(nn.Module):
     """Residual dilated convolutions. An output depends on the last `2 ** (layers + 1) - 1` inputs.
 
-    Before its first frame, a stream is taken to have held still.
+    Before its first frame, a stream is taken to have held still. With a `window` of planes and
+    side, the last inputs are its pixels, and each member learns to encode them.
 
     >>> network = CausalNetwork(inputs=6, outputs=2, members=3)
     >>> network(torch.randn(4, 50, 3, 6))[0].shape
@@ -21,10 +25,18 @@ class CausalNetwork(nn.Module):
     """
 
     def __init__(
-        self, inputs: int, outputs: int, members: int = 1, width: int = 64, layers: int = 6
+        self,
+        inputs: int,
+        outputs: int,
+        members: int = 1,
+        width: int = 64,
+        layers: int = 6,
+        window: Sequence[int] = (),
     ) -> None:
         super().__init__()
-        self.members, self.width = members, width
+        self.inputs, self.members, self.width, self.window = inputs, members, width, tuple(window)
+        self.encoder = WindowEncoder(window[0], window[1], members) if window else None
+        inputs += CODES - self.encoder.pixels if self.encoder else 0
         channels = members * width
         # 2-D convolutions, since only those have the channels-last kernels that are fast on CPUs.
         # On a kernel of one, a dilation changes nothing but selects those on one thread too.
@@ -39,7 +51,7 @@ class CausalNetwork(nn.Module):
     @property
     def hidden(self) -> list[Any]:
         """All convolutions but the last."""
-        return [self.inlet, *self.layers]
+        return [self.inlet, *self.layers, *(self.encoder.layers if self.encoder else ())]
 
     def forward(
         self, inputs: Tensor, state: NetworkState | None = None, dropout: Tensor | None = None
@@ -50,6 +62,11 @@ class CausalNetwork(nn.Module):
         `(layers, batch, members * width)`, scales each layer's channels in training.
         """
         inputs = inputs.expand(-1, -1, self.members, -1)
+        if self.encoder is not None:
+            codes = self.encoder(inputs[..., -self.encoder.pixels :])
+            if dropout is not None:  # Any layer's draws will do.
+                codes = codes * dropout[-1, :, None].unflatten(2, (self.members, -1))[..., :CODES]
+            inputs = torch.cat([inputs[..., : -self.encoder.pixels], codes], 3)
         hidden = relu(_convolve(self.inlet, inputs.flatten(2)))
         new_state = []
         for number, layer in enumerate(self.layers):
@@ -67,10 +84,9 @@ class CausalNetwork(nn.Module):
 
     def member(self, number: int) -> "CausalNetwork":
         """Return one network of the ensemble."""
-        inputs, outputs = self.inlet.in_channels, self.outlet.out_channels
-        sizes = inputs // self.members, outputs // self.members
+        sizes = self.inputs, self.outlet.out_channels // self.members
         with torch.device("meta"):
-            single = CausalNetwork(*sizes, 1, self.width, len(self.layers))
+            single = CausalNetwork(*sizes, 1, self.width, len(self.layers), self.window)
         weights = {n: t.chunk(self.members)[number].clone() for n, t in self.state_dict().items()}
         single.load_state_dict(weights, assign=True)
         return single

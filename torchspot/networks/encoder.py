@@ -31,10 +31,11 @@ class WindowEncoder(nn.Module):
     def __init__(self, planes: int, side: int, members: int = 1) -> None:
         super().__init__()
         self.planes, self.side, self.members = planes, side, members
+        self.pixels = planes * side * side
         self.layers = nn.ModuleList()
         for width in WIDTHS:
             if side > LAST_SIDE:
-                self.layers.append(nn.Conv2d(planes, members * width, 3))
+                self.layers.append(nn.Conv2d(members * planes, members * width, 3, groups=members))
                 planes, side = width, (side + 1) // 2
         self.outlet = nn.Linear(planes * side * side, members * CODES)
         for layer in self.layers:

@@ -7,6 +7,8 @@ from kornia.geometry import create_meshgrid
 from torch import Tensor
 from torch.nn import functional as F
 
+from torchspot.ops.images import blurred, resized
+
 COARSEST = 8
 """The least side of a level of the pyramid."""
 
@@ -33,41 +35,20 @@ def optical_flow(now: Tensor, before: Tensor) -> Tensor:
         moved = F.grid_sample(pair[:, 1:], origins, padding_mode="border", align_corners=True)
         flow = flow + _step(pair[:, 0], moved[:, 0])
     # The coarse levels spread a movement over its still surroundings.
-    change = _blurred((now - before).square())[:, None]
+    change = blurred((now - before).square(), NEIGHBOURHOOD)[:, None]
     return flow * (change / (change + FAINT**2))
-
-
-def resized(images: Tensor, side: int) -> Tensor:
-    """Resize small squares `(..., old, old)` smoothly. Two products beat `interpolate` on them."""
-    matrix = _weights(images.shape[-1], side, 0.5 * max(1, images.shape[-1] / side), images.device)
-    return matrix.T @ (images @ matrix)
 
 
 def _step(now: Tensor, before: Tensor) -> Tensor:
     (down, right), change = torch.gradient((now + before) / 2, dim=(1, 2)), before - now
     products = right * right, right * down, down * down, right * change, down * change
-    xx, xy, yy, xt, yt = _blurred(torch.stack(products))
+    xx, xy, yy, xt, yt = blurred(torch.stack(products), NEIGHBOURHOOD)
     xx, yy = xx + FAINT**2, yy + FAINT**2
     flow = torch.stack([yy * xt - xy * yt, xx * yt - xy * xt], 1) / (xx * yy - xy * xy)[:, None]
     return flow.clamp(-1.5, 1.5)  # A gradient says nothing of what lies farther off.
 
 
-def _blurred(images: Tensor) -> Tensor:
-    matrix = _weights(images.shape[-1], images.shape[-1], NEIGHBOURHOOD, images.device)
-    return matrix.T @ (images @ matrix)
-
-
 @lru_cache
 @torch.inference_mode(False)  # A later call may want a gradient.
-def _weights(old: int, new: int, spread: float, device: torch.device) -> Tensor:
-    """Return `(old, new)`: a Gaussian over the old pixels about the centre of each new one."""
-    centres = (torch.arange(new, device=device) + 0.5) * (old / new) - 0.5
-    distances = (torch.arange(old, device=device)[:, None] - centres) / spread
-    # Without a cut, the tails would be denormal numbers, which are slow.
-    return (-distances.square() / 2).masked_fill(distances.abs() > 4, -torch.inf).softmax(0)
-
-
-@lru_cache
-@torch.inference_mode(False)
 def _grid(side: int, device: torch.device) -> Tensor:
     return create_meshgrid(side, side, device=device)

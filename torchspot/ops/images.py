@@ -1,5 +1,7 @@
 """Operations on batches of images and masks, with any leading axes."""
 
+from functools import lru_cache
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -23,6 +25,34 @@ def shrink(images: Tensor, max_side: int) -> Tensor:
     else:
         planes = F.interpolate(planes.float(), size, mode="bilinear", antialias=True).round().byte()
     return planes.permute(0, 2, 3, 1).reshape(*leading, *size, channels)
+
+
+def resized(images: Tensor, rows: int, columns: int | None = None) -> Tensor:
+    """Resize small float `(..., height, width)` smoothly, to a square unless `columns` are given.
+
+    On small images, two products are several times faster than `interpolate` or a convolution.
+    """
+    down, across = (
+        _gaussians(old, new, 0.5 * max(1, old / new), images.device)
+        for old, new in zip(images.shape[-2:], (rows, columns or rows), strict=True)
+    )
+    return down.T @ (images @ across)
+
+
+def blurred(images: Tensor, spread: float) -> Tensor:
+    """Blur small float `(..., height, width)` by a Gaussian with a `spread` in pixels."""
+    down, across = (_gaussians(side, side, spread, images.device) for side in images.shape[-2:])
+    return down.T @ (images @ across)
+
+
+@lru_cache
+@torch.inference_mode(False)  # A later call may want a gradient.
+def _gaussians(old: int, new: int, spread: float, device: torch.device) -> Tensor:
+    """Return `(old, new)`: the weights of the old pixels about the centre of each new one."""
+    centres = (torch.arange(new, device=device) + 0.5) * (old / new) - 0.5
+    distances = (torch.arange(old, device=device)[:, None] - centres) / spread
+    # Without a cut, the tails would be denormal numbers, which are slow.
+    return (-distances.square() / 2).masked_fill(distances.abs() > 4, -torch.inf).softmax(0)
 
 
 def box_sum(images: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ class BankScorer(PooledScorer):
 
     def __init__(self, pooling: Pooling, bank: HMMBank) -> None:
         super().__init__(bank.labels, pooling)
-        if len(pooling.mean) not in (0, bank.features):
+        if pooling.size not in (0, bank.features):
             raise ValueError("The bank takes other features than the pooling gives.")
         self.bank, self.has_network = bank, not isinstance(bank.emissions, GenerativeEmissions)
 
@@ -55,7 +55,7 @@ class InstantScorer(PooledScorer):
     def __init__(self, labels: Sequence[str], pooling: Pooling, ahead: int, members: int) -> None:
         super().__init__(labels, pooling)
         self.ahead = ahead
-        self.network = CausalNetwork(len(pooling.mean), self.width, members)
+        self.network = CausalNetwork(pooling.size, self.width, members, window=pooling.window)
 
     @property
     def look_ahead(self) -> int:

@@ -44,6 +44,7 @@ class TrainingSummary(BaseModel):
     expected_recall: float | None = None
     false_events: int | None = None
     class_f1: dict[str, float] = {}
+    bears: dict[str, float] = {}  # The F1 on some of the video as filmed, and then disturbed.
     notes: list[str] = []
 
     @property
@@ -73,6 +74,10 @@ class TrainingSummary(BaseModel):
             )
             lines.append(f"Expected F1 on new recordings: {self.expected_f1:.3f} {rule}.")
             lines.append(coverage(self.validation, self.hindrance))
+        if self.bears:
+            figures = ", ".join(f"{f1:.2f} {how}" for how, f1 in self.bears.items())
+            sample = "its own examples" if self.expected_f1 is None else "some held-out examples"
+            lines.append(f"What it bears, as F1 at IoU 0.25 on {sample}: {figures}.")
         if self.needs_examples:
             lines.append(
                 f"More examples would help: {', '.join(map(self._case, self.needs_examples))}."

@@ -33,6 +33,9 @@ DROPOUT = 0.1
 
 LEAST_STEPS, STEPS_AN_EXAMPLE, MOST_STEPS = 150, 0.65, 600
 
+WINDOW_STEPS = 300
+"""The least for windows, since each example is to be learnt at every place and size."""
+
 ADAM_STEPS = 3.5
 """A user's own module takes so many times as many steps, since Muon does not train it."""
 
@@ -67,17 +70,20 @@ def fit_neural(examples: Examples, progress: Progress) -> tuple[HMMBank, list[HM
     # The pupil sits beside each teacher in turn.
     turns = cycle([torch.tensor([*seen, own], device=examples.device).T for own in seen])
 
-    states, size = _states(examples), len(examples.pooling.mean)
+    states, size, window = _states(examples), examples.pooling.size, examples.pooling.window
     with seeded(settings.seed):
-        emissions = NeuralEmissions(states, size, _look_ahead(examples), teachers + 1)
+        emissions = NeuralEmissions(
+            states, size, _look_ahead(examples), teachers + 1, window=window
+        )
     network = emissions.to(examples.device).network
     random = np.random.default_rng(settings.seed)
     generator = torch.Generator().manual_seed(settings.seed)
 
     def loss() -> Tensor:
         batch, rows = _draw(examples, splicers, each, random, generator), next(turns)
-        vary(batch.features, examples.scarcity, generator)
-        _add_nonsense(batch, random, generator)
+        fixed = batch._replace(features=batch.features[..., : len(examples.pooling.mean)])
+        vary(fixed.features, examples.scarcity, generator)
+        _add_nonsense(fixed, random, generator)
         features, *targets = (tensor[rows].transpose(1, 2) for tensor in batch.uploaded())
         shape = (len(network.layers), len(rows), network.members * network.width)
         with fast_precision(examples.device):
@@ -135,6 +141,7 @@ def fit_custom(
 
 def _training_steps(examples: Examples, factor: float = 1) -> int:
     usual = min(LEAST_STEPS + STEPS_AN_EXAMPLE * sum(examples.counts.values()), MOST_STEPS)
+    usual = max(usual, WINDOW_STEPS) if examples.frontend.is_sampled else usual
     # A wider range of speeds is that much more to learn.
     return examples.settings.training_steps or round(factor * usual * examples.frontend.speed_range)
 
@@ -174,9 +181,10 @@ def _draw(
     generator: torch.Generator,
 ) -> Batch:
     stride = examples.stride
-    drawn = [splicer.draw(streams, CROP * stride, random) for splicer in splicers]
+    every = stride if examples.frontend.is_sampled else 1
+    drawn = [splicer.draw(streams, CROP * stride, random, every) for splicer in splicers]
     measurements = examples.frontend.augment(torch.cat([d.measurements for d in drawn]), generator)
-    features = examples.pooling(examples.frontend, measurements)
+    features = examples.pooling(examples.frontend, measurements, every=every)
     models, progress, elapsed = (
         torch.from_numpy(np.concatenate(arrays)[:, stride // 2 :: stride])
         for arrays in zip(*(d[1:] for d in drawn), strict=True)

@@ -1,5 +1,6 @@
 """One layer's training data, with all that follows from it before any model is fitted."""
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -28,12 +29,18 @@ STATE_S = 5.0
 LITTLE_BACKGROUND = 0.1
 """With a smaller share of the steps, the examples are cut clips."""
 
+ENCODED_EXAMPLES, ENCODED_EACH = 60, 8
+"""With so many examples, and so many a label, a network learns its own encoder of windows."""
+
 
 class Examples:
     """Segments with the examples of one layer's labels, given with their `kinds`, and their folds.
 
     Without a `pooling`, one is fitted to suit them.
     """
+
+    is_quick = False
+    """Whether they are for a quick trial, which only compares."""
 
     def __init__(
         self,
@@ -68,6 +75,32 @@ class Examples:
         parts = self.kinds, self.fps, self.settings, self._pooling, self.name
         return Examples(self.frontend, segments, *parts)
 
+    def quick(self, steps: int) -> "Examples":
+        """Return them for a network that trains for no more than `steps`, with no encoder."""
+        own, steps = copy.copy(self), min(steps, self.settings.training_steps or steps)
+        own.settings, own.is_quick = (
+            self.settings.model_copy(update={"training_steps": steps}),
+            True,
+        )
+        return own
+
+    def for_network(self) -> "Examples":
+        """Return them with a pooling that passes the `window` on."""
+        if not self.window:
+            return self
+        own = copy.copy(self)
+        own.pooling = copy.deepcopy(self.pooling)
+        own.pooling.window = self.window
+        return own
+
+    @property
+    def window(self) -> tuple[int, ...]:
+        """The planes and the side of the front end's windows, if a network is to encode them."""
+        least, frontend = max(ENCODED_EXAMPLES, ENCODED_EACH * len(self.labels)), self.frontend
+        if self.is_quick or not frontend.is_sampled or sum(self.counts.values()) < least:
+            return ()
+        return frontend.window_planes, frontend.window_side
+
     @cached_property
     def pooling(self) -> Pooling:
         if self._pooling is not None:
@@ -76,9 +109,9 @@ class Examples:
         stride = min(round(self.usual_length / ROWS_A_GESTURE), int(shortest / LEAST_ROWS))
         return self.pooled(self.settings.stride or max(1, stride))
 
-    def pooled(self, stride: int) -> Pooling:
+    def pooled(self, stride: int, window: Sequence[int] = ()) -> Pooling:
         """Return a pooling that is fitted to the segments."""
-        pooling = Pooling(stride)
+        pooling = Pooling(stride, window=window)
         pooling.fit(self.frontend, [segment.measurements for segment in self.segments])
         return pooling
 

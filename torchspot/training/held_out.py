@@ -61,16 +61,29 @@ class HeldOut:
         self._excess = self.steps // stride * parts[0][0].width / KEPT_SCORES
 
     @classmethod
-    def of_folds(cls, examples: Examples, scorers: Sequence[Scorer], margin: int = 0) -> "HeldOut":
-        """Take, for each of the first folds, a scorer that never saw it."""
+    def of_folds(
+        cls,
+        examples: Examples,
+        scorers: Sequence[Scorer],
+        margin: int = 0,
+        parts_of_folds: Sequence[Sequence[Segment]] = (),
+    ) -> "HeldOut":
+        """Take, for each of the first folds or `parts_of_folds`, a scorer that never saw it."""
         folds = examples.folds
         parts = [
             (scorer, segment)
-            for scorer, segments in zip(scorers, folds.segments, strict=False)
+            for scorer, segments in zip(scorers, parts_of_folds or folds.segments, strict=False)
             for segment in _as_streams(examples, segments)
         ]
         validation = _validation(examples, "recordings" if folds.hindrance else "subjects")
         return cls(examples, parts, validation, frozenset(folds.rare), margin)
+
+    def with_folds(self, folds: Sequence[Sequence[Segment]]) -> "HeldOut | None":
+        """Return its scorers on other segments of their folds, if those hold any example."""
+        scorers = [*dict.fromkeys(scorer for scorer, _ in self._parts)]
+        if not any(segment.spans for segments in folds[: len(scorers)] for segment in segments):
+            return None
+        return HeldOut.of_folds(self.examples, scorers, self._margin, folds)
 
     @classmethod
     def of_all(cls, examples: Examples, scorer: Scorer) -> "HeldOut":
@@ -183,7 +196,7 @@ def as_events(found: Detections, labels: Sequence[str]) -> list[Event]:
 
 def _as_streams(examples: Examples, segments: Sequence[Segment]) -> Sequence[Segment]:
     """Cut clips would show no false event and no bound, so they are tested inside a stream."""
-    if not examples.is_cut:
+    if not (examples.is_cut and any(segment.spans for segment in segments)):
         return segments
     empty = (segment for segment in segments if not segment.spans)
     return [*examples.spliced(segments, examples.settings.seed + 1), *empty]

@@ -3,9 +3,11 @@
 import copy
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from torchspot.errors import InputError
@@ -76,9 +78,12 @@ def fit_instants(examples: Examples, progress: Progress) -> Trial:
     stride = settings.stride or max(1, round(reach_s * fps / ROWS_A_REACH))
     _, ahead, rules = Timing.of(examples, reach_s, stride)
     tape = Tape.of(examples, round(MARGIN * reach_s * fps))
+    tape = replace(tape, values=torch.cat([tape.values, tape.images.flatten(1)], 1))
     members = tape.fold_count if examples.can_hold_out else settings.folds
     with seeded(settings.seed):
-        scorer = InstantScorer(examples.labels, examples.pooled(stride), ahead, members)
+        scorer = InstantScorer(
+            examples.labels, examples.pooled(stride, examples.window), ahead, members
+        )
     scorer.to(examples.device)
     geometry = Geometry(stride, ahead, ahead + 1, max(BLUR * reach_s * fps, stride / 2))
     _AnyPieces(examples, scorer, tape, geometry).teach(settings.training_steps, progress)
@@ -129,7 +134,7 @@ class _AnyPieces(Pieces):
     ) -> tuple[Tensor, Tensor, Tensor]:
         varied = self._frontend.augment(values.flatten(0, 1), self.generator)
         features = self._pooling(self._frontend, varied[:, 1:], varied[:, :1])
-        vary(features, self._scarcity, self.generator)
+        vary(features[..., : len(self._pooling.mean)], self._scarcity, self.generator)
         features, hop = features.unflatten(0, values.shape[:2]), self.geometry.hop
         own = pieces[..., hop::hop]
         chance, loudness, offset = self.spread(self.uniform(3), own).split(1, -1)

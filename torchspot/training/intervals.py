@@ -24,7 +24,7 @@ def fit_intervals(examples: Examples, progress: Progress, quick: Trial | None = 
     """Return the layer that the settings ask for, or the best. `quick` is its Gaussian trial."""
     wanted = examples.settings.emissions
     if wanted == "neural" or (wanted is None and not examples.can_hold_out):
-        return _neural_trial(examples, progress)
+        return neural_trial(examples, progress)
     complete = cache(lambda: quick or generative_trial(examples, progress))
     if wanted is not None:
         return complete()
@@ -35,7 +35,7 @@ def fit_intervals(examples: Examples, progress: Progress, quick: Trial | None = 
     if amid_background and _is_flawless(rival) and _is_flawless(complete()):
         complete().reasons.append(f"Chose {rival.name}, which made no mistake.")
         return complete()
-    network = _neural_trial(examples, progress)
+    network = neural_trial(examples, progress)
     return chosen([network, complete() if rival.merit > network.merit else rival], "a network")
 
 
@@ -82,8 +82,9 @@ def _sampled_trial(examples: Examples, folds: int) -> Trial:
     return validated(usual_joint(examples, banks[0], temperature(examples, banks[0])), banks)
 
 
-def _neural_trial(examples: Examples, progress: Progress) -> Trial:
-    bank, unseen = fit_neural(examples, progress)
+def neural_trial(examples: Examples, progress: Progress) -> Trial:
+    """Train a network, and calibrate it by those that never saw a fold."""
+    bank, unseen = fit_neural(examples := examples.for_network(), progress)
     return validated(usual_joint(examples, bank), unseen)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from torchspot.errors import InputError, named_errors
+from torchspot.errors import InputError, named_errors, warn
 from torchspot.evaluation.splits import originals
 from torchspot.events import Event
 from torchspot.frontends.base import FrontEnd
@@ -56,6 +56,9 @@ class Labelled:
         self._origins = [(firsts[n], subjects[firsts[n]]) for n in kept]
         self.fps, self.device = fps, device
         self.channels = channels or self._usual_channels()
+
+        self.is_choosing = False  # The doubts of a front end that may not be chosen must wait.
+        self._doubted: set[FrontEnd] = set()
         self._frontends: dict[str, tuple[dict[str, Any], FrontEnd]] = {}
         self._opened: dict[FrontEnd, list[_Opened]] = {}
         self._measured: dict[FrontEnd, list[Measurements]] = {}
@@ -95,6 +98,11 @@ class Labelled:
                 for one, (first, subject) in zip(self._open(frontend), self._origins, strict=True)
                 if len((measured := measure(*one, self.rate, self.fps, progress)).frames)
             ]
+        if not self.is_choosing and frontend not in self._doubted:
+            self._doubted.add(frontend)
+            for source in self._measured[frontend]:
+                for doubt in source.doubts:
+                    warn(f"{source.name}: {doubt}")
         return self._measured[frontend]
 
     def _usual_channels(self) -> tuple[str, ...] | None:
@@ -109,6 +117,10 @@ class Labelled:
                 self.notes.append(f"Only some recordings, such as {file}, have {others}: left out.")
                 break
         return named[sets.index(usual)][1]
+
+    def recording_of(self, source: Measurements) -> Recording:
+        """Return the recording whose frames were measured."""
+        return self.recordings[[first for first, _ in self._origins].index(source.original)]
 
     def _open(self, frontend: FrontEnd) -> list[_Opened]:
         """Check every recording against its labels before the long work of reading any."""

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchspot.errors import InputError, named_errors, warn
+from torchspot.errors import InputError, named_errors
 from torchspot.events import Event
 from torchspot.frontends.reader import Measured, Reader
 from torchspot.pipeline.resampling import FRAME, Resampler
@@ -28,6 +28,7 @@ class Measurements:
     events: Sequence[Event] = field(default=(), repr=False)
     original: int = 0  # The number of the first recording with the same frames.
     subject: str | None = None
+    doubts: Sequence[str] = ()  # What the front end found doubtful, in sentences.
 
     def between(self, start: int, stop: int, actors: slice = slice(None)) -> Tensor:
         """Return `(actors, steps, values)` as the front end gave them."""
@@ -78,8 +79,6 @@ def measure(
         for event in events:
             if not 0 <= event.start_frame <= event.end_frame < count:
                 raise InputError(f"{described(event)} is not a span within its {count} frames.")
-    for doubt in reader.doubts():
-        warn(f"{source.name}: {doubt}")
     return Measurements(
         source.name,
         torch.cat(values, 1) if values else torch.empty(0, 0, 0),
@@ -87,6 +86,7 @@ def measure(
         torch.cat(windows, 1) if windows else None,
         reader.actors or (None,),
         events,
+        doubts=reader.doubts(),
     )
 
 

@@ -99,8 +99,10 @@ class Splicer:
         self.pause_ends = (self.pauses[:, 1] - self.pauses[:, 0]).cumsum()
         self.real_share = min(1.0, 2 * self.pause_ends[-1] / len(self.table))
 
-    def draw(self, streams: int, steps: int, random: np.random.Generator) -> Spliced:
-        """Return `streams` new streams of `steps` steps."""
+    def draw(
+        self, streams: int, steps: int, random: np.random.Generator, every: int = 1
+    ) -> Spliced:
+        """Return `streams` new streams of `steps` steps, measured in the middle of `every` few."""
         plans = [_joined(list(self._plans(steps, random)), steps) for _ in range(streams)]
         first, second, blend, real = map(np.stack, zip(*plans, strict=True))
         nearest = np.where(blend < 0.5, first, second)
@@ -114,6 +116,7 @@ class Splicer:
         places = np.arange(steps)
         elapsed = places - np.maximum.accumulate(places * begins, 1)
 
+        first, second, blend = (a[:, every // 2 :: every].copy() for a in (first, second, blend))
         here, there = (self.table[upload(rows, self.table.device)] for rows in (first, second))
         weights = upload(blend, self.table.device, self.table.dtype)[..., None]
         return Spliced(here.lerp(there, weights), models, progress, elapsed)

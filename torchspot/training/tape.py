@@ -21,7 +21,7 @@ class Tape:
     """A place is one step of one actor. A lane is one actor's steps in one recording."""
 
     values: Tensor  # (places, values)
-    images: Tensor  # (places, side, side) bytes, with a side of 0 where there are none
+    images: Tensor  # (places, planes * side, side) bytes, with a side of 0 where there are none
     instants: Tensor  # (places,): a label's number, or NO_INSTANT
     counted: Tensor  # (places,)
     lanes: Tensor  # (places,)
@@ -51,7 +51,9 @@ class Tape:
             every = source.values[:, steps]
             values.append(read(every, actor) if read else every[actor])
             windows = every[..., :0].byte() if source.windows is None else source.windows[:, steps]
-            images.append(windows[actor].view(len(values[-1]), side, side))
+            images.append(
+                windows[actor].view(len(values[-1]), examples.frontend.window_planes * side, side)
+            )
             instants, folds = both = np.full((2, len(values[-1])), NO_INSTANT)
             for fold, segment in own:
                 first = segment.start - start

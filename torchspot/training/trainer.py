@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -23,12 +24,14 @@ from torchspot.progress import Progress, silent
 from torchspot.recording import Source
 from torchspot.training import kinds as label_kinds
 from torchspot.training.calibration import with_decoder
+from torchspot.training.disturbing import Disturber
 from torchspot.training.examples import LITTLE_BACKGROUND, Examples
 from torchspot.training.held_out import Trial, scored
 from torchspot.training.instants import fit_instants
 from torchspot.training.intervals import chosen, fit_intervals, generative_trial
 from torchspot.training.kinds import Group
 from torchspot.training.labelled import Labelled
+from torchspot.training.lasting import Contest
 from torchspot.training.notes import training_notes
 from torchspot.training.rating import DECISIONS, rate_decisions
 from torchspot.training.segments import Segment, counted_segments
@@ -53,6 +56,7 @@ class Trainer:
         self.labelled, self.progress = labelled, progress
         self._kinds: dict[str, Kind] = dict(self.settings.kinds)
         self.notes: dict[FrontEnd, list[str]] = {}
+        self._disturber = Disturber(labelled, progress)
 
     @classmethod
     def of(
@@ -132,7 +136,9 @@ class Trainer:
 
     def trials(self) -> list[Trial]:
         """Choose the front end by a quick trial of the first layer, and fit every layer."""
-        first, *others = self.frontends()
+        first, *others = frontends = self.frontends()
+        if self._is_tried_moved(first):
+            return self._lasting_trials(frontends)
         layers = self.layers(first)
         if not (others and layers[0].can_hold_out):
             return self.agreed([*map(self.trial, layers)])
@@ -144,6 +150,22 @@ class Trainer:
             trial.tried.update(best.tried | trial.tried)
             trial.reasons[:0] = best.reasons
         return self.agreed([trial, *map(self.trial, rest)])
+
+    def _is_tried_moved(self, frontend: FrontEnd) -> bool:
+        is_usual = not (self.settings.preset or self.detector.has_own_modules)
+        return frontend.sees_surroundings and is_usual and not self.labelled.recordings[0].actors
+
+    def _lasting_trials(self, frontends: Sequence[FrontEnd]) -> list[Trial]:
+        """Choose among front ends for video by what also holds in a moved picture."""
+        layers = cache(self.layers)
+        contest = Contest(lambda frontend: layers(frontend)[0], self._disturber, self.progress)
+        self.labelled.is_choosing = True
+        frontend = contest.winner(frontends)
+        self.labelled.is_choosing = False
+        self.labelled.measured(frontend, self.progress)  # Now its doubts count.
+        trials = [*map(self.trial, layers(frontend))]
+        trials[0].reasons[:0] = contest.reasons
+        return self.agreed(trials)
 
     def agreed(self, trials: Sequence[Trial]) -> list[Trial]:
         """Give the layers one threshold and one delay, and the user's decisions."""
@@ -165,6 +187,8 @@ class Trainer:
         detector, layers = self.detector, [trial.examples for trial in trials]
         frontend, channels = layers[0].frontend, self.labelled.channels_read(layers[0].frontend)
         summary = self.summary(trials)
+        if self._is_tried_moved(frontend):
+            summary.bears = self._disturber.figures(trials[0])
         summary.notes = self.labelled.notes + self.notes[frontend]
         summary.notes += training_notes(layers, channels, summary.expected_f1) + self.remarks()
         frontend.fit_range([s.source.values[s.actor, s.start : s.stop] for s in layers[0].segments])
