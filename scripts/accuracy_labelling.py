@@ -151,7 +151,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="*", default=[*RUNS])
     parser.add_argument("--seed", type=int, default=0, help="draws the first examples, if not 0")
-    parser.add_argument("--every", type=int, default=3, help="answers between refits")
+    parser.add_argument("--every", type=int, default=10, help="answers between refits")
     parser.add_argument("--baseline", action=argparse.BooleanOptionalAction, default=True)
     arguments = parser.parse_args()
     for name in arguments.runs:

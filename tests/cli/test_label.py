@@ -1,6 +1,7 @@
 """`torchspot label` in a real browser, against servers that these tests start."""
 
 import http.client
+import io
 import json
 import re
 import shutil
@@ -12,6 +13,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 import torchspot
 from tests.cli.conftest import MARKUP
@@ -74,7 +76,7 @@ def rows(out):
 def test_labelling_by_keys_and_by_mouse_in_two_tabs(page, serve, signals, out):
     recording = shutil.copy(signals / "ann.csv", out.with_name("<b>ann&.csv"))
     visit(page, address := serve(recording, signals / "bob.csv", learns=False).address)
-    assert not out.exists()
+    assert not out.exists() and page.is_hidden("#toast")
     press(page, "@40 i @69 o")
     name(page, MARKUP)
     assert rows(out) == [(MARKUP, 40, 69, None)]
@@ -114,7 +116,7 @@ def test_suggestions_come_up_and_a_model_is_saved(page, serve, signals, out):
     name(page, "push")
     page.select_option("#order", "time")
     page.wait_for_selector("#review:has-text('suggestions')")
-    press(page, "q y x k y")
+    press(page, "q x u y x k y")
     assert [(start - 40) / 160 for _, start, _, _ in rows(out)] == pytest.approx(
         [0, 1, 1], abs=0.05
     )
@@ -163,6 +165,20 @@ def test_the_frame_after_a_jump_is_exact_in_a_format_for_no_browser(
     press(page, "Space")
     page.wait_for_selector("#picture[data-frame='599']")
     assert shown_number() == 599
+
+
+def test_a_pose_is_drawn_at_its_frame(page, serve, out):
+    rows = "".join(f"{n / 25},{x},0,{x},50,{x + 5},99\n" for n in range(100) for x in [n % 95])
+    header = "time_s,nose_x,nose_y,hip_x,hip_y,foot_x,foot_y\n"
+    (pose := out.with_name("pose.csv")).write_text(header + rows)
+    visit(page, serve(pose, learns=False).address)
+    middles = []
+    for frame in (10, 90):
+        press(page, f"@{frame}")
+        page.wait_for_selector(f"#picture[data-frame='{frame}']")
+        image = Image.open(io.BytesIO(page.locator("#picture").screenshot())).convert("L")
+        middles.append(np.nonzero(np.array(image)[2:-2, 2:-2] > 100)[1].mean() / image.width)
+    assert middles[0] < 0.45 and middles[1] > 0.55 and page.is_hidden("#toast")
 
 
 def test_a_click_on_a_player_names_who_hits(page, serve, numbered, out):

@@ -67,6 +67,12 @@ def test_an_answer_leaves_the_guesses_of_other_layers_open():
     assert prospect.about(guesses[1]) == (0, guesses[0], [(60, 149), (170, 339)])
 
 
+def test_the_loose_end_of_a_marked_event_is_no_suggestion():
+    events = [Event("a", 10, 29), Event(LABELLED, 10, 29)]
+    guesses = Event("a", 12, 70, 0.9), Event("b", 25, 70, 0.9)
+    assert Prospect(0, 99, 10, [None], events, guesses, {}).open == [Event("b", 30, 70, 0.9)]
+
+
 def test_a_tight_span_learns_what_else_goes_on_but_not_its_kind_as_background():
     signal, events = performance("abbaabab" * 2)
     for event in (event for event in events if event.label == "b"):  # Much like an "a".

@@ -111,8 +111,8 @@ class Learner:
         layers = [examples for examples in self._layers if examples.can_hold_out]
         trials = [generative_trial(examples, progress) for examples in layers]
         tested = [trial for trial in trials if trial.held_out]
-        total = scored(tested).total
-        return total.f1 if total.true >= LEAST_TESTED else None
+        count = sum(sum(trial.examples.counts.values()) for trial in tested)
+        return scored(tested).total.f1 if count >= LEAST_TESTED else None
 
     def _examples(self, sources: Sequence[Measurements]) -> Iterator[Examples]:
         settings, frontend, rate = self._settings, self._frontend, self._rate

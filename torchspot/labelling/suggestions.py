@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 from statistics import median
 from typing import NamedTuple
 
@@ -22,7 +21,7 @@ LIKELY = 0.25
 QUIET, QUIET_S = 8, (5.0, 30.0)
 """A stretch with no guess is this many usual events long, within these seconds."""
 
-TURNS = ("sure", "unsure", "sure", "unsure", "sure", "unsure", "quiet")
+TURNS = (*["sure"] * 4, "unsure", *["sure"] * 4, "unsure", "sure", "quiet")
 """Sure guesses of the rarest label add examples cheaply, and unsure ones move the borders between
 labels. Quiet stretches add background, and show what the model is blind to."""
 
@@ -83,15 +82,21 @@ class Prospect:
     def open(self) -> list[Event]:
         """The guesses that nobody has answered, cut back from the marked events of their layer."""
         taken: dict[tuple, list[Span]] = {}
+        middles: dict[tuple, list[Span]] = {}
         for event in self.marked:
             taken.setdefault(self._lane(event), []).append(self._room(event))
-        taken, guesses = {lane: joined(spans) for lane, spans in taken.items()}, []
+            middle = (event.start_frame + event.end_frame) // 2
+            middles.setdefault((event.label, self._lane(event)), []).append((middle, middle))
+        taken, middles = ({key: joined(own) for key, own in d.items()} for d in (taken, middles))
+        guesses = []
         for guess in self.guesses:
             span = span_of(guess)
             unseen = frames_in(outside(span, self.checked.get(guess.actor, [span])))
             parts = outside(span, taken.get(self._lane(guess), []))
             start, end = max(parts, key=lambda part: part[1] - part[0], default=(0, -1))
-            if 2 * min(unseen, end - start + 1) > guess.length:
+            # What is left of a guess at a marked event is only its loose bound.
+            is_found = outside(span, middles.get((guess.label, self._lane(guess)), [])) != [span]
+            if 2 * min(unseen, end - start + 1) > guess.length and not is_found:
                 is_whole = (start, end) == span
                 guesses.append(
                     guess if is_whole else replace(guess, start_frame=start, end_frame=end)
@@ -110,7 +115,7 @@ class Prospect:
     @cached_property
     def quiet(self) -> list[Span]:
         """The unchecked stretches with no likely guess."""
-        likely = (self._room(guess) for guess in self.open if (guess.confidence or 0) >= LIKELY)
+        likely = (self._room(guess) for guess in self.open if _is_likely(guess))
         busy = joined([*likely, *self.skipped])
         return [part for span in self.unchecked for part in outside(span, busy)]
 
@@ -144,7 +149,7 @@ class Prospect:
 
     def _rivals(self, event: Event) -> Iterator[Event]:
         for one in self.open:
-            if one is not event and one.actor == event.actor and (one.confidence or 0) >= LIKELY:
+            if one is not event and one.actor == event.actor and _is_likely(one):
                 yield one
 
     def _lane(self, event: Event) -> tuple:
@@ -176,13 +181,17 @@ def teaching(prospects: Sequence[Prospect], asked: Counter[str | None]) -> Sugge
 
 
 def following(prospects: Sequence[Prospect], number: int, frame: int) -> Suggestion | None:
-    """Return the next guess from a frame of a recording on, round and round, or a quiet stretch."""
+    """Return the next likely guess from a frame on, round and round. Then others, then quiet."""
     here = prospects[number]
     later = ((guess, here) for guess in here.waiting if guess.end_frame >= frame)
     others = (*prospects[number + 1 :], *prospects[: number + 1])
-    for guess, prospect in chain(later, ((g, one) for one in others for g in one.waiting)):
-        return prospect.about(guess)
-    return _quiet(prospects, False)
+    guesses = [*later, *((guess, one) for one in others for guess in one.waiting)]
+    first = max(guesses, key=lambda pair: _is_likely(pair[0]), default=None)
+    return first[1].about(first[0]) if first else _quiet(prospects, False)
+
+
+def _is_likely(guess: Event) -> bool:
+    return (guess.confidence or 0) >= LIKELY
 
 
 def _quiet(prospects: Sequence[Prospect], only_long: bool) -> Suggestion | None:

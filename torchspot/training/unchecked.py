@@ -33,7 +33,7 @@ that they missed."""
 ROUGH = 2
 """The components of a background that knows rest, but no gesture."""
 
-BONUS = 0.8
+BONUS = 1.1
 """With the usual bonus, a gesture that begins at rest would take in all the rest before it."""
 
 FAINTEST = 0.05

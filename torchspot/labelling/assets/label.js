@@ -108,15 +108,21 @@ byId("order").onchange = ({ target }) => target.blur();
 byId("autoplay").onclick = ({ target }) => target.blur();
 document.title = byId("title").textContent = data.title;
 
+const askIfIdle = inTurn(async () => {
+  const isIdle = !chosen() && inPoint === null && !viewer.player.isPlaying;
+  if (isReviewing && !question && isIdle && state.waiting) await ask();
+  showStrip();
+});
+
+/** It takes no turn, so that no key waits for it. */
 async function poll() {
-  await inTurn(async () => {
+  try {
     if (viewer.number === null) await viewer.restore();
     await refresh();
-    const isIdle = !chosen() && inPoint === null && !viewer.player.isPlaying;
-    if (!isReviewing || question) return;
-    if (isIdle && state.waiting) await ask();
-    showStrip();
-  })();
+    if (isReviewing && !question) await askIfIdle();
+  } catch ({ message }) {
+    toast(message, true);
+  }
   setTimeout(poll, document.hidden ? 5 * POLL_MS : POLL_MS);
 }
 isReviewing = data.isReview && !location.hash;

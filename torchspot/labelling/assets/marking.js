@@ -103,8 +103,10 @@ const check = (action) =>
 const step = (action) =>
   inTurn(async () => {
     const { place } = await send({ do: action });
-    [question, isReviewing, inPoint] = [null, false, null];
+    question = (action === "undo" && answered.pop()) || null;
+    [isReviewing, inPoint] = [Boolean(question), null];
     viewer.select(null);
+    if (question) return present();
     if (place) await viewer.go(...place, place[0] !== viewer.number);
     show();
   });

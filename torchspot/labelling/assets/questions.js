@@ -41,7 +41,7 @@ function answer(action, accepts) {
   inTurn(async () => {
     if (!seen || seen !== question || (action === "answer" && !accepts && !seen.bar)) return;
     viewer.player.seek(seen.event?.start ?? seen.spans[0][0]);
-    await send({ do: action, old: seen.event, event: accepts ? seen.bar : null, spans: seen.spans });
+    await send({ do: action, old: seen.event, event: accepts ? seen.bar : null, spans: seen.spans }, seen);
     question = null;
     viewer.select(null);
     await ask();

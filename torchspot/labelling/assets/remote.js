@@ -77,7 +77,7 @@ async function remoteRecording(number) {
   return Object.assign(recording, {
     actors: [],
     opening: OPENING_S * fps,
-    film: isVideo && new RemoteFilm(number, frames),
+    film: isVideo ? new RemoteFilm(number, frames) : null,
     places: async (frame) =>
       (recording.bones || recording.actors.length) && (await places.at(frame))?.row(frame),
     forgetPlaces: () => places.clear(),

@@ -8,6 +8,8 @@ let draft = null;
 let question = null; // A `recording`, `spans`, and an `event` or null. Its `bar` is the user's version.
 let isReviewing = false;
 let turn = Promise.resolve();
+const refreshes = { begun: 0, shown: 0 };
+const answered = []; // For each change made here, the question that it answered, if any.
 
 const isSame = (one, other) => ["label", "start", "end", "actor"].every((key) => one[key] === other?.[key]);
 const questionHere = () => (question?.recording === viewer.number ? question : null);
@@ -21,8 +23,10 @@ function inTurn(act) {
 
 async function refresh() {
   const { number, recording } = viewer;
+  const mine = ++refreshes.begun;
   const news = await got(`${number}/state?known=${state.version}`);
-  if (number !== viewer.number) return;
+  if (number !== viewer.number || mine < refreshes.shown) return;
+  refreshes.shown = mine;
   if (byId("toast").textContent === GONE) toast("");
   const isFollowing = state.task?.[0].startsWith("Following");
   const isChanged = news.labels || String(news.actors) !== String(recording.actors);
@@ -39,8 +43,9 @@ async function refresh() {
   showTask(state, recording.isVideo);
 }
 
-async function send(command) {
+async function send(command, settles = null) {
   const result = await got("command", { recording: viewer.number, ...command });
+  if (!["undo", "skip", "save", "follow"].includes(command.do)) answered.push(settles);
   if (
     result.event &&
     (result.event.start !== command.event.start || result.event.end !== command.event.end)

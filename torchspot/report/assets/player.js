@@ -4,7 +4,7 @@
 // `run` keeps the time itself. `places(frame)` promises the x and y of each actor's points, as
 // shares of the picture, which without a film has the shape `aspect`.
 
-const ACTOR_COLOURS = ["#ffd23f", "#3fe0d0", "#ff8fb1", "#9fb7ff", "#b5e655", "#ffa45c"];
+const ACTOR_COLOURS = ["#3fe0d0", "#ff7ad9", "#ffd23f", "#9fb7ff", "#b5e655", "#ffa45c"];
 
 class Player {
   frame = 0;
@@ -137,7 +137,7 @@ class Player {
       const radius = bones ? 11 : Math.max(14, width / 22);
       const isChosen = actor === this.actor;
       Object.assign(pen, { strokeStyle: colour, fillStyle: colour, lineCap: "round" });
-      pen.globalAlpha = isChosen || !actors.includes(this.actor) ? 1 : 0.55;
+      pen.globalAlpha = isChosen || !actors.includes(this.actor) ? 1 : 0.7;
       pen.lineWidth = isChosen ? 4 : 2;
       pen.beginPath();
       if (points.length === 1) pen.arc(x, y, radius, 0, 2 * Math.PI);
@@ -151,13 +151,12 @@ class Player {
       for (const [px, py] of bones ? known : []) pen.fillRect(px - 2.5, py - 2.5, 5, 5);
       if (actor === undefined) continue;
       const above = Math.min(...known.map((point) => point[1])) - radius - 10;
-      Object.assign(pen, {
-        font: "600 14px sans-serif",
-        textAlign: "center",
-        strokeStyle: "#000",
-        lineWidth: 3,
-      });
-      pen.strokeText(actor, x, above);
+      Object.assign(pen, { font: "600 13px sans-serif", textAlign: "center", globalAlpha: 1 });
+      const side = pen.measureText(actor).width + 12;
+      pen.beginPath();
+      pen.roundRect(x - side / 2, above - 10, side, 18, 9);
+      pen.fill();
+      pen.fillStyle = "#000";
       pen.fillText(actor, x, above);
       this.#centres.push({ actor, x, y, reach: Math.max(2 * radius, y - above) });
     }
