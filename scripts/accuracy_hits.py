@@ -6,7 +6,7 @@ TORCHSPOT_DATA=path/to/data python scripts/accuracy_hits.py [RUN ...] [--seed N]
 import argparse
 import os
 from collections.abc import Sequence
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +15,13 @@ import torch
 import torchspot
 from accuracy_gestures import Examples, read
 from torchspot import ArrayRecording, Comparison, Event, Footage, HitDetector
+from torchspot.evaluation.cross_validation import cross_validate
 from torchspot.hits.reading import Material, read_material
 from torchspot.hits.sweep import fusion_holdout
 from torchspot.ops.projections import best_split, class_rates
 from torchspot.report.highlights import choose_cuts
 from torchspot.synthetic.match import SquashMatch, squash_match
+from torchspot.training.held_out import Trial
 from torchspot.training.tape import Tape
 
 METHODS = {"default": None, "pers": "pers"}
@@ -52,18 +54,47 @@ def show_events(model: HitDetector, test: Examples) -> None:
             print(f"  at a mean confidence of {chances[near].mean():.3f}, {share}")
 
 
+def balance(trial: Trial) -> torch.Tensor:
+    """Return the score that best parts held-out hits from the moments midway between them."""
+    scores = torch.cat([block.values[0, :, 0] for block in trial.held_out.blocks()])
+    truth = sorted(trial.held_out.truth, key=lambda event: event.start_frame)
+    hits = [event.start_frame for event in truth if not event.is_marker]
+    pairs = ((a, b) for a, b in pairwise(truth) if not (a.is_marker or b.is_marker))
+    places = hits + [(a.start_frame + b.start_frame) // 2 for a, b in pairs]
+    return best_split(scores[places].clamp_min(-1e3), torch.arange(len(places)) < len(hits))
+
+
 def tracks(name: str, data: Path, **settings) -> None:
     train, test = (read(data / f"{name}_trajectories/{split}.csv") for split in ("train", "test"))
-    model = HitDetector(TRACK_SETS[name], **settings).fit(*zip(*train, strict=True))
+    trainer = material(HitDetector(TRACK_SETS[name], **settings), train).trainer
+    trainer.adopt(trials := trainer.trials())
+    model = trainer.detector
     show_events(model, test)
-    samples = material(model, test).tape.samples
+    tape = material(model, test).tape
     scores = torch.cat(
         [model(torch.from_numpy(r.frames)[None])[0, ..., 0].T.flatten() for r, _ in test]
     )
-    decisions = scores[samples.places] > model.decisions.balance
-    show_rates("balanced windows", class_rates(decisions, samples.is_hit))
+    assert len(scores) == len(tape.values), "A player is missing at one end of a file."
+    decisions = scores[tape.samples.places] > balance(trials[0])
+    show_rates("balanced windows", class_rates(decisions, tape.samples.is_hit))
     if name == "shuttleset" and not model.settings.preset:
         edges(model, test)
+
+
+def venues(data: Path, **settings) -> None:
+    """Each venue of the badminton video is scored by the ready model, and by one of the rest."""
+    files = torchspot.read_labels(data / "badminton_video/train.csv")
+    videos, hits = [torchspot.open_recording(f.path) for f in files], [f.events for f in files]
+    subjects, ready = [file.subject for file in files], torchspot.load("badminton_hits")
+    # Some rallies in Tokyo may be among those that the ready model learnt from.
+    unseen = [(v, f.events) for v, f in zip(videos, files, strict=True) if f.subject != "tokyo"]
+    print("  the ready model, without Tokyo:")
+    show_events(ready, unseen)
+    parts, pooled = cross_validate(
+        lambda: HitDetector(**settings), videos, hits, subjects=subjects, by="subject"
+    )
+    by_venue = ", ".join(f"{name} {part.total.f1:.3f}" for name, part in parts.items())
+    print(f"  by venue: F1 {pooled.total.f1:.3f} ({by_venue})")
 
 
 def edges(model: HitDetector, test: Examples) -> None:
@@ -92,7 +123,8 @@ def edges(model: HitDetector, test: Examples) -> None:
 def scales(model: HitDetector, train: Tape, test: Tape) -> torch.Tensor:
     """Rate each of the preset's scales at its best threshold in training; return the scores."""
     columns = []
-    for scale, name in zip(model.scorer.scales, model.scorer.describe(), strict=True):
+    scorer = model.layers[0].scorer
+    for scale, name in zip(scorer.scales, scorer.describe()["scales"], strict=True):
         known, unseen = (scale.score(tape, tape.samples.places)[:, 0] for tape in (train, test))
         threshold = best_split(known, train.samples.is_hit)
         show_rates(name, class_rates(unseen > threshold, test.samples.is_hit))
@@ -103,14 +135,15 @@ def scales(model: HitDetector, train: Tape, test: Tape) -> torch.Tensor:
 def rendered(**settings) -> None:
     """The paper's protocol on two rendered matches of its size, tracked from the video alone."""
     train, test = (squash_match(frames, 10 + n) for n, frames in enumerate(PAPER_FRAMES))
-    model = HitDetector(**settings)
-    known = material(model, [(train, _plain(train.events))])
-    model.learn(known)
+    known = material(HitDetector(**settings), [(train, _plain(train.events))])
+    known.trainer.fit()
+    model = known.trainer.detector
     if model.settings.preset:
         unseen = material(model, [(test, _plain(test.events))]).tape
         scores, is_hit = scales(model, known.tape, unseen), unseen.samples.is_hit
+        fusion = model.layers[0].scorer.fusion
         show_rates("fused, 20/80 holdout", fusion_holdout(scores, is_hit).mean(0))
-        show_rates("fused, as saved", class_rates(model.scorer.fusion(scores)[:, 0] > 0, is_hit))
+        show_rates("fused, as saved", class_rates(fusion(scores)[:, 0] > 0, is_hit))
 
     peaks = model.spot(test, threshold=0)
     found = [peak for peak in peaks if peak.confidence >= model.threshold]
@@ -145,9 +178,9 @@ def cgd(data: Path, **settings) -> None:
             hits = [Event("middle", frame, frame) for frame in middles]
             examples.append((Footage(video, ArrayRecording(centre)), hits))
     train, test = examples[::2], examples[1::2]
-    model = HitDetector(scales=["fine"], window=240, **settings)
-    known = material(model, train)
-    model.learn(known)
+    known = material(HitDetector(scales=["fine"], window=240, **settings), train)
+    known.trainer.fit()
+    model = known.trainer.detector
     if model.settings.preset:
         scales(model, known.tape, material(model, test).tape)
     show_events(model, test)
@@ -155,7 +188,7 @@ def cgd(data: Path, **settings) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runs", nargs="*", default=[*TRACK_SETS, "rendered", "cgd"])
+    parser.add_argument("runs", nargs="*", default=[*TRACK_SETS, "venues", "rendered", "cgd"])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     arguments = parser.parse_args()
@@ -164,8 +197,8 @@ def main() -> None:
         settings = {"seed": arguments.seed, "preset": METHODS[method]}
         if name == "rendered":
             rendered(**settings)
-        elif name == "cgd":
-            cgd(Path(os.environ["TORCHSPOT_DATA"]), **settings)
+        elif name in ("cgd", "venues"):
+            {"cgd": cgd, "venues": venues}[name](Path(os.environ["TORCHSPOT_DATA"]), **settings)
         else:
             tracks(name, Path(os.environ["TORCHSPOT_DATA"]), **settings)
 

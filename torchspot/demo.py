@@ -24,7 +24,7 @@ from torchspot.synthetic.video import RenderedVideo
 
 FILES = ("model.safetensors", "test.mp4", "test.csv", "events.csv", "timeline.png")
 REPEATS_A_TAKE, TEST_REPEATS = 3, 2
-TRAINING_FRAMES, TEST_FRAMES = 10_000, 2500
+TRAINING_FRAMES, TEST_FRAMES = 20_000, 2500
 
 
 def run_demo(

@@ -16,6 +16,9 @@ LABELLED = "_labelled"
 IGNORE = "_ignore"
 """Spans with this label count neither in training nor in scoring."""
 
+ENDS = "far", "near"
+"""Actors with these names are whoever is at that end of a net sport's court."""
+
 
 @dataclass(frozen=True, slots=True)
 class Event:

@@ -8,6 +8,7 @@ from torchspot.events import Event
 from torchspot.gestures.settings import GestureSettings
 from torchspot.gestures.spotter import GestureSpotter
 from torchspot.hits.detector import HitDetector
+from torchspot.hits.glimpse import shows_two_players
 from torchspot.hits.settings import HitSettings
 from torchspot.layers import instant_labels
 from torchspot.pipeline.detector import Detector
@@ -56,6 +57,10 @@ def racket_reason(
     first = recordings[0]
     if first.kind == "tracks":
         return "the labels are instants on tracks"
+    if first.kind == "video" and not named:
+        moments = [event.start_frame for event in labels[0] if not event.is_marker]
+        has_players = shows_two_players(first, min(moments, default=0))
+        return "the labels are instants where two players move about" if has_players else None
     lacks_actors = first.actors is None and first.channels is None
     # An array `(time, players, 2)` looks like one pose.
     is_scene = first.kind == "video" or (

@@ -28,6 +28,16 @@ def inputs_for(
     return listed_inputs(given, tracks, options, images=images)
 
 
+def check_correctable(model: Detector, inputs: Inputs, live: bool) -> None:
+    """Refuse corrections unless the model tracks the players of one recorded video."""
+    if getattr(model.frontend, "view", None) is None:
+        raise InputError("This model tracks no players in video. Leave --corrections out.")
+    if live or len(inputs.names) != 1 or inputs.tracks_of(inputs.names[0]):
+        raise InputError(
+            "--corrections is about one recorded video, with no tracks. Give only that."
+        )
+
+
 def open_input(model: Detector, inputs: Inputs, name: str, options: ReadOptions) -> Recording:
     """Open one of the inputs, with its tracks if it has any."""
     recording = with_tracks(open_source(name, options=options), inputs.tracks_of(name), options)

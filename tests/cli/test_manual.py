@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from typer.main import get_command
 
+from tests.hits.scenes import net_play
 from torchspot import ArrayRecording, Event, models, read_labels, write_events
 from torchspot.cli import app
 from torchspot.io.video.h264 import write_video
@@ -112,8 +113,9 @@ def match_files(tmp_path_factory):
     folder, match = tmp_path_factory.mktemp("match"), squash_match(300, seed=1)
     write_video(folder / "match.mp4", [match.frames()], match.fps)
     (folder / "marks.csv").write_text(table_with("tracking.md", "mark,x,y"))
-    rows = [f"match.mp4,tracks.csv,{e.label},{e.start_frame},{e.actor}\n" for e in match.events]
-    (folder / "hits.csv").write_text("file,tracks,label,frame,actor\n" + "".join(rows))
+    rows = [f"match.mp4,{e.label},{e.start_frame},{e.actor}\n" for e in match.events]
+    (folder / "hits.csv").write_text("file,label,frame,actor\n" + "".join(rows))
+    write_video(folder / "singles.mp4", [net_play(200, 1)[0].frames], 20)
     rest = [match.frames(0, 1).expand(100, -1, -1, -1)] * 12
     write_video(folder / "final.mp4", [*rest[:1], match.frames(0, 150), *rest[1:]], match.fps)
     return folder

@@ -39,4 +39,4 @@ def paper(material):
 @pytest.fixture(scope="session")
 def tracking(match):
     video, _, hits = match
-    return HitDetector(training_steps=150, **VIEW).fit([video], [hits])
+    return HitDetector(training_steps=50, folds=2, **VIEW).fit([video], [hits])

@@ -1,10 +1,15 @@
 """Made-up rallies: two players take turns to dart away and back, and hit at the far end."""
 
+from dataclasses import replace
 from functools import cache
+from itertools import product
 
+import cv2
+import numpy as np
 import torch
 
 from torchspot import ArrayRecording, Comparison, Event, HitDetector, score
+from torchspot.events import ENDS
 
 FPS = 15
 VIEW = {"window": 40, "warmup_s": 8}
@@ -45,3 +50,23 @@ def named(positions, *actors):
 
 def keys(events):
     return [(e.label, e.start_frame, e.actor, e.emitted_frame) for e in events]
+
+
+def net_play(frames, seed):
+    """Film `rally` from behind a net, in 96 x 80 pixels. Whoever hits swings a racket.
+
+    Returns the video, the pixels of the far and the near player, and their hits.
+    """
+    positions, hits = rally(frames, seed)
+    sway = torch.sin(torch.arange(frames)[:, None] / torch.tensor([11, 14]))
+    y = torch.tensor([24, 62]) + 3 * (positions[..., 1] - torch.tensor([5, 6]))
+    pixels = torch.stack([torch.tensor([40, 54]) + 22 * sway, y], -1).round()
+    images = np.full((frames, 80, 96, 3), 120, np.uint8)
+    for image, places in zip(images, pixels.int().tolist(), strict=True):
+        for (x, y), colour in zip(places, [(220, 40, 40), (20, 20, 160)], strict=True):
+            image[y - 6 : y + 7, x - 2 : x + 3] = colour
+    for hit, step in product(hits, range(-2, 3)):
+        x, y = pixels[hit.start_frame + step, int(hit.actor)].int().tolist()
+        cv2.line(images[hit.start_frame + step], (x, y), (x + 4 * step, y - 13), (250,) * 3, 1)
+    hits = [replace(hit, label="hit", actor=ENDS[int(hit.actor)]) for hit in hits]
+    return ArrayRecording(torch.from_numpy(images), fps=FPS, name="net"), pixels, hits

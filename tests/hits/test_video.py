@@ -25,7 +25,7 @@ def test_video_alone_is_tracked_first(tracking, match, device, tmp_path):
     found = torchspot.load(tmp_path / "video.safetensors", device).spot(video)
     assert torchspot.score([torchspot.Comparison(hits, found, fps=25)]).total.f1 > 0.7
     late = [event.emitted_s - event.end_s for event in found if event.end_s > VIEW["warmup_s"]]
-    assert max(late) == pytest.approx(tracking.least_delay)
+    assert max(late) == pytest.approx(tracking.max_delay)
     assert min(event.emitted_s for event in found) == VIEW["warmup_s"]
 
 
@@ -42,7 +42,8 @@ def test_training_on_video_stays_on_the_device(match, preset, device):
 
 
 def test_an_empty_court_has_no_hits(tracking):
-    assert tracking.spot(torch.randint(100, 108, (60, 72, 96, 3), dtype=torch.uint8)) == []
+    with pytest.warns(InputWarning, match="found in only 0%"):
+        assert tracking.spot(torch.randint(100, 108, (60, 72, 96, 3), dtype=torch.uint8)) == []
 
 
 def test_a_stream_of_video_and_tracks_equals_a_batch(paper, match, device):

@@ -8,6 +8,7 @@ import typer
 
 from torchspot.errors import InputError
 from torchspot.frontends.registry import kinds
+from torchspot.io.ready import checkpoint_path
 
 if TYPE_CHECKING:
     import torch
@@ -27,7 +28,13 @@ def checked_seconds(option: typer.CallbackParam, seconds: float | None) -> float
     return seconds
 
 
-Checkpoint = Annotated[Path, typer.Argument(help="A checkpoint.")]
+Checkpoint = Annotated[
+    Path,
+    typer.Argument(help="A checkpoint, or the name of a ready model.", callback=checkpoint_path),
+]
+Corrections = Annotated[
+    Path | None, typer.Option(help="A table frame,actor,x,y that places and names players.")
+]
 Labels = Annotated[Path, typer.Argument(help="A label table, or a folder of LABEL/CLIP files.")]
 Features = Annotated[
     str | None, typer.Option(help=f"One of {', '.join(kinds())}.", show_default="chosen")

@@ -13,7 +13,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import torchspot
-from torchspot.cli.options import Checkpoint, Device, EventFormat, TrackTable, chosen_device
+from torchspot.cli.options import (
+    Checkpoint,
+    Corrections,
+    Device,
+    EventFormat,
+    TrackTable,
+    chosen_device,
+)
 from torchspot.cli.printing import note, progress_bars
 from torchspot.cli.reading import read_options
 from torchspot.cli.stopping import on_stop
@@ -24,6 +31,7 @@ from torchspot.io.options import ReadOptions
 if TYPE_CHECKING:
     from torchspot.events import Event, Ongoing
     from torchspot.io.partial import PartialTable
+    from torchspot.recording import Recording
 
 
 @read_options()
@@ -50,6 +58,7 @@ def spot(
         bool, typer.Option("--resume", help="Go on from the NAME.partial.csv beside --out.")
     ] = False,
     tracks: TrackTable = None,
+    corrections: Corrections = None,
     overlay: Annotated[
         Path | None, typer.Option(help="An MP4 to write, with sight, scores and events drawn in.")
     ] = None,
@@ -65,8 +74,10 @@ def spot(
     from torchspot.io.live import CAMERA, is_live, open_source
     from torchspot.io.partial import PartialTable
     from torchspot.io.sources import MISPLACED_TRACKS, Inputs
+    from torchspot.io.tables.track_table import read_corrections
     from torchspot.pipeline.phases import phases
-    from torchspot.spotting import collect_events, inputs_for, open_input
+    from torchspot.spotting import check_correctable, collect_events, inputs_for, open_input
+    from torchspot.tracking.footage import Corrected
 
     live = any(map(is_live, inputs))
     streamed = live or ongoing
@@ -80,9 +91,10 @@ def spot(
     threshold = detector.threshold if threshold is None else threshold
     limits: dict[str, Any] = {"threshold": threshold, "max_delay": max_delay}
     detector.stream(**limits)  # Refuses bad values early.
+    placed = read_corrections(corrections) if corrections else []
     partial = None
     if out and (out.is_dir() or not is_device(out)):
-        job = torchspot.__version__, sha256(model.read_bytes()).hexdigest(), limits, options
+        job = torchspot.__version__, sha256(model.read_bytes()).hexdigest(), limits, options, placed
         partial = PartialTable(out, job)
         # A pattern such as *.csv takes it in too.
         inputs = [one for one in inputs if Path(one).resolve() != partial.path.resolve()] or inputs
@@ -93,7 +105,9 @@ def spot(
     names = listed.names
     if ongoing and (len(names) > 1 or overlay):
         raise InputError("--ongoing follows one source, with no --overlay. Give only that.")
-    protected = [model, *listed.files, Path(inputs[0].removeprefix(CAMERA))]
+    if corrections:
+        check_correctable(detector, listed, live)
+    protected = [model, corrections or model, *listed.files, Path(inputs[0].removeprefix(CAMERA))]
     targets = event_outputs([Path(name) for name in names], out, form, protected)
     if overlay:
         from torchspot.report.overlay import check_overlay, watch_with_overlay
@@ -106,15 +120,19 @@ def spot(
         check_output(partial.path, protected)
         _load(partial, resume)
 
-    def watch(name: str) -> Iterator["Event"]:
+    def opened(name: str) -> "Recording":
         recording = open_input(detector, listed, name, options)
+        return Corrected(recording, placed) if placed else recording
+
+    def watch(name: str) -> Iterator["Event"]:
+        recording = opened(name)
         if overlay:
             return watch_with_overlay(overlay, detector, recording, progress=progress, **limits)
         return detector.watch(recording, progress=progress, **limits)
 
     def follow(name: str) -> Iterator[tuple[str | None, "Event | Ongoing"]]:
         if ongoing:
-            return phases(detector, open_input(detector, listed, name, options), **limits)
+            return phases(detector, opened(name), **limits)
         return ((None, event) for event in watch(name))
 
     with progress_bars(shown=not streamed) as progress:
@@ -195,6 +213,8 @@ def _interrupt() -> None:
 
 
 def _print_counts(events: Sequence["Event"]) -> None:
+    from torchspot.events import ENDS
+
     counts = Counter((event.actor or "", event.label) for event in events)
     by_actor: dict[str, list[str]] = {}
     for (actor, label), count in sorted(counts.items()):
@@ -202,3 +222,5 @@ def _print_counts(events: Sequence["Event"]) -> None:
     note(f"Found {len(events)} event{'s' * (len(events) != 1)}.")
     for actor, parts in by_actor.items():
         note(f"  {f'actor {actor}: ' * bool(actor)}{', '.join(parts)}")
+    if by_actor and by_actor.keys() <= set(ENDS):
+        note("near and far are ends of the court, and not people. --corrections names those.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from torchspot.cli.options import Device, chosen_device
+from torchspot.cli.options import Corrections, Device, chosen_device
 from torchspot.cli.printing import note, progress_bars
 from torchspot.errors import DamagedRecordingError, InputError
 
@@ -30,9 +30,10 @@ def track(
     marks: Annotated[
         Path | None, typer.Option(help="A table mark,x,y of four or more court marks, in pixels.")
     ] = None,
-    corrections: Annotated[
-        Path | None, typer.Option(help="A table frame,actor,x,y that places and names players.")
-    ] = None,
+    corrections: Corrections = None,
+    ends: Annotated[
+        bool, typer.Option("--ends", help="Name two players near and far, for their ends.")
+    ] = False,
     overlay: Annotated[
         Path | None, typer.Option(help="An MP4 to write, with the tracks drawn on the video.")
     ] = None,
@@ -45,6 +46,7 @@ def track(
     from torchspot.io.atomic import atomic_path, check_output, is_device
     from torchspot.io.recordings import open_recording
     from torchspot.io.tables.track_table import read_corrections, read_marks, write_tracks
+    from torchspot.tracking.footage import Corrected
     from torchspot.tracking.tracker import Tracker, Tracks, first_image
 
     if (court is None) != (marks is None):
@@ -54,19 +56,15 @@ def track(
     chosen = chosen_device(device)
     view = read_marks(marks, court) if marks and court else None
     placed = read_corrections(corrections, court) if corrections else []
-    recording = open_recording(video, fps)
-    image, frames = first_image(recording), recording.frame_count()
+    recording = Corrected(open_recording(video, fps), placed)
+    image = first_image(recording)
     if overlay:
         from torchspot.report.overlay import check_overlay
         from torchspot.report.tracks import write_tracked_video
 
         check_overlay(overlay, recording, [*inputs, out])
-    if placed and frames and max(placed).frame >= frames:
-        raise InputError(
-            f"{corrections} corrects frame {max(placed).frame}, but {video} has {frames} frames. "
-            "Count them from 0."
-        )
-    tracker = Tracker(players, court=view.court, marks=view.marks) if view else Tracker(players)
+    players = players or (2 if ends else None)
+    tracker = Tracker(players, court=court, marks=view.marks if view else None, ends=ends)
     empty = first_image(open_recording(background)) if background else None
     state = tracker.start(image.shape, empty, placed, recording.name)
 

@@ -86,6 +86,9 @@ class FrontEnd(nn.Module):
     variation: str = ""
     """The ever bolder ways in which `augment` can vary clips, and the one that training chose."""
 
+    tells_actors: bool = False
+    """Whether training can tell from the measurements whose a label is that names no actor."""
+
     window_side: int = 0
     window_planes: int = 1
     window_type: torch.dtype = torch.uint8

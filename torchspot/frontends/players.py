@@ -8,24 +8,35 @@ import torch
 from torch import Tensor
 
 from torchspot.errors import InputError, warn
-from torchspot.events import Event
+from torchspot.events import ENDS, Event
 from torchspot.frontends.base import FrontEnd
 from torchspot.frontends.reader import Conformed, Measured, Reader
 from torchspot.ops.statistics import usable_variance
 from torchspot.recording import Recording, Times
-from torchspot.tracking.footage import FLOOR, Footage, checked_points, is_calibrated, located
+from torchspot.tracking.footage import (
+    FLOOR,
+    Corrected,
+    Footage,
+    checked_points,
+    is_calibrated,
+    located,
+)
 from torchspot.tracking.scene import image_shape
+from torchspot.tracking.swings import HARMONICS, KEPT_SIDE, PLANES, ring_harmonics
 from torchspot.tracking.tracker import Tracker, first_image
-from torchspot.tracking.windows import REACH, WINDOW, View, Windows
+from torchspot.tracking.windows import REACH, View, Windows
 
-RINGS, RING_SIDE = 8, 24
-"""A window that is kept at this side is described by so many rings. Any other, by its pixels."""
+RING_SIDE = 24
+"""Checkpoints of format 1 keep a window at this side, and read only its rings."""
 
 UNIT_FRAMES, UNIT_FACTOR = 25, 12
 """Input is in other units if so many first frames lie this many times nearer or farther out."""
 
 LEAST_REACH = 5.0
 """Nearer to the origin than this, a distance says nothing of units."""
+
+LEAST_SEEN = 0.5
+"""Where the tracker finds all players in a smaller share of the frames, say so."""
 
 ASTRAY, ASTRAY_S = 3, 10
 """Places are not those of training if so many seconds lie mostly this many spreads from them."""
@@ -58,7 +69,7 @@ class PlayersFrontEnd(FrontEnd):
         self.reach = reach and float(reach)
         self.places = places and tuple(float(places[n]) for n in range(3))
         self._scales, self._players = scales, players
-        self._wanted = {"window": WINDOW, "side": RING_SIDE, "warmup_s": 30.0} | wanted
+        self._wanted: dict[str, Any] = {"window": None, "warmup_s": 30.0} | wanted
         self._set_view(View(**view) if view else None)
 
     def learn(
@@ -72,15 +83,20 @@ class PlayersFrontEnd(FrontEnd):
         fine = "fine" in self._scales if self._scales else videos > 0
         if not fine and videos == len(tracks):
             return
-        players = self._players or min(100, max(map(_count_players, recordings, labels)))
+        calibrated = len(tracks) == len(recordings) and all(map(is_calibrated, tracks))
+        names = {event.actor for events in labels for event in events if not event.is_marker}
+        ends = bool(names - {None}) and names <= {*ENDS, None}
+        counted = 2 if ends else min(100, max(map(_count_players, recordings, labels)))
+        players = self._players or counted
         if players == 1 and not self._players and len(tracks) < videos:
             warn(
                 "The labels have one player, so one person is tracked. If more are in view, set "
                 "`players` in --config. If not, set it to 1."
             )
-        calibrated = len(tracks) == len(recordings) and all(map(is_calibrated, tracks))
-        wanted = self._wanted | {"side": self._wanted["side"] * fine}
-        self._set_view(View.model_validate(wanted | {"calibrated": calibrated, "players": players}))
+        swings = fine and "side" not in self._wanted  # The paper's method asks for its own.
+        side = self._wanted.get("side", KEPT_SIDE) * fine
+        chosen = {"side": side, "swings": swings, "calibrated": calibrated, "ends": ends}
+        self._set_view(View.model_validate(self._wanted | chosen | {"players": players}))
 
     def fit_range(self, measurements: Sequence[Tensor]) -> None:
         places = torch.cat([own[:, :2][own[:, 0].isfinite()] for own in measurements])
@@ -96,7 +112,8 @@ class PlayersFrontEnd(FrontEnd):
         return PlayersReader(self, device, channels, actors)
 
     def features(self, measurements: Tensor, previous: Tensor) -> Tensor:
-        return super().features(measurements, previous).nan_to_num()
+        few = ..., slice(2 + HARMONICS)  # A window's pixels are for an encoder.
+        return super().features(measurements[few], previous[few]).nan_to_num()
 
     def visible(self, measurements: Tensor) -> Tensor:
         return measurements[..., 0].isfinite()
@@ -108,12 +125,17 @@ class PlayersFrontEnd(FrontEnd):
     def describe(self) -> dict[str, Any]:
         if self.view is None:
             return {"reads": "tracks"}
-        tracked = f"video (players: {self.view.players}, unless tracks are given)"
+        players = " and ".join(ENDS) if self.view.ends else self.view.players
+        tracked = f"video (players: {players}, unless tracks are given)"
         return {"reads": "video with tracks in metres" if self.view.calibrated else tracked}
 
     def _set_view(self, view: View | None) -> None:
         self.view, self.delay = view, REACH if view else 0
-        self.window_side = view.side if view and view.side != RING_SIDE else 0
+        self.has_rings = bool(view and view.side == RING_SIDE and not view.swings)
+        self.window_side = view.side if view and not self.has_rings else 0
+        self.tells_actors = bool(view and view.swings)
+        if self.tells_actors:
+            self.window_planes, self.window_type = PLANES, torch.int8
 
 
 class PlayersReader(Reader):
@@ -128,6 +150,7 @@ class PlayersReader(Reader):
         self._has_tracks: bool | None = None
         self._odd_frames = 0  # That seem to be in other units, or -1 once any did not.
         self._near_and_far: Tensor | int = 0  # (2, actors): frames, by their distance from usual.
+        self._complete: Tensor | int = 0  # Frames in which all players are found.
         self._frames, self._first_s, self._last_s = 0, math.inf, -math.inf
 
     def open(self, recording: Recording) -> Recording:
@@ -150,6 +173,10 @@ class PlayersReader(Reader):
                 f"{recording.name} is no video, but the model reads video. Give the video, and its "
                 "tracks with --tracks or in a column 'tracks'."
             )
+        elif isinstance(recording, Corrected):
+            shape = first_image(recording).shape
+            self._windows = [Windows(view, shape, recording.name, recording.corrections)]
+            self.actors = self._windows[0].actors
         else:
             self.actors = view.actors
         self.name = recording.name
@@ -177,10 +204,10 @@ class PlayersReader(Reader):
         if uneven or self._has_tracks == (tracks is None):
             raise InputError(f"{self.name}: give a row of tracks with every frame, or with none.")
         self._has_tracks = tracks is not None
-        self.actors = view.actors if tracks is None else self.actors
         if not self._windows:
             shape = image_shape(frames[0], self.name)
             self._windows = [Windows(view, shape, self.name) for _ in frames]
+        self.actors = self._windows[0].actors if tracks is None else self.actors
         return self._joined(
             [
                 windows.push(frames[n], times, first_frame, None if tracks is None else tracks[n])
@@ -192,16 +219,33 @@ class PlayersReader(Reader):
         return self._joined([windows.flush() for windows in self._windows])
 
     def doubts(self) -> list[str]:
+        return self._missing() or self._astray()
+
+    def _missing(self) -> list[str]:
+        view = self.frontend.view
+        if view is None or self._has_tracks or not self._frames:
+            return []
+        if (share := float(self._complete) / self._frames) >= LEAST_SEEN:
+            return []
+        return [
+            f"{'the player is' if view.players == 1 else f'all {view.players} players are'} found "
+            f"in only {share:.0%} of the frames, so hits will be missed. Film from a fixed camera, "
+            "and check the tracks with `torchspot track --overlay`."
+        ]
+
+    def _astray(self) -> list[str]:
         if not self.frontend.places or isinstance(self._near_and_far, int):
             return []
         (near, far), (x, y, _) = self._near_and_far, self.frontend.places
         far_s = float(far.max()) / self._frames * (self._last_s - self._first_s)
         if (far < near).any() or far_s < ASTRAY_S:
             return []
+        remedy = "Give x and y in the same units, along the same axes and from the same corner"
+        if self.frontend.view and not self.frontend.view.calibrated:
+            remedy = "Film the whole court from about the same place"
         return [
             f"everyone is mostly far from x {x:.3g}, y {y:.3g}, around which the players of "
-            "training were, so hits will be missed. Give x and y in the same units, along the "
-            "same axes and from the same corner."
+            f"training were, so hits will be missed. {remedy}."
         ]
 
     def _by_actor(self, points: Tensor) -> Tensor:
@@ -218,9 +262,11 @@ class PlayersReader(Reader):
             if self.places is not None and parts[0].places is not None:
                 self.places.append(parts[0].places)
             values = torch.cat([part.values for part in parts])
-            windows = values[..., 2:].nan_to_num().round()
-            windows = ring_harmonics(windows) if windows.shape[-1] == RING_SIDE**2 else windows
-            yield self._checked(parts[0]._replace(values=torch.cat([values[..., :2], windows], -1)))
+            if not (self.frontend.view and self.frontend.view.swings):
+                pixels = values[..., 2:].nan_to_num().round()
+                pixels = ring_harmonics(pixels) if self.frontend.has_rings else pixels
+                values = torch.cat([values[..., :2], pixels], -1)
+            yield self._checked(parts[0]._replace(values=values))
 
     def _checked(self, part: Measured) -> Measured:
         """Compare positions with those of training."""
@@ -229,6 +275,9 @@ class PlayersReader(Reader):
             return part._replace(values=values)
         self._frames += len(part.times)
         self._first_s, self._last_s = min(self._first_s, part.times[0]), part.times[-1]
+        if view := self.frontend.view:
+            found = values[..., 0].isfinite().unflatten(0, (len(self._windows), -1)).sum(1)
+            self._complete += (found >= view.players).sum(1).max()
         if self.frontend.places:
             x, y, spread = self.frontend.places
             away = torch.hypot(values[..., 0] - x, values[..., 1] - y) / spread
@@ -247,21 +296,10 @@ class PlayersReader(Reader):
         return part._replace(values=values)
 
 
-def ring_harmonics(windows: Tensor) -> Tensor:
-    """Describe flat windows by the masses and angular harmonics of their rings, real parts first.
-
-    A turn of the player changes only their phases, and a swing makes those of outer rings run.
-    """
-    axis = torch.linspace(-RINGS, RINGS, RING_SIDE, device=windows.device)
-    points = torch.complex(axis[None], axis[:, None]).reshape(-1, 1)
-    rings = (1 - (points.abs() - torch.arange(RINGS, device=windows.device)).abs()).relu()
-    waves = torch.cat([rings * points.sgn(), rings * points.sgn().square()], 1)
-    # The root lets a faint racket count beside a bright shirt.
-    return windows.sqrt() @ torch.cat([rings, waves.real, waves.imag], 1)
-
-
 def _count_players(recording: Recording, events: Sequence[Event]) -> int:
     """Count who hits. In video alone a name is the tracker's number, which implies the lower."""
-    names = {event.actor or "1" for event in events if not event.is_marker}
+    names = {event.actor for event in events if event.actor and not event.is_marker}
+    if not names:
+        return len(recording.given_tracks.actors or [None]) if recording.given_tracks else 2
     numbers = [int(name) for name in names if name.isdecimal()]
     return max([len(names), *numbers]) if recording.given_tracks is None else len(names)

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from torchspot.hits.blend import BlendScorer
 from torchspot.hits.network import NetworkScorer
 from torchspot.hits.preset import PaperScorer, Pers
 from torchspot.hits.settings import HitSettings
 from torchspot.hits.trainer import RacketTrainer
+from torchspot.hits.turns import TurnDecoder
 from torchspot.pipeline.detector import Detector
 
 
@@ -32,7 +34,8 @@ class HitDetector(Detector):
 
     kind = "hits"
     settings_type = HitSettings
-    scorers = (*Detector.scorers, NetworkScorer, PaperScorer)
+    scorers = (*Detector.scorers, NetworkScorer, BlendScorer, PaperScorer)
+    decoders = (*Detector.decoders, TurnDecoder)
 
     settings: HitSettings
 

@@ -17,6 +17,9 @@ from torchspot.pipeline.scorer import Scorer, Scores, Scoring
 PLAY_S, SHORT_S, LONG_S, STEADY = 1.5, 0.08, 0.5, 1.75
 """In play, a long move covers `STEADY` times a short one's ground. In noise they are alike."""
 
+SUREST = 50.0
+"""Log-odds beyond this would overflow as odds."""
+
 BLOCK = 4096
 """The most steps scored at once, which bounds memory."""
 
@@ -55,6 +58,10 @@ class RacketScorer(Scorer):
         """Reduce what the front end gives after each position to what `forward` reads."""
         return windows
 
+    def posture(self, codes: Tensor) -> Tensor:
+        """Return those of the codes that change steadily while a player moves."""
+        return codes
+
     def start(self, frontend: FrontEnd, actors: int) -> Scoring:
         return _RacketScoring(self, actors)
 
@@ -82,7 +89,7 @@ class RacketScorer(Scorer):
         brief = max(1, round(SHORT_S * self.fps))
         lag = max(brief + 1, round(LONG_S * self.fps))
         moving = torch.zeros_like(scores[..., 0], dtype=torch.bool)
-        for values in (paths[..., :2], paths[..., 2:], codes):
+        for values in (paths[..., :2], paths[..., 2:], self.posture(codes)):
             now = values[:, lag:]
             short, long = ((now - values[:, lag - n : -n]).norm(dim=-1) for n in (brief, lag))
             known = (short + long).isfinite()
@@ -139,8 +146,8 @@ class _RacketScoring:
             there = values[..., 0].isfinite().any(2).any(0).nonzero()[:, 0]
             if len(there):
                 scores[:, there] = self._judged(values[:, there])
-        scores = scores.flatten(0, 1)
-        yield Scores(scores, scores.new_ones(scores.shape[:2], dtype=torch.bool))
+        cues, scores = _others_odds(scores[..., :1]).flatten(0, 1), scores.flatten(0, 1)
+        yield Scores(scores, scores.new_ones(scores.shape[:2], dtype=torch.bool), cues)
 
     def _judged(self, values: Tensor) -> Tensor:
         gap = self._scorer.gap
@@ -148,6 +155,14 @@ class _RacketScoring:
         paths, codes = paths_of(values[..., :2], gap)[read], values[..., 2:][read]
         scores = self._scorer.in_play(paths.flatten(0, 1), codes.flatten(0, 1))
         return scores.unflatten(0, values.shape[:2])
+
+
+def _others_odds(scores: Tensor) -> Tensor:
+    """Return the best odds of anyone else in `(scenes, actors, ...)`, for those who are in play."""
+    best, who = scores.max(1, keepdim=True)
+    second = scores.scatter(1, who, -math.inf).amax(1, keepdim=True)
+    others = best.expand_as(scores).scatter(1, who, second)
+    return others.clamp_max(SUREST).exp().masked_fill(scores == -math.inf, 0)
 
 
 def _absent(like: Tensor, steps: int) -> Tensor:

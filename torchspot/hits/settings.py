@@ -49,8 +49,10 @@ class HitSettings(DetectorSettings):
     preset: Literal["pers"] | None = None
     features: Literal["players"] | None = None
     scales: tuple[Literal["coarse", "fine"], ...] | None = Field(None, min_length=1)
+    ready: bool | None = None
+    turns: bool | None = None
     players: int | None = Field(None, ge=1, le=100)
-    window: int = Field(WINDOW, ge=8, le=384)
+    window: int | None = Field(None, ge=8, le=384)
     warmup_s: float = Field(30, ge=0)
     coarse: CoarseGrid = CoarseGrid()
     fine: FineGrid = FineGrid()

@@ -1,6 +1,5 @@
 """Training for racket sport: the players' front end, and a network that sees the opponent."""
 
-import math
 from collections.abc import Sequence
 
 import torch
@@ -8,17 +7,19 @@ from torch import Tensor
 
 from torchspot.errors import InputError, warn
 from torchspot.frontends.base import FrontEnd
-from torchspot.frontends.players import RINGS
+from torchspot.hits.blend import READY, blends
 from torchspot.hits.network import INPUTS_A_SECOND, RECEPTIVE_FIELD, NetworkScorer
+from torchspot.hits.pieces import PathPieces, WindowPieces
+from torchspot.hits.rallies import attributed, with_turns
 from torchspot.hits.scorer import paths_of
 from torchspot.hits.tape import HitTape
 from torchspot.networks.training import seeded
-from torchspot.ops.random import normal
-from torchspot.ops.statistics import usable_variance
+from torchspot.tracking.swings import FOREGROUND, PLANES
 from torchspot.training.examples import Examples
 from torchspot.training.held_out import Trial
 from torchspot.training.instants import BLUR, MARGIN, Timing, instants_trial, members_of
-from torchspot.training.pieces import Geometry, Pieces
+from torchspot.training.labelled import Labelled
+from torchspot.training.measuring import Measurements, described
 from torchspot.training.trainer import Trainer
 
 REACH_S, GAP_S = 0.4, 0.5
@@ -26,14 +27,11 @@ REACH_S, GAP_S = 0.4, 0.5
 
 LEAST_HITS = 4
 
+UPRIGHT, SHAPE_SAMPLES = 1.3, 2000
+"""Someone seen from the side is more times as high as wide, on average over so many windows."""
+
 LOST = 0.1
 """Any tracker loses a player now and then. At more than this share of the hits, say so."""
-
-GAIN, SHIFT, NOISE = 0.08, 0.08, 0.3
-"""How far a piece varies: its size as a logarithm, its place and its features in spreads."""
-
-ALONE = 0.03
-"""The share of pieces whose opponent is dropped."""
 
 
 class RacketTrainer(Trainer):
@@ -42,7 +40,12 @@ class RacketTrainer(Trainer):
     def frontends(self) -> list[FrontEnd]:
         return [self.labelled.frontend("players", dict(self.settings))]
 
+    def measured(self, frontend: FrontEnd) -> list[Measurements]:
+        sources = super().measured(frontend)
+        return [attributed(source, self.labelled.rate) for source in sources]
+
     def layers(self, frontend: FrontEnd) -> list[Examples]:
+        _check_names(self.labelled, frontend)
         layers = super().layers(frontend)
         for examples in (examples for examples in layers if examples.are_instants):
             if (count := sum(examples.counts.values())) < LEAST_HITS:
@@ -82,53 +85,47 @@ class RacketTrainer(Trainer):
         hop = max(1, round(tape.fps / INPUTS_A_SECOND))
         members = tape.fold_count if examples.can_hold_out else settings.folds
         sizes = members, hop, min(ahead // hop, RECEPTIVE_FIELD // 2)
-        scales = "coarse" in (settings.scales or ["coarse"]), tape.values.shape[1] > 4
+        frontend, coarse = examples.frontend, "coarse" in (settings.scales or ["coarse"])
+        window = (frontend.window_planes, frontend.window_side) if frontend.window_side else None
+        fine = bool(window) and _is_from_above(tape)
         with seeded(settings.seed):
-            scorer = NetworkScorer(tape.labels, gap, tape.fps, *sizes, *scales).to(examples.device)
-        _RacketPieces(examples, scorer, tape).teach(settings.training_steps, self.progress)
-        return instants_trial(examples, scorer, members_of(scorer, examples), rules, REACH_S)
+            scorer = NetworkScorer(tape.labels, gap, tape.fps, *sizes, coarse, fine, window)
+        scorer.to(examples.device)
+        pieces = WindowPieces if window else PathPieces
+        blur = BLUR * REACH_S * tape.fps
+        pieces(examples, scorer, tape, blur).teach(settings.training_steps, self.progress)
+        scorers: list = [scorer, *members_of(scorer, examples)]
+        alone = with_turns(instants_trial(examples, scorer, scorers[1:], rules, REACH_S))
+        if not (joined := blends(examples, scorers)):
+            return alone
+        helped = with_turns(instants_trial(examples, joined[0], joined[1:], rules, REACH_S))
+        is_used = settings.ready or helped.merit > alone.merit
+        trial = helped if is_used else alone
+        if trial.held_out:
+            trial.reasons.append(
+                f"The ready model {READY} {'helps' if is_used else 'is not used'}. The held-out F1 "
+                f"is {helped.merit:.3f} with it, and {alone.merit:.3f} without."
+            )
+        return trial
 
 
-class _RacketPieces(Pieces):
-    """Varies pieces as other cameras and trackers might, with nothing but absence between them."""
+def _is_from_above(tape: HitTape) -> bool:
+    """Return whether players look about as wide as high. They then turn in the picture."""
+    sample = tape.images[:: 1 + len(tape.images) // SHAPE_SAMPLES].unflatten(1, (PLANES, -1))
+    outline = sample[:, FOREGROUND].float().mean(0)
+    return bool(outline.sum(0).max() < UPRIGHT * outline.sum(1).max())
 
-    def __init__(self, examples: Examples, scorer: NetworkScorer, tape: HitTape) -> None:
-        pause = max(scorer.ahead, RECEPTIVE_FIELD - scorer.ahead) + 1
-        geometry = Geometry(scorer.hop, scorer.ahead, pause, BLUR * REACH_S * tape.fps)
-        super().__init__(
-            tape, scorer.network, geometry, examples.can_hold_out, examples.settings.seed
-        )
-        self._scorer = scorer
-        values = tape.values[tape.values[:, 0].isfinite()]
-        values = torch.cat([values[:, :2], values[:, 4:].nan_to_num()], 1)
-        scorer.centre, variance = values.mean(0), usable_variance(values)
-        # The two parts of a position or of a harmonic share a unit, which keeps angles as they are.
-        for pair in (variance[:2], variance[2 + RINGS :]):
-            pair.copy_(pair.view(2, len(pair) // 2).mean(0).repeat(2))
-        scorer.centre[2 + RINGS :], scorer.spread = 0, variance.sqrt()
-        moves = (tape.values[:, :2].diff(dim=0) / scorer.spread[:2]).norm(dim=1)
-        scorer.pace = moves.nanmedian().nan_to_num().clamp_min(1e-3)
 
-    def inputs(
-        self, values: Tensor, inside: Tensor, pieces: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        scorer = self._scorer
-        values = scorer.standardised(values[..., :4], values[..., 4:])
-        values = values.masked_fill_(~inside[..., None], math.nan)
-        mirror = self.uniform(1) < 0.5
-        gains = (GAIN * (2 * self.uniform(2) - 1)).exp()
-        gains[..., :1] *= 1 - 2 * mirror
-        shifts = (SHIFT * (2 * self.uniform(2) - 1)).repeat(1, 1, 1, 2)
-        shifts[..., 2:].masked_fill_(self.uniform(1) < ALONE, math.nan)
-        values[..., :4] *= self.spread(gains.repeat(1, 1, 1, 2), pieces)
-        values[..., :4] += self.spread(shifts, pieces)
-        features, own = scorer.features(values, scorer.hop), pieces[..., scorer.hop :: scorer.hop]
-        noise, seen = normal(features.shape[2:], NOISE, self.generator, features), features[..., :1]
-        features[..., 2:] += noise[:, 2:] * self.spread(self.uniform(1), own) * seen
-        # The network is told of a mirror, so it need not assume that the play is symmetric. A
-        # mirror may turn one label into another, though.
-        mirrored = self.spread(mirror, own) * seen
-        return torch.cat([features, mirrored], -1), torch.ones_like(own), mirrored[..., 0] == 0
+def _check_names(labelled: Labelled, frontend: FrontEnd) -> None:
+    """Refuse a named player on a lone track, which may be anyone's."""
+    lists = labelled.recordings, labelled.labels, labelled.events(frontend)
+    for recording, given, read in zip(*lists, strict=True):
+        named = next((event for event in given if event.actor), None)
+        if named and not any(event.actor for event in read):
+            raise InputError(
+                f"{recording.name}: {described(named)} is by {named.actor!r}, but the tracks name "
+                "nobody. Give them a column 'actor', or take the names out of the labels."
+            )
 
 
 def _check_players(examples: Examples, gap: int) -> None:

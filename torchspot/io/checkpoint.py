@@ -17,6 +17,7 @@ from torchspot.errors import InputError, named_errors
 from torchspot.hmm.bank import HMMBank
 from torchspot.io.atomic import atomic_path
 from torchspot.io.paths import open_binary, unreadable
+from torchspot.io.ready import checkpoint_path
 from torchspot.ops.devices import supported
 from torchspot.pipeline.detector import STRUCTURE, Detector
 from torchspot.pipeline.migration import upgraded
@@ -56,10 +57,12 @@ def save(model: Detector | HMMBank, path: Path | str) -> None:
 def load(path: Path | str, device: torch.device | str = "cpu", **modules: nn.Module) -> Any:
     """Read a model or a bank onto a device, wherever it was trained. No code in the file is run.
 
+    `path` may be the name of a ready model, such as `"badminton_hits"`.
+
     One built around modules of your own needs new instances of them, as `frontend=` and
     `emissions=`. Their weights are loaded from the file.
     """
-    device, (header, tensors) = supported(device), _read(Path(path))
+    device, (header, tensors) = supported(device), _read(path)
     with named_errors(str(path)):
         try:
             kind, config = header["kind"], header["config"]
@@ -109,14 +112,15 @@ def _with_modules(build: Callable[..., Any], config: Any, modules: dict[str, nn.
 
 def describe(path: Path | str) -> dict[str, Any]:
     """Return what a checkpoint says of its model, without building it."""
-    header, tensors = _read(Path(path))
+    header, tensors = _read(path)
     if not isinstance(header.get("description"), dict):
         raise InputError(f"{path} is a damaged checkpoint. Train the model again.")
     numbers = sum(tensor.numel() for tensor in tensors.values())
     return header["description"] | {"numbers": numbers, "format_version": header["format_version"]}
 
 
-def _read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+def _read(given: Path | str) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    path = checkpoint_path(given)
     open_binary(path).close()  # Its error names the cause, and that of safetensors does not.
     try:
         with safetensors.safe_open(path, "pt") as file:

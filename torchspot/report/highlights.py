@@ -55,11 +55,8 @@ def choose_cuts(
     spans = np.array([(event.start_frame, event.end_frame + 1) for event in events])
     lengths = np.diff(edges)
     budget = allowance = share * lengths.sum() + 1e-9
-    if mode is None:
-        instants = instant_labels([events]) == {event.label for event in events}
-        mode = "rallies" if instants or pause_s is not None else "moments"
-    if mode == "rallies":
-        parts = _rallies(spans, edges, PAUSE_S if pause_s is None else pause_s)
+    if (mode or usual_mode(events, pause_s)) == "rallies":
+        parts = rally_spans(spans, edges, PAUSE_S if pause_s is None else pause_s)
         margin_s = MARGINS_S[0] if margin_s is None else margin_s
     else:
         margin_s = _fitting_margin(spans, edges, budget) if margin_s is None else margin_s
@@ -86,7 +83,13 @@ def choose_cuts(
     ]
 
 
-def _rallies(spans: np.ndarray, edges: np.ndarray, pause_s: float) -> np.ndarray:
+def usual_mode(events: Sequence[Event], pause_s: float | None) -> Literal["rallies", "moments"]:
+    """Instants or a `pause_s` make rallies."""
+    instants = instant_labels([events]) == {e.label for e in events if not e.is_marker}
+    return "rallies" if instants or pause_s is not None else "moments"
+
+
+def rally_spans(spans: np.ndarray, edges: np.ndarray, pause_s: float) -> np.ndarray:
     """Join spans `[first, stop)`, in order of their starts, across pauses. Longest come first."""
     stops = np.maximum.accumulate(spans[:, 1])
     apart = edges[spans[1:, 0]] - edges[stops[:-1]] > pause_s
@@ -98,7 +101,7 @@ def _fitting_margin(spans: np.ndarray, edges: np.ndarray, budget_s: float) -> fl
     """Return the widest margin with which all spans fit, or else the least."""
 
     def fits(margin_s: float) -> bool:
-        joined = _rallies(_widened(spans, edges, margin_s), edges, 0)
+        joined = rally_spans(_widened(spans, edges, margin_s), edges, 0)
         return bool(np.diff(edges[joined]).sum() <= budget_s)
 
     return float(MARGINS_S[bisect_left(MARGINS_S[:-1], True, key=fits)])

@@ -13,8 +13,9 @@ from torchspot.frontends.players import PlayersFrontEnd
 from torchspot.pipeline.detector import Detector
 from torchspot.recording import Recording, Times
 from torchspot.report.images import readable
-from torchspot.tracking.footage import Footage, located
+from torchspot.tracking.footage import Corrected, Footage, located
 from torchspot.tracking.tracker import first_image
+from torchspot.tracking.windows import Windows
 
 SEEN, TINT = (0, 230, 160), 0.55
 
@@ -113,8 +114,9 @@ def _tracked(
     frontend: PlayersFrontEnd, video: Recording, chunks: Chunks, device: torch.device
 ) -> Iterator[tuple[tuple[str, ...], Tensor]]:
     assert frontend.view is not None
-    tracker, actors = frontend.view.tracker, frontend.view.actors
-    state = tracker.start(first_image(video).shape, name=video.name)
+    corrections = video.corrections if isinstance(video, Corrected) else ()
+    windows = Windows(frontend.view, first_image(video).shape, video.name, corrections)
+    tracker, actors, state = frontend.view.tracker, windows.actors, windows.state
     for frames, times, numbers in chunks:
         tracks, _ = tracker(frames.to(device), times, state, int(numbers[0]))
         yield actors, tracks.positions(actors)

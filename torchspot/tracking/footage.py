@@ -1,5 +1,6 @@
 """A video with its tracks, and whether the two belong together."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
@@ -17,6 +18,7 @@ from torchspot.recording import (
     as_recording,
 )
 from torchspot.tracking.tracker import first_image
+from torchspot.tracking.tracks import Correction
 
 FLOOR, IMAGE = ("x", "y"), ("image_x", "image_y")
 
@@ -90,6 +92,20 @@ class Footage(RecordingView):
             channels=given.channels and channels,
             actors=source.actors,
         )
+
+
+class Corrected(RecordingView):
+    """A video whose players a model tracks with these `corrections`, which name them."""
+
+    def __init__(self, video: Source, corrections: Iterable[Correction]) -> None:
+        super().__init__(as_recording(video, "video"))
+        self.corrections = sorted(corrections)
+        frames = self.frame_count()
+        if self.corrections and frames and (last := self.corrections[-1].frame) >= frames:
+            raise InputError(
+                f"A correction is for frame {last}, but {self.name} has {frames} frames. "
+                "Count them from 0."
+            )
 
 
 def located(points: ArrayRecording, video: Recording) -> Tensor:

@@ -29,6 +29,11 @@ class BodySize:
         height = max(self.height + self.slope * (row - self.row), LEAST_HEIGHT * self.height)
         return self.slimness * height, height, self.fill * height**2
 
+    def breadth(self) -> tuple[float, float, float]:
+        """Return the root of a body's area at row 0, its growth with each row, and its least."""
+        root, top = self.fill**0.5, self.height - self.slope * self.row
+        return root * top, root * self.slope, root * LEAST_HEIGHT * self.height
+
     def learn(self, blobs: Array) -> None:
         """Take more blobs `(blobs, 5)` as `measure` describes them."""
         self.blobs = np.concatenate([self.blobs, blobs[blobs[:, 4] >= LEAST_AREA]])[-MEMORY:]

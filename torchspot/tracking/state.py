@@ -12,6 +12,7 @@ from torchspot.tracking.background import changed_pixels
 from torchspot.tracking.blobs import Pixels
 from torchspot.tracking.calibration import Calibration, project
 from torchspot.tracking.courts import COURTS
+from torchspot.tracking.ends import Ends
 from torchspot.tracking.people import People
 from torchspot.tracking.scene import Batch, Scene
 from torchspot.tracking.threshold import MovingThreshold
@@ -37,6 +38,7 @@ class TrackerState:
         players: int | None,
         view: Calibration | None,
         corrections: Sequence[Correction],
+        ends: bool,
     ) -> None:
         self.scene, self.threshold = scene, threshold
         height, width = scene.size
@@ -50,6 +52,7 @@ class TrackerState:
             Correction(frame, actor, *project(np.linalg.inv(self._to_source), point).tolist())
             for frame, actor, *point in corrections
         )
+        self._ends = Ends(height / 2) if ends else None
         names = (correction.actor for correction in corrections)
         self.people = People(players, (height, width), self._on_court if view else None, names)
 
@@ -61,7 +64,7 @@ class TrackerState:
     def follow(self, batches: Iterable[Batch]) -> Tracks:
         """Follow the people through these frames."""
         people, area = self.people, self.scene.size.numel()
-        frames, times, row_frames, actors, centres, flags = [], [], [], [], [], []
+        frames, times, row_frames, actors, centres, flags, sizes = [], [], [], [], [], [], []
         for frame, time, changed in self._changes(batches):
             pixels = changed[changed[:, 3] > self.threshold.level]
             people.update(pixels if len(pixels) < FLOODED * area else pixels[:0], time)
@@ -72,12 +75,14 @@ class TrackerState:
             self.threshold.update(len(pixels), typical=seen == people.count)
             frames.append(frame)
             times.append(time)
-            for person in people.people:
-                if people.is_reported(person):
-                    row_frames.append(frame)
-                    actors.append(person.name)
-                    centres.append((person.x, person.y))
-            flags += [(frame, *doubt) for doubt in people.doubts()]
+            sizes.append(people.size.breadth())
+            reported = [person for person in people.people if people.is_reported(person)]
+            ends = self._ends.names({one.name: one.y for one in reported}) if self._ends else {}
+            for person in reported:
+                row_frames.append(frame)
+                actors.append(ends.get(person.name, person.name))
+                centres.append((person.x, person.y))
+            flags += [(frame, ends.get(name, name), reason) for name, reason in people.doubts()]
         views = [view for view in (self._to_feet, self._to_source) if view is not None]
         points = np.hstack([project(view, np.reshape(centres, (-1, 2))) for view in views])
         return Tracks(
@@ -87,6 +92,7 @@ class TrackerState:
             actors,
             points.astype(np.float32),
             flags,
+            np.reshape(sizes, (-1, 3)),
         )
 
     def _changes(self, batches: Iterable[Batch]) -> Iterator[tuple[int, float, Pixels]]:

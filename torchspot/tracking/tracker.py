@@ -28,7 +28,8 @@ class Tracker:
     than a threshold that starts at `threshold` and moves toward leaving `pixels` of them, counted
     at the working size of `max_side`. With `players` alone, that target is learnt. Without a given
     background, output starts after `warmup_s`. The background follows the scene by `drift` levels
-    a second. `court` and `marks` are those of a `Calibration`.
+    a second. `court` and `marks` are those of a `Calibration`. With `ends`, two players are named
+    `near` and `far`, for the end of the court at which each is.
 
     >>> tracker = Tracker(players=2)
     >>> Tracker(**tracker.config()) == tracker
@@ -43,6 +44,7 @@ class Tracker:
     max_side: int = 384
     court: str | None = None
     marks: Mapping[str, Sequence[float]] | None = None
+    ends: bool = False
 
     def __post_init__(self) -> None:
         limits = {"players": (1, 100), "threshold": (2, 254), "pixels": (1, inf)}
@@ -56,6 +58,8 @@ class Tracker:
             raise InputError(
                 "A calibration needs both a court and its marks. Give both or neither."
             )
+        if self.ends and self.players != 2:
+            raise InputError("Only two players have an end each. Track 2 players, or name no ends.")
         self.calibration()
 
     def config(self) -> dict[str, Any]:
@@ -89,6 +93,8 @@ class Tracker:
                     "Give pixels of this video."
                 )
         names = sorted({correction.actor for correction in ordered})
+        if names and self.ends:
+            raise InputError(f"{name}: corrections name people, and not ends. Give one of the two.")
         if len(names) > (self.players or inf):
             raise InputError(
                 f"{name}: the corrections name {', '.join(names)}, but players is {self.players}. "
@@ -101,6 +107,7 @@ class Tracker:
             self.players,
             self.calibration(),
             ordered,
+            self.ends,
         )
 
     def __call__(

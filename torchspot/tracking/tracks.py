@@ -49,7 +49,8 @@ class Tracks:
     """Positions in the frames numbered `frames`, seen at `times`.
 
     A row is one actor in one frame: `row_frames`, `row_actors` and `points` `(rows, channels)`.
-    `flags` has the frame, actor and reason of each position that is in doubt.
+    `flags` has the frame, actor and reason of each position that is in doubt. `breadths`,
+    `(frames, 3)`, says how large a body was known to be at the working size, as `BodySize` does.
     """
 
     frames: NDArray[np.int64]
@@ -58,6 +59,7 @@ class Tracks:
     row_actors: list[str]
     points: NDArray[np.float32]
     flags: list[tuple[int, str, Reason]]
+    breadths: NDArray[np.float64]
 
     @classmethod
     def joined(cls, parts: Sequence["Tracks"]) -> "Tracks":
@@ -69,6 +71,7 @@ class Tracks:
             [actor for part in parts for actor in part.row_actors],
             np.concatenate([part.points for part in parts]),
             [flag for part in parts for flag in part.flags],
+            np.concatenate([part.breadths for part in parts]),
         )
 
     @property

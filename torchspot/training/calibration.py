@@ -24,7 +24,7 @@ from torchspot.pipeline.decoder import Detections
 from torchspot.pipeline.joint import JointDecoder
 from torchspot.pipeline.joint_pass import MOST_BONUS, JointPass
 from torchspot.pipeline.layer import Layer
-from torchspot.pipeline.peaks import InstantDecoder, InstantDecoding
+from torchspot.pipeline.peaks import InstantDecoder
 from torchspot.pipeline.scorers import BankScorer
 from torchspot.training.examples import Examples
 from torchspot.training.held_out import HeldOut, Trial, as_events
@@ -125,7 +125,7 @@ def calibrated_instants(trial: Trial, held_out: HeldOut) -> Trial:
     """Fit the confidence of peaks, and the threshold."""
     scorer, decoder = trial.layer.scorer, trial.layer.decoder
     assert isinstance(decoder, InstantDecoder)
-    decoding = InstantDecoding(decoder, scorer, 1, [])
+    decoding = decoder.start(scorer, 1, [], trial.max_wait)
     found, cues = zip(*map(decoding.propose, [*held_out.blocks(), None]), strict=True)
     events = as_events(Detections.joined(found), scorer.labels)
     events, evidence = _counted(events, np.concatenate(cues), held_out)

@@ -126,6 +126,7 @@ class HeldOut:
             for values, visible, cues in scorer.whole(
                 self.examples.frontend, measurements, len(measurements)
             ):
+                cues = None if cues is None else cues[kept]
                 yield Scores(values[kept], visible[kept], cues)
             join = values.new_full((1, self._join, *values.shape[2:]), -math.inf)
             cues = None if cues is None else pad(cues[:, :0], (0, 0, 0, self._join))

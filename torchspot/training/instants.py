@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -92,9 +92,9 @@ def fit_instants(examples: Examples, progress: Progress) -> Trial:
 
 def members_of(scorer: Scorer, examples: Examples) -> list[Scorer]:
     """Return, for each fold that was held out, a scorer with only the network that never saw it."""
-    network = scorer.get_submodule("network")
+    ensembles: list[Any] = [part for part in scorer.children() if hasattr(part, "member")]
     folds = range(len(examples.folds.segments) if examples.can_hold_out else 0)
-    return [copy.deepcopy(scorer, {id(network): network.member(fold)}) for fold in folds]  # type: ignore[operator]
+    return [copy.deepcopy(scorer, {id(e): e.member(fold) for e in ensembles}) for fold in folds]
 
 
 def instants_trial(
@@ -130,7 +130,7 @@ class _AnyPieces(Pieces):
         self._scarcity = examples.scarcity
 
     def inputs(
-        self, values: Tensor, inside: Tensor, pieces: Tensor
+        self, values: Tensor, places: Tensor, inside: Tensor, pieces: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         varied = self._frontend.augment(values.flatten(0, 1), self.generator)
         features = self._pooling(self._frontend, varied[:, 1:], varied[:, :1])

@@ -130,7 +130,8 @@ class Labelled:
                 reader = frontend.reader(self.device, self.channels, None)
                 with named_errors(recording.name):
                     source = reader.open(recording)
-                    opened.append(_Opened(reader, source, assigned(events, reader.actors)))
+                    own = assigned(events, reader.actors, frontend.tells_actors)
+                    opened.append(_Opened(reader, source, own))
             self._opened[frontend] = opened
         return self._opened[frontend]
 

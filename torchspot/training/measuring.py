@@ -90,14 +90,20 @@ def measure(
     )
 
 
-def assigned(events: Sequence[Event], actors: Sequence[str] | None) -> list[Event]:
+def assigned(
+    events: Sequence[Event], actors: Sequence[str] | None, may_be_unnamed: bool = False
+) -> list[Event]:
     """Return the events in order, each by one of a recording's actors, if it has any."""
     own = []
     for event in dict.fromkeys(events):
         actor = event.actor if actors else None
         if actors and actor is None and not event.is_marker and len(actors) == 1:
             actor = actors[0]
-        if actors and actor not in actors and not (actor is None and event.is_marker):
+        if (
+            actors
+            and actor not in actors
+            and not (actor is None and (event.is_marker or may_be_unnamed))
+        ):
             who = "names no actor" if actor is None else f"is by {actor!r}, who is not tracked"
             raise InputError(
                 f"{described(event)} needs one of the actors {', '.join(actors[:20])}, but {who}. "

@@ -1,6 +1,6 @@
 """Training networks for instants, on pieces of a tape that are cut and varied at random."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -44,10 +44,13 @@ class Pieces:
     lane, so they say nothing of where the instants are, however the recordings were trimmed.
     """
 
+    streams = STREAMS
+
     def __init__(
         self, tape: Tape, network: CausalNetwork, geometry: Geometry, held_out: bool, seed: int
     ) -> None:
         self.tape, self.network, self.geometry = tape, network, geometry
+        self.module: Any = network  # All that learns, with its `hidden` convolutions.
         self.generator = torch.Generator().manual_seed(seed)
         device, lengths = tape.values.device, tape.lanes.bincount()
         self._lasts = lengths.cumsum(0) - 1
@@ -71,21 +74,23 @@ class Pieces:
         """Train the network, by default for as long as suits the number of instants."""
         count = int((self.tape.instants != NO_INSTANT).sum())
         steps = steps or min(LEAST_STEPS + count // INSTANTS_A_STEP, MOST_STEPS)
-        optimise(self.network, self.loss, steps, hidden=self.network.hidden, progress=progress)
+        optimise(self.module, self.loss, steps, hidden=self.module.hidden, progress=progress)
 
     def inputs(
-        self, values: Tensor, inside: Tensor, pieces: Tensor
+        self, values: Tensor, places: Tensor, inside: Tensor, pieces: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Vary `(streams, members, steps, values)`, and make the network's inputs of them.
 
-        `inside` says which steps belong to a piece, and `pieces` gives the piece's number. The
-        other two results say, for each input, whether its instants and their labels still hold.
+        Each step has its place on the tape, is `inside` a piece or not, and has a piece's number.
+        The other two results say, for each input, whether its instants and their labels hold.
         """
         raise NotImplementedError
 
     def uniform(self, *shape: int) -> Tensor:
         """Draw `(streams, members, pieces, *shape)` from 0 up to 1."""
-        draws = torch.rand(STREAMS, len(self._members), PIECES, *shape, generator=self.generator)
+        draws = torch.rand(
+            self.streams, len(self._members), PIECES, *shape, generator=self.generator
+        )
         return upload(draws, self.tape.values.device, torch.float64)
 
     def spread(self, draws: Tensor, pieces: Tensor) -> Tensor:
@@ -100,9 +105,9 @@ class Pieces:
         before = places.long()
         between = (places - before).float()[..., None]
         values = table[before].lerp(table[(before + 1).clamp_max(len(table) - 1)], between)
-        inputs, is_real, is_named = self.inputs(values, inside, pieces)
+        inputs, is_real, is_named = self.inputs(values, places, inside, pieces)
 
-        shape = len(network.layers), STREAMS, network.members * network.width
+        shape = len(network.layers), self.streams, network.members * network.width
         dropout = dropout_mask(shape, DROPOUT, self.generator, inputs)
         with fast_precision(inputs.device):
             outputs = network(inputs.transpose(1, 2), dropout=dropout)[0]
@@ -128,7 +133,9 @@ class Pieces:
         draws = self.uniform().transpose(0, 1).flatten(1) * self._chances[:, -1:]
         one_end = torch.searchsorted(self._chances, draws, right=True)
         one_end = (
-            one_end.clamp_max(len(self.tape.lanes) - 1).unflatten(1, (STREAMS, -1)).transpose(0, 1)
+            one_end.clamp_max(len(self.tape.lanes) - 1)
+            .unflatten(1, (self.streams, -1))
+            .transpose(0, 1)
         )
         lanes = self.tape.lanes[one_end]
         low = (one_end - LONGEST_PIECE * hop).maximum(self._firsts[lanes])

@@ -32,6 +32,7 @@ from torchspot.training.intervals import chosen, fit_intervals, generative_trial
 from torchspot.training.kinds import Group
 from torchspot.training.labelled import Labelled
 from torchspot.training.lasting import Contest
+from torchspot.training.measuring import Measurements
 from torchspot.training.notes import training_notes
 from torchspot.training.rating import DECISIONS, rate_decisions
 from torchspot.training.segments import Segment, counted_segments
@@ -103,10 +104,14 @@ class Trainer:
         """Return the pooling of a layer of intervals, unless it is to suit the examples."""
         return None
 
+    def measured(self, frontend: FrontEnd) -> list[Measurements]:
+        """Return the recordings as a front end sees them, with their events."""
+        return self.labelled.measured(frontend, self.progress)
+
     def layers(self, frontend: FrontEnd) -> list[Examples]:
         """Return each layer's examples as a front end sees them."""
         groups, layers = self.groups(frontend), []
-        measured = self.labelled.measured(frontend, self.progress)
+        measured = self.measured(frontend)
         notes = self.notes[frontend] = []
         for name, labels, are_instants in groups:
             segments = [s for one in measured for s in counted_segments(one, labels, are_instants)]
