@@ -144,9 +144,14 @@ def test_deeplabcut_saved_again(table, animals, save):
         "moved": flat[[*flat.columns[1:], "scorer"]].to_csv(index=False),
         "with two indexes": flat.to_csv(),
     }[save]
-    poses = table(text)
+    poses = table(text.replace("\n", "\r\r\n"))  # As csv.writer ends lines on Windows.
     assert (poses.points, poses.actors) == (("nose", "tail"), ("m", "f") if animals[1:] else None)
     assert_allclose(poses.frames, values[..., :2].squeeze(), atol=1e-6)
+
+
+def test_deeplabcut_is_not_misread_as_a_stream():
+    with pytest.raises(InputError, match="DeepLabCut's as a file"):
+        RowRecording(f"{POSE}0,1,2,1,3,4,1".splitlines())
 
 
 def test_deeplabcuts_landmarks_are_no_animal(table):

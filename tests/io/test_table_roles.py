@@ -119,6 +119,8 @@ def test_a_temperature_that_creeps_up_is_no_clock(file):
     ("header", "kind", "shape"),
     [
         (["x", "y", "z", "visibility"] * 6, "pose", (6, 4)),
+        (["x", "y", "likelihood"] * 6, "pose", (6, 3)),
+        (["score", *(f"{axis}{n}" for n in range(21) for axis in "xyz")], "pose", (21, 3)),
         ([f"{axis}{n}" for n in range(21) for axis in "xyz"], "pose", (21, 3)),
         ([f"imu{n}_{axis}" for n in range(6) for axis in "xyz"], "signal", (18,)),
         ([f"{part}_{axis}" for part in ("elbow", "wrist") for axis in "xyz"], "signal", (6,)),
@@ -175,9 +177,10 @@ def test_tracks_that_never_meet_are_actors(file):
     assert_array_equal(np.isnan(pair.frames[..., 0]), np.c_[tracks == "m", tracks == "f"])
 
 
-def test_sensors_that_take_turns_share_their_frames(file):
+@pytest.mark.parametrize("key", ["device", "type"])
+def test_sensors_that_take_turns_share_their_frames(file, key):
     stamps = (SECONDS[:, None] + [0, 0.003]).ravel().round(3)
-    pair = file(text_of(time_s=stamps, device=["l", "r"] * 200, a=NOISE.ravel()))
+    pair = file(text_of(time_s=stamps, **{key: ["l", "r"] * 200}, a=NOISE.ravel()))
     assert_allclose(pair.frames[..., 0], NOISE, atol=1e-6)
     assert_allclose(pair.times, SECONDS)
 
@@ -239,6 +242,22 @@ def test_minutes_durations_and_milliseconds_without_zeros(file, clock):
 @pytest.mark.parametrize("cell", ["01.03.2024", "10080.1.13"])
 def test_a_date_or_a_version_is_no_number_with_thousands(file, cell):
     assert file(text_of(a=NOISE[:, 0], b=[cell] * 200)).channels == ("a",)
+
+
+def test_a_triggers_second_pulse_is_no_total(file):
+    assert file(text_of(a=NOISE[:, 0], sync=[1, *[0] * 198, 1])).frame_count() == 200
+
+
+def test_words_that_change_by_chance_are_no_actors(file):
+    words = np.random.default_rng(0).choice(["good", "fair", "poor"], 200)
+    assert file(text_of(time_s=SECONDS, a=NOISE[:, 0], quality=words)).actors is None
+
+
+def test_a_clock_in_two_columns_keeps_its_gaps(file):
+    rows = np.arange(400) + 500 * (np.arange(400) >= 200)
+    split = file(text_of(sec=rows // 50, nanosec=rows % 50 * 20_000_000, a=NOISE.ravel()))
+    assert split.channels == ("a",)
+    assert_allclose(split.times, rows / 50, atol=1e-6)
 
 
 def test_shuffled_rows_are_refused(file):

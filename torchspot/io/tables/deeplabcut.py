@@ -34,10 +34,16 @@ class _Poses(ArrayRecording):
         return self.flat.with_channels(names)
 
 
-def is_deeplabcut(keys: list[str]) -> bool:
+def is_coords(keys: list[str]) -> bool:
     """Return whether a line is the header's last, with its column of frames anywhere or nowhere."""
     is_bare = keys.count("likelihood") > 1 and set(keys) <= {*COORDS, ""}
     return "x" in keys and ("coords" in keys or is_bare)
+
+
+def is_deeplabcut(table: Table) -> bool:
+    """Return whether a table has DeepLabCut's rows of names, or at least the first of them."""
+    has_levels = is_coords(table.keys) and len(table.head.above) > 1
+    return has_levels or ("scorer" in table.keys[:2] and table.width > 2)
 
 
 def read_poses(table: Table, options: ReadOptions) -> tuple[Recording, int]:
@@ -93,14 +99,14 @@ def read_poses(table: Table, options: ReadOptions) -> tuple[Recording, int]:
 
 def _columns(table: Table) -> dict[tuple[str, str, str], int]:
     """Return the column of each individual, body part and coordinate, and title the columns so."""
-    lines = (split(line, table.delimiter) for line in table.head.above[-3:-1])
-    levels = [cells for cells in lines if len(cells) == table.width and "scorer" not in cells]
-    if not (levels and is_deeplabcut(table.keys)):
+    places = [at for at, key in enumerate(table.keys) if key in COORDS]
+    lines = [cells for line in table.head.above if (cells := split(line, table.delimiter))]
+    levels = [x for x in lines[-3:-1] if places and len(x) > places[-1] and "scorer" not in x]
+    if not levels:
         raise InputError(
             f"{table.name} lacks DeepLabCut's rows 'bodyparts' and 'coords', with a cell for each "
             "column. Export it again."
         )
-    places = [at for at, key in enumerate(table.keys) if key in COORDS]
     # With no column to name the rows, only repeated body parts tell individuals from a scorer.
     repeats = len({(levels[-1][at], table.keys[at]) for at in places}) < len(places)
     has_actors = len(levels) > 1 and ("individuals" in levels[0] or repeats)

@@ -9,9 +9,9 @@ from torchspot.io.tables.cells import column_key
 
 UNITS = {
     "s": "s|secs?|seconds?",
-    "ms": "ms|msecs?|millis|milliseconds?",
-    "us": "us|[\u00b5\u03bc]s|usecs?|micros|microseconds?",
-    "ns": "ns|nsecs?|nanos|nanoseconds?",
+    "ms": "ms|millis|(m|milli)sec(ond)?s?",
+    "us": "us|[\u00b5\u03bc]s|micros|(u|micro)sec(ond)?s?",
+    "ns": "ns|nanos|(n|nano)sec(ond)?s?",
 }
 LONG_UNITS = {"min": 60.0, "mins": 60.0, "minutes": 60.0, "h": 3600.0, "hours": 3600.0}
 NO_TIME = re.compile(r"/\(?s|[(\[][mu\u00b5\u03bc]S[)\]]")

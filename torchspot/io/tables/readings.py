@@ -186,11 +186,15 @@ class Readings:
         """Return whether the last row is named like a spreadsheet's totals, or holds a sum."""
         if len(self) < 3:
             return False
-        return any(TOTALS.fullmatch(x[-1]) and x[-1] != x[-2] for x in self.texts.values()) or any(
-            abs(x[-1]) > 3 * np.fmax.reduce(abs(x[-10:-1]))
-            and np.isclose(x[-1], np.nansum(x[:-1], dtype=float), rtol=1e-3)
-            for x in self.numbers
-        )
+        named = (TOTALS.fullmatch(x[-1]) and x[-1] != x[-2] for x in self.texts.values())
+        return any(named) or any(map(_ends_in_sum, self.numbers))
+
+
+def _ends_in_sum(values: np.ndarray) -> bool:
+    # A sum stands out, unlike a trigger's second pulse. The nearest rows are quickest to check.
+    last, above = values[-1], values[:-1]
+    stands_out = all(abs(last) > 3 * np.fmax.reduce(abs(some)) for some in (above[-9:], above))
+    return stands_out and bool(np.isclose(last, np.nansum(above, dtype=float), rtol=1e-3))
 
 
 def _marks(text: bytes, delimiter: str) -> dict[str, bool]:

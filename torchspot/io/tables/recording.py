@@ -10,7 +10,7 @@ import numpy as np
 from torchspot.io.options import ReadOptions
 from torchspot.io.tables import placing
 from torchspot.io.tables.clock import continued
-from torchspot.io.tables.deeplabcut import is_deeplabcut, read_poses
+from torchspot.io.tables.deeplabcut import is_coords, is_deeplabcut, read_poses
 from torchspot.io.tables.evidence import grouped
 from torchspot.io.tables.mot import is_mot, read_boxes
 from torchspot.io.tables.readings import Readings
@@ -65,8 +65,8 @@ def read_table_recording(path: Path, options: ReadOptions) -> Recording:
 
 def _read(path: Path, options: ReadOptions, wanted: Sequence[str] = ()) -> tuple[Recording, int]:
     """Return the frames, with the `wanted` columns as channels, and the first one's number."""
-    with open_table(path, is_deeplabcut, numeric=True) as table:
-        if is_deeplabcut(table.keys) or ("scorer" in table.keys[:2] and table.width > 2):
+    with open_table(path, is_coords, numeric=True) as table:
+        if is_deeplabcut(table):
             return read_poses(table, options)
         readings = Readings.read(table)
     if not (options.columns or options.time_column) and is_mot(path, table, readings):

@@ -18,7 +18,7 @@ from torchspot.io.options import TIME_UNITS, ReadOptions
 from torchspot.io.tables.cells import column_key
 from torchspot.io.tables.clock import evident_unit
 from torchspot.io.tables.evidence import COUNTS, MOST_LABELS, RISES, Column, grouped, rises
-from torchspot.io.tables.names import ACTOR, FRAME, POINT, TRACK, point_and_axis, skeleton
+from torchspot.io.tables.names import ACTOR, FRAME, LABEL, POINT, TRACK, point_and_axis, skeleton
 from torchspot.io.tables.readings import Readings
 from torchspot.io.tables.table import Table
 from torchspot.recording import positions_of
@@ -205,14 +205,16 @@ def _tells_apart(column: Column, groups: np.ndarray, sizes: np.ndarray, numbered
 def _takes_turns(column: Column, keys: list[Column], numbered: bool) -> bool:
     """Find a key in rows that share no frame: tracks that never meet, or sensors that alternate."""
     rows = len(column.values)
-    if not (column.named(ACTOR, POINT) and (column.is_text or column.is_whole)):
+    if not (column.is_text or (column.named(ACTOR, POINT) and column.is_whole)):
         return False
     if numbered:
         is_track = column.named(TRACK) and all(key.named(POINT) for key in keys)
         return is_track and 1 < len({*column.readings.names(column.at)} - {""}) <= rows / 2
+    least = 0.5 if column.is_text else 0.99
+    if not column.named(ACTOR, POINT):  # Other words must change more often than by chance.
+        least = 1 if column.named(LABEL) else 1.1 - 1 / max(1, column.count)
     turns = np.count_nonzero(np.diff(column.codes)) / max(1, rows - 1)
-    is_few = column.count <= min(MOST_LABELS, rows / 4)
-    return is_few and bool(turns > (0.5 if column.is_text else 0.99))
+    return column.count <= min(MOST_LABELS, rows / 4) and bool(turns > least)
 
 
 def _is_point(key: Column, places: np.ndarray) -> bool:
@@ -242,11 +244,13 @@ def _choose_clock(
         given = None if column.is_stamp else TIME_UNITS.get(options.time_unit or "")
         stated = given or column.stated_unit
         if unit := stated or evident_unit(stamps) or float(len(stamps) < 2):
-            shared = round(np.count_nonzero(np.diff(stamps) <= 0) / max(1, len(stamps)), 1)
-            start_s = round(np.nansum(stamps[:1]) * unit)
-            ranked.append((shared, not stated, start_s, column.at, unit))
+            steps, start_s = np.diff(stamps), round(np.nansum(stamps[:1]) * unit)
+            # A column of milliseconds beside one of seconds keeps returning to zero.
+            wraps = np.count_nonzero(steps < -abs(stamps[1:])) > 2
+            shared = round(np.count_nonzero(steps <= 0) / max(1, len(stamps)), 1)
+            ranked.append((wraps, shared, not stated, start_s, column.at, unit))
     if ranked:
-        _, guessed, _, layout.clock, layout.unit = min(ranked)
+        *_, guessed, _, layout.clock, layout.unit = min(ranked)
         layout.is_unit_stated = not guessed
     elif clocks and (options.time_column or not options.fps):
         raise InputError(

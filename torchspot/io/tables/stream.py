@@ -13,6 +13,7 @@ from torchspot.io.frames import Frame, gather
 from torchspot.io.options import ReadOptions
 from torchspot.io.tables import placing
 from torchspot.io.tables.clock import JITTER_STEPS
+from torchspot.io.tables.deeplabcut import is_coords, is_deeplabcut
 from torchspot.io.tables.flaws import name_flaws
 from torchspot.io.tables.head import GLANCE, holds_values
 from torchspot.io.tables.readings import Readings
@@ -81,7 +82,9 @@ class RowRecording(Recording):
         return lines
 
     def _read_opening(self, lines: list[str]) -> Layout:
-        table = Table(lines, self.name, lambda keys: False, numeric=True)
+        table = Table(lines, self.name, is_coords, numeric=True)
+        if is_deeplabcut(table):
+            raise InputError(f"{self.name} takes one header row. Give DeepLabCut's as a file.")
         self._first = Readings.of(table, list(table.lines))
         self._first.flaws += table.strays
         return find_layout(table, self._first, self._options)
