@@ -17,6 +17,9 @@ PHASES = 4
 OFF_PHASE = 0.3
 """The credit that a state gets for any phase of its gesture, since people keep their own time."""
 
+SUREST = 70
+"""The largest log-odds of which single precision can add up many odds."""
+
 SMOOTHING, TAUGHT = 0.02, 0.7
 """The shares of a frame's target that are spread over all phases, and that teachers give."""
 
@@ -67,16 +70,17 @@ class NeuralEmissions(ContextualEmissions):
         inputs = features.to(self.network.inlet.weight.dtype)
         outputs, layers = self.network(inputs[:, :, None], layers)
         # With time as the last axis, the sums over a few phases or models vectorise.
-        outputs = outputs[:, early:].float().mean(2).mT.contiguous()
+        outputs = outputs[:, early:].float()
+        outputs = (outputs.mean(2) if outputs.shape[2] > 1 else outputs[:, :, 0]).mT.contiguous()
         phases = (outputs[:, 1:-1] - outputs[:, :1]).unflatten(1, (self.models, PHASES))
-        wholes = phases.logsumexp(2, keepdim=True)
-        odds = wholes + (OFF_PHASE + (1 - OFF_PHASE) * phases.softmax(2)).log()
-        with torch.no_grad():
-            chances = pad(wholes[:, :, 0], (0, 0, 1, 0)).softmax(1)[:, 1:]
-            cues = torch.cat([chances, _decode_elapsed(outputs[:, -1:])], 1).mT
-        odds = odds.flatten(1, 2).mT.contiguous()
-        odds = odds.gather(2, self.columns.expand(*odds.shape[:2], -1))
-        emissions = odds.unflatten(2, (len(self.columns) // self.models, self.models)).mT
+        phases = phases.clamp(-SUREST, SUREST).exp()
+        wholes = phases.sum(2)
+        odds = phases.lerp(wholes[:, :, None], OFF_PHASE).log().flatten(1, 2).mT
+        columns, (batch, time, width) = self.columns, odds.shape
+        emissions = odds.reshape(-1, width).contiguous().index_select(1, columns)
+        emissions = emissions.view(batch, time, columns.shape[0] // self.models, self.models).mT
+        chances = wholes / (1 + wholes.sum(1, keepdim=True))
+        cues = torch.cat([chances, _decode_elapsed(outputs[:, -1:])], 1).mT.detach()
         scored = Scored(emissions, cues if self.cues else None)
         return scored, (layers, max(0, early - features.shape[1]))
 

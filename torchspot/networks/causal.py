@@ -5,12 +5,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import relu
 
 from torchspot.networks.encoder import CODES, WindowEncoder
 
-NetworkState = list[Tensor]
-"""The latest inputs of each layer."""
+NetworkState = tuple[list["_Convolution"], list[Tensor]]
+"""The layers, ready to run, and the latest inputs of each."""
 
 
 class CausalNetwork(nn.Module):
@@ -67,20 +66,22 @@ class CausalNetwork(nn.Module):
             if dropout is not None:  # Any layer's draws will do.
                 codes = codes * dropout[-1, :, None].unflatten(2, (self.members, -1))[..., :CODES]
             inputs = torch.cat([inputs[..., : -self.encoder.pixels], codes], 3)
-        hidden = relu(_convolve(self.inlet, inputs.flatten(2)))
-        new_state = []
-        for number, layer in enumerate(self.layers):
-            reach = 2 ** (number + 1)
-            past = hidden[:, :1].expand(-1, reach, -1) if state is None else state[number]
+        ready, pasts = state or ([*map(_Convolution, [self.inlet, *self.layers, self.outlet])], [])
+        inlet, *layers, outlet = ready
+        activation = torch.relu if torch.is_grad_enabled() else torch.relu_
+        hidden = activation(inlet(inputs.flatten(2)))
+        latest, time = [], hidden.shape[1]
+        for number, layer in enumerate(layers):
+            past = pasts[number] if pasts else hidden[:, :1].expand(-1, layer.reach, -1)
             rows = torch.cat([past, hidden], 1)
-            new_state.append(rows[:, -reach:].detach().clone())
-            change = relu(_convolve(layer, rows), inplace=not torch.is_grad_enabled())
+            kept = rows[:, time:]
+            latest.append(kept if time == 1 and not rows.requires_grad else kept.detach().clone())
+            change = activation(layer(rows))
             if dropout is None:
                 hidden = hidden + change
             else:
                 hidden = hidden.addcmul(change, dropout[number, :, None].to(change.dtype))
-        outputs = _convolve(self.outlet, hidden)
-        return outputs.unflatten(2, (self.members, -1)), new_state
+        return outlet(hidden).unflatten(2, (self.members, -1)), (ready, latest)
 
     def member(self, number: int) -> "CausalNetwork":
         """Return one network of the ensemble."""
@@ -92,17 +93,29 @@ class CausalNetwork(nn.Module):
         return single
 
 
-def _convolve(layer: Any, rows: Tensor) -> Tensor:
-    """Apply a convolution to `(batch, time, channels)`, without padding."""
-    weight, groups, dilation = layer.weight, layer.groups, layer.dilation[1]
-    reach = dilation * (weight.shape[3] - 1)
-    # For one live frame, setting a convolution up costs several times the product itself. And cuDNN
-    # rounds to TF32, so that a GPU's scores would differ from a CPU's in the third digit.
-    single = rows.shape[:2] == (1, reach + 1)
-    if not single and (rows.is_cpu or torch.is_grad_enabled()):
-        return layer(rows[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[:, 0]
-    windows = rows.unflatten(2, (groups, -1)).unfold(1, reach + 1, 1)[..., ::dilation]
-    taps = windows.permute(2, 0, 1, 4, 3).flatten(3).flatten(1, 2)
-    weights = weight.permute(0, 2, 3, 1).reshape(groups, -1, taps.shape[2])
-    product = torch.baddbmm(layer.bias.view(groups, 1, -1), taps, weights.mT)
-    return product.transpose(0, 1).reshape(*windows.shape[:2], -1)
+class _Convolution:
+    """A layer that takes `(batch, time, channels)` and adds no padding.
+
+    For one live frame, setting a convolution up costs several times the product itself. And cuDNN
+    rounds to TF32, so that a GPU's scores would differ from a CPU's in the third digit. Both
+    therefore take a matrix product.
+    """
+
+    def __init__(self, layer: Any) -> None:
+        self._layer, self._groups, self._dilation = layer, layer.groups, layer.dilation[1]
+        _, width, _, taps = layer.weight.shape
+        self.reach = self._dilation * (taps - 1)
+        self._single = (self._groups, taps, width), (width, self._dilation * self._groups * width, 1)
+        self._bias = layer.bias.view(self._groups, 1, -1)
+        self._matrix = layer.weight.permute(0, 2, 3, 1).reshape(self._groups, -1, taps * width).mT
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        if not torch.compiler.is_compiling() and rows.shape[:2] == (1, self.reach + 1):
+            taps = rows.contiguous().as_strided(*self._single).reshape(self._groups, 1, -1)
+            return torch.baddbmm(self._bias, taps, self._matrix).view(1, 1, -1)
+        if rows.is_cpu or torch.is_grad_enabled():
+            return self._layer(rows[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[:, 0]
+        windows = rows.unflatten(2, (self._groups, -1)).unfold(1, self.reach + 1, 1)
+        taps = windows[..., :: self._dilation].permute(2, 0, 1, 4, 3).flatten(3).flatten(1, 2)
+        product = torch.baddbmm(self._bias, taps, self._matrix)
+        return product.transpose(0, 1).reshape(*windows.shape[:2], -1)

@@ -29,7 +29,7 @@ TYPICAL_GAIN = 4.0
 BOUT_COST = 10.0
 """What beginning a state costs on top of the entry weight. A lesser lapse does not end a bout."""
 
-EARLIEST, LEAD = 0.2, 3.0
+EARLIEST, LEAD = 0.1, 3.0
 """An event is under way from this share of its usual length, if it leads all rivals by so much."""
 
 
@@ -141,7 +141,7 @@ class JointPass:
         alive = scores > -BEAM
         # A path takes the place of the exits that it mostly covers.
         covered = 2 * leaders.starts[ended.streams] < ended.starts + ended.ends + 1
-        clear = (scores - rivals > LEAD) & (rows >= EARLIEST * self._usual_rows(labels))
+        clear = (scores > rivals + LEAD) & (rows >= EARLIEST * self._usual_rows(labels))
         kept = ~(covered & alive[ended.streams]), alive & clear
         columns = (np.append(a[kept[0]], b[kept[1]]) for a, b in zip(ended, leaders, strict=True))
         unfinished = np.arange(sum(map(np.sum, kept))) >= kept[0].sum()

@@ -1,6 +1,7 @@
 """Live use. A batch run is the same stream with larger chunks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -56,7 +57,6 @@ class Streams:
         self._step_times = [np.empty(0)] if curves else None
         self._next_frame, self._latest_s, self._flushed = 0, -np.inf, False
 
-    @torch.no_grad()
     def push(
         self,
         frames: Tensor | ArrayLike,
@@ -86,19 +86,18 @@ class Streams:
                 f"A stream must go forward, but frame {first} at {seconds[0]} s follows frame "
                 f"{self._next_frame - 1} at {self._latest_s} s."
             )
-        with self._detector.evaluating():
+        with self._running():
             tracks = None if tracks is None else as_frames(tracks)
             parts = self.reader.push(frames, seconds, first, tracks)
             self._next_frame, self._latest_s = first + len(seconds), seconds[-1]
             return self._read(parts)
 
-    @torch.no_grad()
     def flush(self) -> list[list[Event]]:
         """End the streams and return the events that were still open."""
         if self._flushed:
             return self._read(())
         self._flushed = True
-        with self._detector.evaluating():
+        with self._running():
             events = self._read(self.reader.flush())
             self._add([layer.flush() for layer in self._layers], events)
         for doubt in self.reader.doubts():
@@ -128,6 +127,13 @@ class Streams:
         steps = len(times) if self._flushed else min(len(times), *known)
         self._step_times = [times[steps:]]
         return times[:steps], torch.cat([layer.curves(steps) for layer in self._layers], 2).numpy()
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        """Inference mode saves a third of a live frame, but could spoil a user's module's caches."""
+        mode = torch.no_grad if self._detector.has_own_modules else torch.inference_mode
+        with mode(), self._detector.evaluating():
+            yield
 
     @property
     def _actors(self) -> Sequence[str | None]:

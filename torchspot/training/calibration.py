@@ -36,7 +36,7 @@ ENTRY_STEP, BONUS_STEP = 8, 1.5
 """Settings differ by chance too, so one this far from the usual must gain a standard error."""
 
 MISPLACED = 0.5
-"""How right an event is that overlaps its gesture by a quarter, but not by half."""
+"""How right an interval is that overlaps by a quarter but not by half, or a misnamed instant."""
 
 LENGTH_DOUBT, STATE_DOUBT = 0.03, 0.5
 """Added to the variance of the logarithms of a gesture's lengths, and of a state's."""
@@ -130,7 +130,11 @@ def calibrated_instants(trial: Trial, held_out: HeldOut) -> Trial:
     events = as_events(Detections.joined(found), scorer.labels)
     events, evidence = _counted(events, np.concatenate(cues), held_out)
     truth = [event for event in held_out.truth if not event.is_marker]
-    right = _is_right(match(truth, events, tolerance=INSTANT_TOLERANCE_S * trial.examples.fps))
+    tolerance = INSTANT_TOLERANCE_S * trial.examples.fps
+    right = _is_right(match(truth, events, tolerance=tolerance)).astype(float)
+    if len(scorer.labels) > 1:
+        unnamed = ([Event("", e.start_frame, e.end_frame, e.confidence) for e in x] for x in (truth, events))
+        right = right.clip(MISPLACED * _is_right(match(*unnamed, tolerance=tolerance)))
     weights = fit_confidence(evidence, right, np.array(decoder.weights))
     chances = confidence(evidence, weights)
     # However unsure the choice, it is never a threshold that hardly any peak reaches.

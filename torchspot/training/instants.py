@@ -33,7 +33,7 @@ LONGEST_REACH_S = 0.2
 AHEAD, SMOOTHING, BLUR = 5.0, 0.175, 0.3
 """A scorer's look-ahead, the smoothing and the spread of the target, as shares of the reach."""
 
-ROWS_A_REACH = 8
+ROWS_A_REACH = 12
 
 MARGIN = 12
 """The reaches on either side of a segment that a scorer needs to see."""
