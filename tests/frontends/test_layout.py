@@ -64,3 +64,12 @@ def test_metres_in_front_of_a_camera_and_a_depth_of_zero_are_no_confidence():
     points = rows("xyz").unflatten(1, (12, 3))
     assert layout_of(points - torch.tensor([0.6, 0.6, 0])) == "xyz"
     assert layout_of(points * torch.tensor([500, 500, 0])) == "xyz"
+
+
+def test_bones_that_keep_their_length_show_a_depth_between_0_and_1():
+    bones = torch.nn.functional.normalize(torch.randn(300, 8, 3), dim=2)
+    points = 0.5 + 0.04 * bones.cumsum(1)
+    assert layout_of(points) == "xyz"
+    points[..., 2] = torch.rand(8) / 2 + torch.rand(300, 8) / 10
+    with pytest.raises(InputError, match="'xyz' or 'xyc'"):
+        layout_of(points)

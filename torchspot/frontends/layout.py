@@ -19,6 +19,9 @@ OVERSHOOT, STRAY_SHARE = 0.1, 0.1
 CLEARLY_LESS = 0.8
 """The right width of a point leaves at most this share of the scatter that a wrong one leaves."""
 
+STEADIER, BONE_FRAMES, BONE_POINTS = 0.5, 2000, 32
+"""Depth leaves at most this share of the variance of a bone's squared length, on such a sample."""
+
 
 def axes_of(channels: Sequence[str]) -> str:
     """Return the axis that each name stands for, and c where it stands for none.
@@ -93,7 +96,21 @@ def _is_confidence(frames: Tensor, width: int) -> bool | None:
     if places.abs().mean() > LEAST_PIXELS:
         return True
     outside = ((places - 0.5).abs() > 0.5 + OVERSHOOT).float().mean() > STRAY_SHARE
-    return False if outside and width == 3 else None
+    return (
+        False
+        if width == 3 and (outside or _has_bones(frames.reshape(len(frames), -1, 3)))
+        else None
+    )
+
+
+def _has_bones(points: Tensor) -> bool:
+    """Whether the third value steadies most points' distance to another, as only a depth does."""
+    points = points[:: 1 + len(points) // BONE_FRAMES, :BONE_POINTS]
+    squares = (points[:, :, None] - points[:, None]).square()
+    flat, deep = (
+        (x - x.nanmean(0)).square().nanmean(0) for x in (squares[..., :2].sum(3), squares.sum(3))
+    )
+    return bool((deep < STEADIER * flat).any(1).float().mean() > 0.5)
 
 
 def _scatter(frames: Tensor, width: int) -> float:

@@ -45,11 +45,14 @@ class NeuralEmissions(ContextualEmissions):
         members: int = 1,
         cues: bool = True,
         window: Sequence[int] = (),
+        taps: int = 3,
     ) -> None:
         super().__init__()
         self.look_ahead, self.models, self.cues = look_ahead, len(states), cues
         # The outputs are the background, each model's phases, and the frames elapsed.
-        self.network = CausalNetwork(features, len(states) * PHASES + 2, members, window=window)
+        self.network = CausalNetwork(
+            features, len(states) * PHASES + 2, members, window=window, taps=taps
+        )
         self.register_buffer(
             "columns", torch.empty(max(states) * len(states), dtype=torch.long), persistent=False
         )
@@ -112,8 +115,9 @@ class NeuralEmissions(ContextualEmissions):
 
     def config(self) -> dict[str, Any]:
         """Return the arguments that a bank does not supply."""
-        config = {"look_ahead": self.look_ahead, "members": self.network.members, "cues": self.cues}
-        return {**config, "window": list(self.network.window)} if self.network.window else config
+        network = self.network
+        sizes = {"members": network.members, "window": list(network.window), "taps": network.taps}
+        return {"look_ahead": self.look_ahead, "cues": self.cues} | sizes
 
 
 def _encode_elapsed(frames: Tensor) -> Tensor:

@@ -13,8 +13,9 @@ NetworkState = tuple[list["_Convolution"], list[Tensor]]
 
 
 class CausalNetwork(nn.Module):
-    """Residual dilated convolutions. An output depends on the last `2 ** (layers + 1) - 1` inputs.
+    """Residual dilated convolutions. An output depends on up to `2 ** (layers + 1) - 1` inputs.
 
+    Two `taps` reach about as far as three, at two thirds of the cost, by skipping some inputs.
     Before its first frame, a stream is taken to have held still. With a `window` of planes and
     side, the last inputs are its pixels, and each member learns to encode them.
 
@@ -31,18 +32,20 @@ class CausalNetwork(nn.Module):
         width: int = 64,
         layers: int = 6,
         window: Sequence[int] = (),
+        taps: int = 3,
     ) -> None:
         super().__init__()
         self.inputs, self.members, self.width, self.window = inputs, members, width, tuple(window)
         self.encoder = WindowEncoder(window[0], window[1], members) if window else None
         inputs += CODES - self.encoder.pixels if self.encoder else 0
-        channels = members * width
+        self.taps, channels = taps, members * width
+        dilations = (2**layer if taps == 3 else 2 ** (layer + 1) - 1 for layer in range(layers))
         # 2-D convolutions, since only those have the channels-last kernels that are fast on CPUs.
         # On a kernel of one, a dilation changes nothing but selects those on one thread too.
         self.inlet = nn.Conv2d(members * inputs, channels, 1, dilation=2, groups=members)
         self.layers = nn.ModuleList(
-            nn.Conv2d(channels, channels, (1, 3), dilation=(1, 2**layer), groups=members)
-            for layer in range(layers)
+            nn.Conv2d(channels, channels, (1, taps), dilation=(1, dilation), groups=members)
+            for dilation in dilations
         )
         self.outlet = nn.Conv2d(channels, members * outputs, 1, dilation=2, groups=members)
         self.to(memory_format=torch.channels_last)
@@ -87,7 +90,7 @@ class CausalNetwork(nn.Module):
         """Return one network of the ensemble."""
         sizes = self.inputs, self.outlet.out_channels // self.members
         with torch.device("meta"):
-            single = CausalNetwork(*sizes, 1, self.width, len(self.layers), self.window)
+            single = CausalNetwork(*sizes, 1, self.width, len(self.layers), self.window, self.taps)
         weights = {n: t.chunk(self.members)[number].clone() for n, t in self.state_dict().items()}
         single.load_state_dict(weights, assign=True)
         return single
@@ -105,7 +108,10 @@ class _Convolution:
         self._layer, self._groups, self._dilation = layer, layer.groups, layer.dilation[1]
         _, width, _, taps = layer.weight.shape
         self.reach = self._dilation * (taps - 1)
-        self._single = (self._groups, taps, width), (width, self._dilation * self._groups * width, 1)
+        self._single = (
+            (self._groups, taps, width),
+            (width, self._dilation * self._groups * width, 1),
+        )
         self._bias = layer.bias.view(self._groups, 1, -1)
         self._matrix = layer.weight.permute(0, 2, 3, 1).reshape(self._groups, -1, taps * width).mT
 

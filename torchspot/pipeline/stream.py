@@ -130,7 +130,7 @@ class Streams:
 
     @contextmanager
     def _running(self) -> Iterator[None]:
-        """Inference mode saves a third of a live frame, but could spoil a user's module's caches."""
+        """Inference mode saves a third of a live frame, but could spoil a user's own module."""
         mode = torch.no_grad if self._detector.has_own_modules else torch.inference_mode
         with mode(), self._detector.evaluating():
             yield

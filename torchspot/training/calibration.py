@@ -133,7 +133,10 @@ def calibrated_instants(trial: Trial, held_out: HeldOut) -> Trial:
     tolerance = INSTANT_TOLERANCE_S * trial.examples.fps
     right = _is_right(match(truth, events, tolerance=tolerance)).astype(float)
     if len(scorer.labels) > 1:
-        unnamed = ([Event("", e.start_frame, e.end_frame, e.confidence) for e in x] for x in (truth, events))
+        unnamed = (
+            [Event("", e.start_frame, e.end_frame, e.confidence) for e in x]
+            for x in (truth, events)
+        )
         right = right.clip(MISPLACED * _is_right(match(*unnamed, tolerance=tolerance)))
     weights = fit_confidence(evidence, right, np.array(decoder.weights))
     chances = confidence(evidence, weights)

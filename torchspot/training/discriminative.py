@@ -73,7 +73,7 @@ def fit_neural(examples: Examples, progress: Progress) -> tuple[HMMBank, list[HM
     states, size, window = _states(examples), examples.pooling.size, examples.pooling.window
     with seeded(settings.seed):
         emissions = NeuralEmissions(
-            states, size, _look_ahead(examples), teachers + 1, window=window
+            states, size, _look_ahead(examples), teachers + 1, window=window, taps=2
         )
     network = emissions.to(examples.device).network
     random = np.random.default_rng(settings.seed)

@@ -22,8 +22,11 @@ from torchspot.training.segments import Segment
 COINCIDENT_S = 0.1
 """Instants that often lie within twice this of each other need a score each."""
 
-MOST_COURSE = 0.05
+MOST_COURSE = 0.015
 """A state's early, middle and late parts differ by at most this share of what marks it out."""
+
+VARIED_COURSE, VARIED = 0.05, 0.5
+"""Or by this share, if the logarithms of its lengths have this spread, as few gestures' do."""
 
 BRIEF_S, UNEVEN = 1.0, 1.5
 """What is this brief is a gesture, unless its longest example is so many times its shortest."""
@@ -109,7 +112,8 @@ def is_state(label: str, segments: Sequence[Segment], frontend: FrontEnd, fps: f
     own = [(one, span) for one, span in own if span.length >= 8]
     examples = [one.part(*span[1:]) for one, span in own[:: 1 + len(own) // SAMPLE]]
     others = _without(label, segments, int(np.median(lengths)) // 2)
-    return bool(others) and course(examples, others, frontend) < MOST_COURSE
+    most = VARIED_COURSE if np.log(lengths).std() > VARIED else MOST_COURSE
+    return bool(others) and course(examples, others, frontend) < most
 
 
 def course(examples: Sequence[Segment], others: Sequence[Segment], frontend: FrontEnd) -> float:
