@@ -11,7 +11,7 @@ import torch
 from torchspot import InputError
 from torchspot.ops.devices import chosen_device
 
-GROUPS = ["hmm", "batches", "video", "sweeps", "pages", "commands"]
+GROUPS = ["hmm", "trees", "batches", "video", "sweeps", "pages", "commands"]
 
 
 def main() -> None:

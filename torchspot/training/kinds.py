@@ -22,11 +22,11 @@ from torchspot.training.segments import Segment
 COINCIDENT_S = 0.1
 """Instants that often lie within twice this of each other need a score each."""
 
-MOST_COURSE = 0.015
+MOST_COURSE = 0.008
 """A state's early, middle and late parts differ by at most this share of what marks it out."""
 
-VARIED_COURSE, VARIED = 0.05, 0.5
-"""Or by this share, if the logarithms of its lengths have this spread, as few gestures' do."""
+LENIENT_COURSE, VARIED, LONG_S = 0.05, 0.5, 10.0
+"""Or by this share, if its log-lengths have this spread or it lasts so long, as few gestures do."""
 
 BRIEF_S, UNEVEN = 1.0, 1.5
 """What is this brief is a gesture, unless its longest example is so many times its shortest."""
@@ -112,7 +112,8 @@ def is_state(label: str, segments: Sequence[Segment], frontend: FrontEnd, fps: f
     own = [(one, span) for one, span in own if span.length >= 8]
     examples = [one.part(*span[1:]) for one, span in own[:: 1 + len(own) // SAMPLE]]
     others = _without(label, segments, int(np.median(lengths)) // 2)
-    most = VARIED_COURSE if np.log(lengths).std() > VARIED else MOST_COURSE
+    is_unusual = np.log(lengths).std() > VARIED or np.median(lengths) > LONG_S * fps
+    most = LENIENT_COURSE if is_unusual else MOST_COURSE
     return bool(others) and course(examples, others, frontend) < most
 
 
@@ -145,13 +146,15 @@ def _outline(rows: Tensor) -> Tensor:
 
 def _without(label: str, segments: Sequence[Segment], length: int) -> list[Segment]:
     """Return stretches of up to `length` steps, spread over all that does not have the label."""
+    owns = (replace(one, spans=tuple(s for s in one.spans if s.label == label)) for one in segments)
+    pauses = [(one, range(a, b - 3, length), b) for one in owns for a, b in one.pauses()]
+    ends = np.cumsum([len(starts) for _, starts, _ in pauses])
     stretches = []
-    for segment in segments:
-        spans = tuple(span for span in segment.spans if span.label == label)
-        bare = replace(segment, spans=())
-        for start, stop in replace(segment, spans=spans).pauses():
-            stretches += [(bare, n, min(n + length, stop)) for n in range(start, stop - 3, length)]
-    return [one.part(*bounds) for one, *bounds in stretches[:: 1 + len(stretches) // SAMPLE]]
+    for number in range(0, ends[-1], 1 + ends[-1] // SAMPLE):
+        one, starts, stop = pauses[pause := ends.searchsorted(number, "right")]
+        start = starts[number - ends[pause]]
+        stretches.append(one.part(start, min(start + length, stop)))
+    return stretches
 
 
 def sentences(layers: Sequence[Examples]) -> list[str]:

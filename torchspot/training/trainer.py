@@ -55,7 +55,6 @@ class Trainer:
     def __init__(self, detector: Detector, labelled: Labelled, progress: Progress = silent) -> None:
         self.detector, self.settings = detector, detector.settings
         self.labelled, self.progress = labelled, progress
-        self._kinds: dict[str, Kind] = dict(self.settings.kinds)
         self.notes: dict[FrontEnd, list[str]] = {}
         self._disturber = Disturber(labelled, progress)
 
@@ -117,11 +116,11 @@ class Trainer:
             segments = [s for one in measured for s in counted_segments(one, labels, are_instants)]
             if not (present := {span.label for segment in segments for span in segment.spans}):
                 continue
-            for label in present - self._kinds.keys():
-                self._kinds[label] = (
-                    "instant" if are_instants else self.kind(label, segments, frontend)
-                )
-            kinds = {label: self._kinds[label] for label in sorted(present)}
+            given = dict.fromkeys(present, "instant") if are_instants else self.settings.kinds
+            kinds: dict[str, Any] = {
+                label: given.get(label) or self.kind(label, segments, frontend)
+                for label in sorted(present)
+            }
             how = self.labelled.rate, self.settings, self.pooling(), name
             layers.append(Examples(frontend, segments, kinds, *how))
             if not are_instants and self.pooling() is None:
