@@ -37,6 +37,9 @@ FEATURES = {
     "Train, signal, Gaussian": TRAIN % ("signal", "gaussian", "gaussian", 50),
     "Train, signal, morguet-lang": TRAIN % ("signal", "paper", "paper", 50),
     "Train, pose": TRAIN % ("pose", "pose", "neural", 50),
+    "Train, path": TRAIN % ("path", "path", "neural", 50) + " --features path",
+    "Train, instants": TRAIN % ("taps", "taps", "hits", 50),
+    "Train --from": TRAIN % ("signal", "later", "neural", 50) + " --from {top}/1/signal.model",
     "Train, hand": TRAIN % ("hand", "hand", "neural", 50) + " --features hand",
     "Train, motion": TRAIN % ("hand", "motion", "neural", 50) + " --features motion",
     "Train, mask": TRAIN % ("mask", "mask", "neural", 50),
@@ -45,11 +48,15 @@ FEATURES = {
     "Train, hits in video": TRAIN % ("match", "match", "hits", 25),
     "Spot, signal": SPOT % ("signal", "signal.csv", "signal", 50),
     "Spot, pose": SPOT % ("pose", "pose.npy", "pose", 50),
+    "Spot, path": SPOT % ("path", "path.npy", "path", 50),
+    "Spot, instants": SPOT % ("taps", "taps.npy", "taps", 50),
     "Spot, hand": SPOT % ("hand", "hand.mp4", "hand", 50),
     "Spot, motion": SPOT % ("motion", "hand.mp4", "motion", 50),
     "Spot, mask": SPOT % ("mask", "mask.npy", "mask", 50),
     "Spot, hits in tracks": SPOT % ("hits", "tracks.csv", "hits", 25),
     "Spot, hits in video": SPOT % ("match", "match.mp4", "match", 25),
+    "Ongoing": SPOT % ("signal", "signal.csv", "signal", 50) + " --ongoing",
+    "Info": "info {in}/signal.csv",
     "Track": "track {in}/match.mp4 --out {in}/found.csv --players 2 {device}",
     "Evaluate": "evaluate " + SIGNAL + " --config {top}/gaussian.toml {device}",
     "Sweep": "sweep " + SIGNAL + " --grid {top}/grid.toml --out {in}/sweep {device}",
@@ -77,8 +84,9 @@ def in_process(arguments: list[str]) -> None:
 def live(feature: str, model: str, path: str, device: torch.device) -> Row:
     """Push frames one at a time, after enough in one chunk to end any warm-up."""
     detector, recording = load(model, device), open_recording(path)
-    source, stream = detector.open(recording)
-    frames = torch.cat([chunk.frames for chunk in source.chunks(detector.max_side)])
+    source = detector.streams(1).reader.open(recording)
+    stream = detector.stream(actors=source.actors)
+    frames = torch.cat([chunk.frames for chunk in source.chunks(detector.frontend.max_side)])
     stream.push(frames[:-LIVE_FRAMES])
     singles = frames[-LIVE_FRAMES:].split(1)
     seconds = best_time(lambda: [stream.push(frame) for frame in singles], 3)

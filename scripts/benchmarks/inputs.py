@@ -59,6 +59,10 @@ def write_inputs(folder: Path, scale: int) -> None:
     body = torch.randn(1 + signal.shape[1], 60, generator=generator)
     np.save(folder / "pose.npy", (body[0] + 0.1 * signal @ body[1:]).view(-1, 20, 3))
     label("pose.npy", events)
+    np.save(folder / "path.npy", signal[:, :2].cumsum(0))
+    label("path.npy", events)
+    np.save(folder / "taps.npy", signal)
+    label("taps.npy", [Event(e.label, e.end_frame, e.end_frame) for e in events])
 
     hands = hand_stream(scale, SEED)
     write_video(folder / "hand.mp4", (chunk.frames for chunk in hands.chunks()), hands.fps)

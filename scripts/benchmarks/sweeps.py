@@ -13,23 +13,20 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from benchmarks.inputs import DECISIONS, FPS, MODELS, gesture_stream
 from benchmarks.measuring import Row, best_time, threads
-from torchspot import Comparison, Event
+from torchspot import Comparison, Event, GestureSpotter
 from torchspot.evaluation.protocols import morguet_lang
 from torchspot.events import LABELLED
-from torchspot.gestures.peak_search import Emitted, Passage
+from torchspot.gestures.peak_search import Emitted, FeatureStream
 from torchspot.gestures.preset import Preset, paper_settings
-from torchspot.gestures.settings import GestureSettings
 from torchspot.hits.reading import read_material
 from torchspot.hits.scales import window_offsets
 from torchspot.hits.settings import WINDOW, CoarseGrid, FineGrid, HitSettings
 from torchspot.hits.sweep import settings_table, sweep_coarse, sweep_fine
-from torchspot.hmm.contextual import Scored
-from torchspot.pipeline.pooling import StepFeatures
-from torchspot.progress import silent
+from torchspot.hits.tape import HitTape
+from torchspot.pipeline.scorer import Scores
 from torchspot.synthetic.match import squash_match
-from torchspot.training.calibration import as_events
-from torchspot.training.labelled import Examples
-from torchspot.training.tape import Tape
+from torchspot.training.held_out import as_events
+from torchspot.training.segments import Span
 
 SAMPLE = 20
 COARSE = CoarseGrid(smoothing=range(1, 30, 3), window=range(6, 52, 5), delay=range(-10, 10, 2))
@@ -70,22 +67,23 @@ def decisions(device: torch.device) -> Row:
     """Both sides start from the emissions of 240 training and 120 test gestures."""
     training, labels = gesture_stream(20 * MODELS, seed=1)
     stream, truth = gesture_stream(10 * MODELS, seed=2)
-    given = GestureSettings(preset="morguet-lang", features="signal", differences=False)
-    examples = Examples.checked([training], [labels], None)
-    (frontend,) = examples.fitted_frontends(given, device)
-    corpus = examples.corpus(frontend, FPS, given, device, silent, StepFeatures())
-    preset, settings = Preset(corpus, corpus.takes), paper_settings(corpus, DECISIONS)
+    model = GestureSpotter(FPS, preset="morguet-lang", features="signal", differences=False)
+    trainer = model.trainer.of(model.to(device), [training], [labels])
+    (examples,) = trainer.layers(frontend := trainer.frontends()[0])
+    preset, settings = Preset(examples, examples.segments), paper_settings(examples, DECISIONS)
     features = frontend.extract(stream.to(device), FPS)
     visible = torch.ones(1, len(stream), dtype=torch.bool, device=device)
-    tested = Emitted(preset.bank, [Passage(features, visible[0], truth)])
-    scored = Scored(torch.cat([chunk.mT for chunk in tested.emissions[0]], 1).mT)
+    spans = [Span(event.label, event.start_frame, event.end_frame + 1) for event in truth]
+    tested = Emitted(preset.bank, [FeatureStream(features, visible[0], spans)])
+    scores = Scores(torch.cat([chunk.mT for chunk in tested.emissions[0]], 1).mT, visible)
 
     @torch.no_grad()
     def single(setting: pd.DataFrame) -> object:
-        model = preset.model(setting)
-        decoding = model.decoder.start(model.bank, 1, 1, model.threshold, 0)
-        parts = decoding.push(scored, visible, last=True)
-        found = [event for part in parts for event in as_events(part, model.bank.labels)]
+        trial = preset.trial(setting)
+        scorer, decoder = trial.layer.scorer, trial.layer.decoder
+        decoding = decoder.start(scorer, 1, [trial.threshold], trial.max_wait)
+        parts = [*decoding.push(scores), *decoding.flush()]
+        found = [event for part in parts for event in as_events(part, scorer.labels)]
         return morguet_lang([Comparison(truth, found, len(stream), FPS)])
 
     return Row(
@@ -96,7 +94,7 @@ def decisions(device: torch.device) -> Row:
     )
 
 
-def one_player(device: torch.device) -> Tape:
+def one_player(device: torch.device) -> HitTape:
     """Return a set of the paper's length. What the images show does not change the work."""
     match = squash_match(19_980, seed=10)
     labels = [hit for hit in match.events if hit.actor == "1"]
@@ -107,7 +105,7 @@ def one_player(device: torch.device) -> Tape:
     return replace(tape, images=images.to(device))
 
 
-def peer_run(tape: Tape, vectors: Callable[..., np.ndarray]) -> Callable[[pd.DataFrame], float]:
+def peer_run(tape: HitTape, vectors: Callable[..., np.ndarray]) -> Callable[[pd.DataFrame], float]:
     """Return the paper's inner loop as NumPy and scikit-learn have it, vectorised over samples."""
     places, _, folds = (column.cpu().numpy() for column in tape.samples)
     is_hit, known = tape.samples.is_hit.cpu().numpy(), folds != 0
@@ -126,7 +124,7 @@ def peer_run(tape: Tape, vectors: Callable[..., np.ndarray]) -> Callable[[pd.Dat
 
 
 def path_features(
-    paths: np.ndarray, places: np.ndarray, smoothing: int, window: int, delay: int
+    paths: np.ndarray, places: np.ndarray, smoothing: int, window: int, delay: int, **_: int
 ) -> np.ndarray:
     smoothed = gaussian_filter1d(paths, max(smoothing // 2, 1e-3) / 3, axis=0, truncate=3)
     points = (smoothed @ [1, 1j]).take(places[:, None] + window_offsets(window, delay), mode="clip")
