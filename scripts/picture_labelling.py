@@ -41,7 +41,7 @@ def main(folder: Path) -> None:
         page.keyboard.press("q")
         page.wait_for_selector("#play[aria-label=Pause]")
         page.wait_for_selector("#play[aria-label=Play]")
-        for key in "-":
+        for key in "---":
             page.keyboard.press(key)
         page.wait_for_selector("#picture[aria-busy=false]")
         page.screenshot(path=PICTURE, animations="disabled")
