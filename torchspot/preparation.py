@@ -34,6 +34,21 @@ def read_examples(
     return files
 
 
+def read_tables(
+    tables: Iterable[Path], options: ReadOptions, settings: Mapping[str, Any]
+) -> list[LabelledFile]:
+    """Join several `read_examples`. Each says what is background, so none may share a recording."""
+    found: dict[Path, tuple[Path, LabelledFile]] = {}
+    for table in tables:
+        for file in read_examples(table, options, settings):
+            first, known = found.setdefault(file.path, (table, file))
+            if known != file:
+                raise InputError(
+                    f"{first} and {table} label {file.path} differently. Put its rows in one table."
+                )
+    return [file for _, file in found.values()]
+
+
 def open_all(files: Iterable[LabelledFile], options: ReadOptions) -> list[Recording]:
     """Open the recording of each labelled file, with its tracks if it has any."""
     return [with_tracks(open_recording(f.path, options=options), f.tracks, options) for f in files]

@@ -68,3 +68,35 @@ def test_a_table_without_rows_is_refused(cli, tmp_path, monkeypatch, command):
     (tmp_path / "g.toml").touch()
     (tmp_path / "empty.csv").write_text("file,label,start_frame,end_frame\n")
     assert cli(*command.split(), "empty.csv").refused("empty.csv lists no recordings")
+
+
+@pytest.fixture
+def tables(signals, tmp_path):
+    """The labels of `signals` as a table for each recording."""
+    head, *rows = (signals / "labels.csv").read_text().splitlines()
+    for name in {row.partition(",")[0] for row in rows}:
+        own = [f"{signals}/{row}" for row in rows if row.startswith(name)]
+        (tmp_path / f"of-{name}").write_text("\n".join([head, *own]))
+    return sorted(tmp_path.glob("of-*"))
+
+
+def test_several_tables_train_as_one(cli, signals, tables, tmp_path):
+    quick = "--config", signals / "quick.toml", "--out", tmp_path / "model"
+    whole = cli("train", signals / "labels.csv", *quick)
+    assert len(tables) > 1
+    assert cli("train", *tables, tables[0], *quick).out == whole.out
+    tables[0].write_text("\n".join(tables[0].read_text().splitlines()[:-1]))
+    assert cli("train", signals / "labels.csv", tables[0], *quick).refused("rows in one table")
+
+
+def test_from_adds_a_class_and_keeps_the_first_model(cli, signals, tables, tmp_path):
+    first, before = signals / "model.safetensors", (signals / "model.safetensors").read_bytes()
+    tables[0].write_text(tables[0].read_text().replace("push", "shove"))
+    (short := tmp_path / "short.toml").write_text("training_steps = 2")
+    command = "train", tables[0], "--from", first, "--config", short, "--out"
+    assert cli(*command, first).refused("also an input")
+    assert cli(*command, tmp_path / "model", "--features", "pose").refused("setting features")
+    assert "Went on from a model" in cli(*command, tmp_path / "model").out
+    old, new = (json.loads(cli("info", x, "--json").out) for x in (first, tmp_path / "model"))
+    assert new["labels"] == [*old["labels"], "shove"]
+    assert first.read_bytes() == before

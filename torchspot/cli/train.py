@@ -1,5 +1,6 @@
 """`torchspot train`."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,6 @@ from torchspot.cli.options import (
     Config,
     Device,
     Features,
-    Labels,
     MaxDelay,
     Preset,
     Seed,
@@ -17,13 +17,20 @@ from torchspot.cli.options import (
 )
 from torchspot.cli.printing import note, print_description, progress_bars
 from torchspot.cli.reading import read_options
+from torchspot.errors import named_errors
 from torchspot.io.options import ReadOptions
 
 
 @read_options()
 def train(
-    labels: Labels,
+    labels: Annotated[
+        list[Path], typer.Argument(help="Label tables, or folders of LABEL/CLIP files.")
+    ],
     out: Annotated[Path, typer.Option(help="The checkpoint to write.")],
+    earlier: Annotated[
+        Path | None,
+        typer.Option("--from", help="A model to go on from, without its first recordings."),
+    ] = None,
     features: Features = None,
     preset: Preset = None,
     config: Config = None,
@@ -35,26 +42,41 @@ def train(
 ) -> None:
     """Train a model, and say what was chosen and which F1 to expect."""
     from torchspot.io.atomic import check_output, is_device
-    from torchspot.io.checkpoint import save
+    from torchspot.io.checkpoint import load_detector, save
     from torchspot.io.labels.reader import label_files
+    from torchspot.io.sources import check_timed
     from torchspot.models import new_model, racket_reason
-    from torchspot.preparation import open_all, paths_of, read_examples, read_settings
+    from torchspot.preparation import open_all, paths_of, read_settings, read_tables
     from torchspot.report.contact_sheet import write_contact_sheet
+    from torchspot.training.adapting import adapting_settings, check_adaptable
 
     settings = read_settings(
         config, features=features, preset=preset, seed=seed, max_delay=max_delay
     )
-    files = read_examples(labels, options, settings)
+    model = load_detector(earlier, chosen_device(device)) if earlier else None
+    if model is not None:
+        with named_errors(str(earlier)):
+            check_adaptable(model)
+        adapting_settings(model, settings)
+    # A model knows its layers, and checks overlaps against them.
+    files = read_tables(labels, options, settings if model is None else {"layers": {}})
     sheet = out.parent / f"{out.stem}.sheet.png"
-    inputs = [*label_files(labels), *paths_of(files), config or labels]
+    inputs = [*chain(*map(label_files, labels)), *paths_of(files), *filter(None, [config, earlier])]
     for path in [out] if is_device(out) else [out, sheet]:
         check_output(path, inputs)
     recordings, events = open_all(files, options), [file.events for file in files]
-    model = new_model(recordings, events, options.fps, settings).to(chosen_device(device))
-    if reason := racket_reason(recordings, events, settings):
-        note(f"Training for racket sport, since {reason}. Other --features overrule that.")
-    with progress_bars() as progress:
-        model.fit(recordings, events, subjects=[file.subject for file in files], progress=progress)
+    if model is not None:
+        for recording in recordings:
+            check_timed(recording, model.rate)
+        with progress_bars() as progress:
+            model.adapt(recordings, events, progress=progress, **settings)
+    else:
+        model = new_model(recordings, events, options.fps, settings).to(chosen_device(device))
+        if reason := racket_reason(recordings, events, settings):
+            note(f"Training for racket sport, since {reason}. Other --features overrule that.")
+        subjects = [file.subject for file in files]
+        with progress_bars() as progress:
+            model.fit(recordings, events, subjects=subjects, progress=progress)
     save(model, out)
     if recordings[0].kind != "video":
         note(f"Read {recordings[0].name} as {recordings[0].how_read()}.")

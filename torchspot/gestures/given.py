@@ -66,6 +66,8 @@ class Calibrator(Trainer):
 class BankTrainer(Calibrator):
     """Trains a user's bank in place, on all folds but one, and calibrates it on that one."""
 
+    starts_afresh = False
+
     def trials(self) -> list[Trial]:
         self.frontends()
         return super().trials()

@@ -102,16 +102,21 @@ class NeuralEmissions(ContextualEmissions):
         """
         outputs = outputs[:, self.look_ahead :].float()
         models, progress, elapsed = (t[:, : outputs.shape[1]] for t in (models, progress, elapsed))
-        targets = torch.where(models < 0, 0, 1 + models * PHASES + (progress * PHASES).long())
         logits, time = outputs.split([outputs.shape[3] - 1, 1], 3)
         with torch.no_grad():
-            wanted = torch.full_like(logits, SMOOTHING / logits.shape[3])
-            wanted.scatter_(3, targets[..., None], 1 - SMOOTHING + SMOOTHING / logits.shape[3])
+            wanted = self.wanted(models, progress)
             if taught is not None:
                 wanted[:, :, -1].lerp_(taught[:, self.look_ahead :, :-1].softmax(2), TAUGHT)
-        phase = -torch.vdot(wanted.flatten(), logits.log_softmax(3).flatten()) / targets.numel()
-        errors = smooth_l1_loss(time[..., 0], _encode_elapsed(elapsed), reduction="none", beta=0.1)
+        phase = -torch.vdot(wanted.flatten(), logits.log_softmax(3).flatten()) / models.numel()
+        errors = smooth_l1_loss(time[..., 0], encode_elapsed(elapsed), reduction="none", beta=0.1)
         return phase + (errors * (models >= 0)).mean()
+
+    def wanted(self, models: Tensor, progress: Tensor) -> Tensor:
+        """Return the chances that frames should get: the background's, then each phase's."""
+        targets = torch.where(models < 0, 0, 1 + models * PHASES + (progress * PHASES).long())
+        count = 1 + self.models * PHASES
+        chances = torch.full((*targets.shape, count), SMOOTHING / count, device=targets.device)
+        return chances.scatter_(-1, targets[..., None], 1 - SMOOTHING + SMOOTHING / count)
 
     def config(self) -> dict[str, Any]:
         """Return the arguments that a bank does not supply."""
@@ -120,7 +125,7 @@ class NeuralEmissions(ContextualEmissions):
         return {"look_ahead": self.look_ahead, "cues": self.cues} | sizes
 
 
-def _encode_elapsed(frames: Tensor) -> Tensor:
+def encode_elapsed(frames: Tensor) -> Tensor:
     return (frames + 2).log() - 3
 
 

@@ -1,5 +1,6 @@
 """A small causal network, as an ensemble whose members run in the same convolutions."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -94,6 +95,17 @@ class CausalNetwork(nn.Module):
         weights = {n: t.chunk(self.members)[number].clone() for n, t in self.state_dict().items()}
         single.load_state_dict(weights, assign=True)
         return single
+
+    def widened(self, like: slice, count: int) -> "CausalNetwork":
+        """Return a copy with `count` more outputs, which follow some and begin as their mean."""
+        wide = copy.deepcopy(self).requires_grad_()
+        wide.outlet.out_channels += self.members * count
+        for name, tensor in self.outlet.named_parameters():
+            rows = tensor.detach().unflatten(0, (self.members, -1))
+            more = rows[:, like].mean(1, keepdim=True).repeat_interleave(count, 1)
+            rows = torch.cat([rows[:, : like.stop], more, rows[:, like.stop :]], 1)
+            setattr(wide.outlet, name, nn.Parameter(rows.flatten(0, 1)))
+        return wide
 
 
 class _Convolution:

@@ -39,14 +39,14 @@ class Optimiser:
         }
 
     @torch.no_grad()
-    def step(self, pace: float) -> None:
-        """Follow the gradients at this share of the learning rates."""
+    def step(self, pace: float, hidden_pace: float = 1.0) -> None:
+        """Follow the gradients at this share of the learning rates, and Muon at a share of that."""
         self._adam(pace * ADAM_RATE)
         for groups, weights, momentum in self._stacks:
             gradients = torch.cat([weight.grad for weight in weights])
             ahead = gradients.lerp_(momentum.lerp_(gradients, 1 - MOMENTUM), MOMENTUM)
             steps = orthogonalised(ahead.flatten(1).unflatten(0, (len(weights) * groups, -1)))
-            rate, tallness = pace * MUON_RATE, max(1, steps.shape[1] / steps.shape[2])
+            rate, tallness = pace * hidden_pace * MUON_RATE, max(1, steps.shape[1] / steps.shape[2])
             for weight, step in zip(weights, steps.chunk(len(weights)), strict=True):
                 weight.mul_(1 - rate * WEIGHT_DECAY)
                 weight.sub_(step.reshape(weight.shape), alpha=rate * tallness**0.5)

@@ -22,16 +22,21 @@ def optimise(
     steps: int,
     *,
     hidden: Sequence[nn.Conv2d] = (),
+    hidden_pace: float = 1.0,
     progress: Progress = silent,
 ) -> None:
-    """Minimise `loss`, which draws a new batch at each call. Muon trains the `hidden` layers."""
+    """Minimise `loss`, which draws a new batch at each call. Muon trains the `hidden` layers.
+
+    They learn at `hidden_pace` times the usual rate.
+    """
     optimiser, parameters = Optimiser(module, hidden), [*module.parameters()]
     module.train()
     with torch.enable_grad():
         for step in range(steps):
             loss().backward()
             with fast_precision(parameters[0].device):
-                optimiser.step(min((step + 1) / steps / WARMING, 1, (1 - step / steps) / COOLING))
+                pace = min((step + 1) / steps / WARMING, 1, (1 - step / steps) / COOLING)
+                optimiser.step(pace, hidden_pace)
             module.zero_grad()
             progress(TASK, step + 1, steps)
     module.eval()

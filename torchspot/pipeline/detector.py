@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor, nn
 
-from torchspot.errors import InputError
+from torchspot.errors import InputError, warn
 from torchspot.events import Event, Kind
 from torchspot.frontends.base import FrontEnd
 from torchspot.frontends.registry import restore_frontend
@@ -81,7 +81,25 @@ class Detector(nn.Module):
 
         Afterwards `summary` says what was chosen and which F1 to expect.
         """
+        if self.labels and self.trainer.starts_afresh:
+            warn("fit starts afresh, and forgets what the model has learnt. adapt adds to it.")
         self.trainer.of(self, recordings, labels, subjects, progress).fit()
+        return self
+
+    def adapt(
+        self,
+        recordings: Sequence[Source],
+        labels: Sequence[Sequence[Event]],
+        *,
+        progress: Progress = silent,
+        **settings: Any,
+    ) -> Self:
+        """Learn another person or more labels as well, without the first recordings.
+
+        Events of a label that has no example here may go unlabelled. The `settings` may be `kinds`
+        and `layers` for new labels, `seed` and `training_steps`.
+        """
+        self.trainer.adapt(self, recordings, labels, settings, progress)
         return self
 
     def assemble(self, frontend: FrontEnd, layers: Sequence[Layer]) -> Self:

@@ -48,18 +48,23 @@ INSTANT_THRESHOLDS = np.arange(1, 15) / 20
 """They reach low, since the best is about half of the F1, which may be poor."""
 
 
-def usual_joint(examples: Examples, bank: HMMBank, temperature: float = 1.0) -> Trial:
-    """Return a layer with the usual settings and the durations of the examples."""
-    log_lengths = []
+def log_lengths(examples: Examples) -> list[tuple[float, float]]:
+    """Return the mean and the spread of the logarithm of each label's rows."""
+    moments = []
     for label, lengths in examples.lengths.items():
         logs = np.log(lengths / examples.stride)
         doubt = STATE_DOUBT if examples.kinds[label] == "state" else LENGTH_DOUBT
         doubt += math.log(examples.frontend.speed_range) ** 2 / 3  # That of a uniform draw.
         known = len(logs) and (logs.mean(), math.sqrt(logs.var() + doubt + 0.1 / len(logs)))
-        log_lengths.append(known or (0, 1e3))
+        moments.append(known or (0, 1e3))
+    return moments
+
+
+def usual_joint(examples: Examples, bank: HMMBank, temperature: float = 1.0) -> Trial:
+    """Return a layer with the usual settings and the durations of the examples."""
     decoder = JointDecoder(
         temperature=temperature,
-        log_lengths=tuple(log_lengths),
+        log_lengths=tuple(log_lengths(examples)),
         lasting=tuple(examples.lasting),
         memory=examples.memory,
     )

@@ -70,20 +70,20 @@ def fit_neural(examples: Examples, progress: Progress) -> tuple[HMMBank, list[HM
     # The pupil sits beside each teacher in turn.
     turns = cycle([torch.tensor([*seen, own], device=examples.device).T for own in seen])
 
-    states, size, window = _states(examples), examples.pooling.size, examples.pooling.window
+    states, size, window = chain_states(examples), examples.pooling.size, examples.pooling.window
     with seeded(settings.seed):
         emissions = NeuralEmissions(
-            states, size, _look_ahead(examples), teachers + 1, window=window, taps=2
+            states, size, look_ahead(examples), teachers + 1, window=window, taps=2
         )
     network = emissions.to(examples.device).network
     random = np.random.default_rng(settings.seed)
     generator = torch.Generator().manual_seed(settings.seed)
 
     def loss() -> Tensor:
-        batch, rows = _draw(examples, splicers, each, random, generator), next(turns)
+        batch, rows = draw(examples, splicers, each, random, generator), next(turns)
         fixed = batch._replace(features=batch.features[..., : len(examples.pooling.mean)])
         vary(fixed.features, examples.scarcity, generator)
-        _add_nonsense(fixed, random, generator)
+        add_nonsense(fixed, random, generator)
         features, *targets = (tensor[rows].transpose(1, 2) for tensor in batch.uploaded())
         shape = (len(network.layers), len(rows), network.members * network.width)
         with fast_precision(examples.device):
@@ -127,8 +127,8 @@ def fit_custom(
 
     def loss() -> Tensor:
         # `vary` would drown emissions that see too few frames to average its noise away.
-        batch = _draw(examples, splicers, STREAMS, random, generator)
-        _add_nonsense(batch, random, generator, *units)
+        batch = draw(examples, splicers, STREAMS, random, generator)
+        add_nonsense(batch, random, generator, *units)
         features, models, done, _ = batch.uploaded()
         odds = bank.log_likelihoods(features).masked_fill(unused, -torch.inf).flatten(2)
         cells = 1 + models * most + (done * bank.state_counts[models]).long()
@@ -146,7 +146,7 @@ def _training_steps(examples: Examples, factor: float = 1) -> int:
     return examples.settings.training_steps or round(factor * usual * examples.frontend.speed_range)
 
 
-def _look_ahead(examples: Examples) -> int:
+def look_ahead(examples: Examples) -> int:
     """A seventh of a gesture shows that it is over, and leaves time to act on it."""
     rows = max(2, round(examples.usual_length / examples.stride / 7))
     if (max_delay := examples.settings.max_delay) is None:
@@ -154,7 +154,7 @@ def _look_ahead(examples: Examples) -> int:
     return min(rows, max(0, examples.delay_steps(max_delay)) // examples.stride // 2)
 
 
-def _states(examples: Examples) -> list[int]:
+def chain_states(examples: Examples) -> list[int]:
     """With skips, a chain this long admits gestures twice as fast as the fast examples."""
     steps_a_state = examples.stride * examples.frontend.speed_range
     fast = (np.quantile(lengths, 0.1) / steps_a_state for lengths in examples.lengths.values())
@@ -164,16 +164,20 @@ def _states(examples: Examples) -> list[int]:
     ]
 
 
-@torch.no_grad()
 def _fit_durations(examples: Examples, bank: HMMBank) -> None:
-    """Set the transitions so that a path is expected to last as long as its class's examples."""
     usual = [np.median(x) if len(x) else examples.usual_length for x in examples.lengths.values()]
-    pace = (torch.tensor(bank.states) * examples.stride / torch.tensor(usual)).clamp_max(0.9)
+    set_durations(bank, [steps / examples.stride for steps in usual])
+
+
+@torch.no_grad()
+def set_durations(bank: HMMBank, rows: Sequence[float]) -> None:
+    """Set the transitions so that each model's path is expected to last so many rows."""
+    pace = (torch.tensor(bank.states) / torch.tensor(rows)).clamp_max(0.9)
     moves = torch.stack([1 - pace, 0.85 * pace, 0.15 * pace], 1)
     bank.transition_logits.copy_(moves.log()[:, None])
 
 
-def _draw(
+def draw(
     examples: Examples,
     splicers: Sequence[Splicer],
     streams: int,
@@ -192,7 +196,7 @@ def _draw(
     return Batch(features, models, progress.float(), elapsed.float() / stride)
 
 
-def _add_nonsense(
+def add_nonsense(
     batch: Batch,
     random: np.random.Generator,
     generator: torch.Generator,

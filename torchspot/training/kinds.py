@@ -15,6 +15,7 @@ from torchspot.events import Event, Kind
 from torchspot.frontends.base import FrontEnd
 from torchspot.layers import instant_labels, label_layers, stray_overlap
 from torchspot.ops.statistics import usable_variance
+from torchspot.pipeline.layer import Layer
 from torchspot.training.examples import Examples
 from torchspot.training.measuring import described
 from torchspot.training.segments import Segment
@@ -157,11 +158,11 @@ def _without(label: str, segments: Sequence[Segment], length: int) -> list[Segme
     return stretches
 
 
-def sentences(layers: Sequence[Examples]) -> list[str]:
+def sentences(layers: Sequence[Examples | Layer]) -> list[str]:
     """Say which kind each label is, and which layers there are."""
     by_kind, by_name = defaultdict(list), defaultdict[str | None, list[str]](list)
     for examples in layers:
-        by_name[examples.name] += examples.labels
+        by_name[examples.name] += examples.kinds
         for label, kind in examples.kinds.items():
             by_kind[kind].append(label)
     lines = [f"{MEANINGS[kind]}: {', '.join(by_kind[kind])}." for kind in MEANINGS if by_kind[kind]]

@@ -33,6 +33,12 @@ def training_notes(
     ]
 
 
+def example_notes(layers: Sequence[Examples]) -> list[str]:
+    """Return the doubts that hold of further examples for a fitted model too."""
+    intervals = [examples for examples in layers if not examples.are_instants]
+    return [*_unseen(intervals), *_too_brief(intervals)]
+
+
 def _unseen(layers: Sequence[Examples]) -> Iterator[str]:
     seen = [
         visible[span.start : span.stop]

@@ -23,6 +23,7 @@ from torchspot.pipeline.summary import TrainingSummary
 from torchspot.progress import Progress, silent
 from torchspot.recording import Source
 from torchspot.training import kinds as label_kinds
+from torchspot.training.adapting import Adaptation, adapting_settings, check_adaptable
 from torchspot.training.calibration import with_decoder
 from torchspot.training.disturbing import Disturber
 from torchspot.training.examples import LITTLE_BACKGROUND, Examples
@@ -52,6 +53,9 @@ class Trainer:
     can_split: ClassVar[bool] = False
     """Whether a sweep may hold out just one fold."""
 
+    starts_afresh: ClassVar[bool] = True
+    """Whether `fit` replaces all that a fitted detector has learnt."""
+
     def __init__(self, detector: Detector, labelled: Labelled, progress: Progress = silent) -> None:
         self.detector, self.settings = detector, detector.settings
         self.labelled, self.progress = labelled, progress
@@ -70,6 +74,23 @@ class Trainer:
         """Take what `Detector.fit` takes."""
         labelled = Labelled(recordings, labels, subjects, detector.given_fps, detector.device)
         return cls(detector, labelled, progress)
+
+    @classmethod
+    def adapt(
+        cls,
+        detector: Detector,
+        recordings: Sequence[Source],
+        labels: Sequence[Sequence[Event]],
+        settings: Mapping[str, Any],
+        progress: Progress = silent,
+    ) -> None:
+        """Do `Detector.adapt`."""
+        check_adaptable(detector)
+        how = detector.rate, detector.device, detector.channels
+        trainer = cls(detector, Labelled(recordings, labels, None, *how), progress)
+        trainer.settings = adapting_settings(detector, settings)
+        with detector.evaluating():
+            Adaptation(trainer).run()
 
     def fit(self) -> None:
         """Give the detector its parts."""
@@ -203,6 +224,10 @@ class Trainer:
         detector.threshold, detector.max_delay = trials[0].threshold, trials[0].max_delay
         detector.frozen_after = _frozen_after(layers)
         detector.delay_steps(self.settings.max_delay)
+
+    def frozen_after(self, layers: Sequence[Examples]) -> int | None:
+        """Return the repeats from which a sensor counts as stuck, going by some examples."""
+        return _frozen_after(layers)
 
     def remarks(self) -> list[str]:
         """Return the notes that only this way of training has."""
