@@ -35,6 +35,13 @@ def decode(path: Path) -> None:
             pass
 
 
+def frame_by_frame(model: GestureSpotter, path: Path) -> None:
+    stream = model.stream()
+    for frames, times, _ in open_recording(path).chunks():
+        for number in range(len(frames)):
+            stream.push(frames[number : number + 1], times[number : number + 1])
+
+
 def opencv_and_hmmlearn(path: Path, peers: list[GaussianHMM]) -> None:
     """The paper's features at its image size, and one pass of each model. It picks no events."""
     capture, rows, histogram = cv2.VideoCapture(str(path)), [], None
@@ -69,6 +76,7 @@ def rows(device: torch.device) -> Iterator[Row]:
     training, unseen = hand_stream(2, seed=901), hand_stream(1, seed=902)
     examples = [training], [training.events]
     default = GestureSpotter(features="hand", training_steps=100).to(device).fit(*examples)
+    follows = GestureSpotter(features="subject", training_steps=20).to(device).fit(*examples)
     alike = GestureSpotter(
         features="hand", hu_order=2, emissions="gaussian", states=STATES, stride=1
     ).fit(*examples)
@@ -84,6 +92,18 @@ def rows(device: torch.device) -> Iterator[Row]:
             best_time(lambda: default.spot(open_recording(large)), 3),
             "decoding alone",
             best_time(lambda: decode(large), 3),
+        )
+        yield Row(
+            "1280x720 video file to events, following the subject",
+            best_time(lambda: follows.spot(open_recording(large)), 3),
+            "decoding alone",
+            best_time(lambda: decode(large), 3),
+        )
+        yield Row(
+            "640x480 video frame by frame, following the subject",
+            best_time(lambda: frame_by_frame(follows, medium), 2),
+            "its length",
+            (unseen.frame_count() or 0) / unseen.fps,
         )
         yield Row(
             "640x480 video file to events, Hu moments and Gaussians",

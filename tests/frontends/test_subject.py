@@ -38,7 +38,7 @@ def doubts(frontend, frames):
 def test_the_camera_is_found_to_a_fifth_of_a_pixel():
     camera = shake(12, 3) * (1, 1, 0)
     images = float_planes(film(pacing(12), camera), 96)[None]
-    moves, is_other = View.of(images[:, 0]).moves(images, torch.zeros(1, 4))
+    moves, is_other = View(images[:, 0]).moves(images, torch.zeros(1, 4))
     np.testing.assert_allclose(-48 * moves[0, :, 2:], camera[:, :2], atol=0.2)
     assert not is_other.any()
 
@@ -47,14 +47,14 @@ def test_a_subject_on_a_blank_wall_is_not_taken_for_the_camera():
     frames = torch.zeros(2, 72, 96, 3, dtype=torch.uint8)
     frames[0, 20:, 30:60] = frames[1, 20:, 32:62] = film([NOBODY])[0, :52, :30]
     images = float_planes(frames, 96)[None]
-    moves, is_other = View.of(images[:, 0]).moves(images, torch.zeros(1, 4))
+    moves, is_other = View(images[:, 0]).moves(images, torch.zeros(1, 4))
     assert not moves.any() and not is_other.any()
 
 
 @pytest.mark.parametrize(("x", "y", "height"), [(25, 22, 16), (66, 44, 32)])
 def test_the_window_finds_the_subject_and_their_size(x, y, height):
     _, state = measured(film(pacing(30, x, y, height)))
-    right, down, side = (96 * state.recent.places[0, -1]).tolist()
+    right, down, side = (96 * state.follower.recent.places[0, -1]).tolist()
     assert np.hypot(right + 47.5 - x, down + 35.5 - y) < height / 4
     assert 1.2 * height < side < 2.2 * height
 
@@ -77,7 +77,9 @@ def test_features_depend_on_the_movement_and_not_on_the_view(other):
 
 def test_the_path_is_in_window_sides_a_second():
     values, state = measured(film([NOBODY] + [(10 + 2 * n, 36, 24) for n in range(30)]))
-    right, down = (values[-1, :2].atanh() / 2 * 96 * state.recent.places[0, -1, 2]).tolist()
+    right, down = (
+        values[-1, :2].atanh() / 2 * 96 * state.follower.recent.places[0, -1, 2]
+    ).tolist()
     assert right == pytest.approx(2 * FPS, rel=0.15) and abs(down) < 2
 
 
@@ -119,7 +121,7 @@ def test_shaken_and_cut_streams_do_not_depend_on_chunks_or_on_each_other(gpu):
             values, state = frontend(on_gpu[:, part], times[part], state)
         assert not waits.names
         torch.testing.assert_close(values.cpu(), alone[:, part], atol=0.05, rtol=0)
-    assert len(state.recent.times) <= 4
+    assert len(state.follower.recent.times) <= 4
 
 
 @pytest.mark.parametrize("frontend", [SubjectFrontEnd(), MotionFrontEnd(), HandFrontEnd()])
@@ -130,7 +132,7 @@ def test_a_panning_camera_is_named(frontend):
 
 
 def test_only_the_subject_features_bear_a_shake():
-    frames = film(pacing(30), shake(30))
+    frames = film(pacing(50), shake(50))
     assert doubts(SubjectFrontEnd(), frames) == ""
     assert "--features subject" in doubts(MotionFrontEnd(), frames)
 

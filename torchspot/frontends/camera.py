@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +49,9 @@ THUMBNAIL, SAME_VIEW = (12, 16), 0.25
 RESTLESS, CALMING_S = 1.9, 10.0
 """A camera is restless while its moves, which fade over so many seconds, sum to more than this."""
 
+GLIMPSED = 0.45
+"""What a move counts for where nothing is aligned, since a hand that fills the picture makes one."""
+
 
 class Level(NamedTuple):
     """A grey picture `(streams, rows, columns)`, and its change with the four values of a move."""
@@ -56,19 +60,20 @@ class Level(NamedTuple):
     slopes: Tensor  # (streams, 4, pixels)
 
 
-class View(NamedTuple):
+class View:
     """A picture to which frames are aligned.
 
     A move is `(..., 4)`: the growth and the turn, then the shift right and down in half widths.
     """
 
-    levels: list[Level]
-
-    @classmethod
-    def of(cls, images: Tensor) -> "View":
+    def __init__(self, images: Tensor) -> None:
         """Take float `(streams, channels, height, width)`."""
+        self._grey = _grey(images)
+
+    @cached_property
+    def levels(self) -> list[Level]:
         levels = []
-        for grey in _pyramid(_grey(images)):
+        for grey in _pyramid(self._grey):
             rows, columns = grey.shape[1:]
             down, right = (slope * (columns / 2) for slope in torch.gradient(grey, dim=(1, 2)))
             y, x = (
@@ -77,14 +82,14 @@ class View(NamedTuple):
             y = y[:, None]
             slopes = right * x + down * y, down * x - right * y, right, down
             levels.append(Level(grey, torch.stack(slopes, 1).flatten(2)))
-        return cls(levels)
+        return levels
 
     def moves(self, images: Tensor, guess: Tensor) -> tuple[Tensor, Tensor]:
         """Return the moves of frames `(streams, time, ...)`, and whether each shows another view.
 
         The search starts from `guess`, `(streams, 4)`. A move is zero unless it is all around.
         """
-        shape, view = images.shape[:2], self.levels[-1].grey[:, None]
+        shape, view = images.shape[:2], self._grey[:, None]
         greys = _grey(images.flatten(0, 1)).unflatten(0, shape)
         still, moves = _unlikeness(greys, view), guess[:, None].expand(*shape, 4)
         # Where asking costs nothing, a camera that stands still needs no search.
@@ -113,7 +118,7 @@ class Unrest(NamedTuple):
         return cls(*like.new_zeros(2, len(like)))
 
     def after(self, moved: Tensor) -> "Unrest":
-        """Take whether the camera moved in the last `PERIOD`."""
+        """Take whether the camera moved in the last `PERIOD`, from 0 to 1."""
         level = self.level * math.exp(-PERIOD / CALMING_S) + moved
         return Unrest(level, self.seconds + PERIOD * (level > RESTLESS))
 
@@ -141,7 +146,7 @@ class WatchingReader(Reader):
             images = checked_images(frame[:, None], self.frontend.kind, grey=True)[:, 0]
             grey = _grey(float_planes(images, 2 * LEVELS[-1][0]))
             earlier, unrest = self._looked or (grey, Unrest.start(grey))
-            self._looked = grey, unrest.after(_differs(grey, earlier, SHAKEN))
+            self._looked = grey, unrest.after(GLIMPSED * _differs(grey, earlier, SHAKEN))
         self._latest_s = times[-1]
         return measured
 

@@ -1,6 +1,6 @@
 """From a front end's measurements to the features that a scorer reads."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Any
 
@@ -46,7 +46,7 @@ class Pooling(nn.Module):
         """The values in a row."""
         return len(self.mean) + self.pixels
 
-    def fit(self, frontend: FrontEnd, measurements: list[Tensor]) -> None:
+    def fit(self, frontend: FrontEnd, measurements: Iterable[Tensor]) -> None:
         """Learn the mean and the scale from sequences `(time, values)`."""
         rows = (_pooled(frontend, *_rows(frontend, m[None], self.stride)) for m in measurements)
         pooled = torch.cat([own[0] for own in rows])

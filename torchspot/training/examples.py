@@ -112,7 +112,7 @@ class Examples:
     def pooled(self, stride: int, window: Sequence[int] = ()) -> Pooling:
         """Return a pooling that is fitted to the segments."""
         pooling = Pooling(stride, window=window)
-        pooling.fit(self.frontend, [segment.measurements for segment in self.segments])
+        pooling.fit(self.frontend, (segment.measurements for segment in self.segments))
         return pooling
 
     @property
