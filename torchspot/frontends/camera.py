@@ -40,7 +40,7 @@ OUTLIER = 0.1
 FARTHEST = 0.3
 """In half sides. A view that has moved farther has too little in common with the first."""
 
-SHAKEN, OTHER = 0.1, 0.5
+SHAKEN, OTHER = 0.03, 0.5
 """The unlikeness of a cell that has moved a little, and of one that shows something else."""
 
 THUMBNAIL, SAME_VIEW = (12, 16), 0.25
@@ -50,7 +50,7 @@ RESTLESS, CALMING_S = 1.9, 10.0
 """A camera is restless while its moves, which fade over so many seconds, sum to more than this."""
 
 GLIMPSED = 0.45
-"""What a move counts for where nothing is aligned, since a hand that fills the picture makes one."""
+"""What a move counts for where nothing is aligned, since a very near hand can look like one."""
 
 
 class Level(NamedTuple):

@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,7 +77,6 @@ def fit_instants(examples: Examples, progress: Progress) -> Trial:
     stride = settings.stride or max(1, round(reach_s * fps / ROWS_A_REACH))
     _, ahead, rules = Timing.of(examples, reach_s, stride)
     tape = Tape.of(examples, round(MARGIN * reach_s * fps))
-    tape = replace(tape, values=torch.cat([tape.values, tape.images.flatten(1)], 1))
     members = tape.fold_count if examples.can_hold_out else settings.folds
     with seeded(settings.seed):
         scorer = InstantScorer(
@@ -128,10 +126,13 @@ class _AnyPieces(Pieces):
         super().__init__(tape, scorer.network, geometry, held_out, seed)
         self._frontend, self._pooling = examples.frontend, scorer.pooling
         self._scarcity = examples.scarcity
+        self.streams //= 2 if self._frontend.is_sampled else 1  # Windows are dear to vary.
 
     def inputs(
         self, values: Tensor, places: Tensor, inside: Tensor, pieces: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
+        if self._frontend.window_side:
+            values = torch.cat([values, self.tape.images[places.round().long()].flatten(-2)], -1)
         varied = self._frontend.augment(values.flatten(0, 1), self.generator)
         features = self._pooling(self._frontend, varied[:, 1:], varied[:, :1])
         vary(features[..., : len(self._pooling.mean)], self._scarcity, self.generator)

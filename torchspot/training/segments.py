@@ -43,6 +43,12 @@ class Segment:
         return self.source.between(self.start, self.stop, slice(self.actor, self.actor + 1))[0]
 
     @property
+    def stored(self) -> list[Tensor]:
+        """The same without a copy: the values, and then any windows as bytes."""
+        kept = self.source.values, self.source.windows
+        return [own[self.actor, self.start : self.stop] for own in kept if own is not None]
+
+    @property
     def frames(self) -> np.ndarray:
         """The source frame of each step."""
         return self.source.frames[self.start : self.stop]

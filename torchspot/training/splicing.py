@@ -77,7 +77,9 @@ class Splicer:
         self.usual_length, self.speed_range = usual_length, speed_range
         self.lasting = np.isin(range(len(labels) + 1), lasting)  # By model, the background last.
         models = {label: model for model, label in enumerate(labels)}
-        self.table = torch.cat([segment.measurements for segment in segments])
+        # Windows stay bytes, since an hour of them would be half a gigabyte as floats.
+        parts = zip(*(segment.stored for segment in segments), strict=True)
+        self.table, *self.windows = map(torch.cat, parts)
         self.models = np.full(len(self.table), BACKGROUND)
         self.gesture_start = np.zeros(len(self.table), int)
         self.gesture_length = np.ones(len(self.table), int)
@@ -117,9 +119,12 @@ class Splicer:
         elapsed = places - np.maximum.accumulate(places * begins, 1)
 
         first, second, blend = (a[:, every // 2 :: every].copy() for a in (first, second, blend))
-        here, there = (self.table[upload(rows, self.table.device)] for rows in (first, second))
+        here, there = (self._rows(upload(rows, self.table.device)) for rows in (first, second))
         weights = upload(blend, self.table.device, self.table.dtype)[..., None]
         return Spliced(here.lerp(there, weights), models, progress, elapsed)
+
+    def _rows(self, rows: Tensor) -> Tensor:
+        return torch.cat([table[rows] for table in (self.table, *self.windows)], -1)
 
     def _plans(self, steps: int, random: np.random.Generator) -> Iterator[_Plan]:
         last = None
