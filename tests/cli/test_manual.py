@@ -45,7 +45,8 @@ def runnable(page):
 
 
 def options(*commands):
-    return {name for command in commands for option in command.params for name in option.opts}
+    known = (option for command in commands for option in command.params)
+    return {name for option in known for name in (*option.opts, *option.secondary_opts)}
 
 
 @pytest.mark.parametrize("page", PAGES)
