@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import torchspot
-from tests.frontends.films import FPS, film, shake
+from tests.frontends.films import FPS, film, pacing, shake
 from torchspot import ArrayRecording, Comparison, Event, GestureSpotter, score
 from torchspot.training import disturbing, examples, lasting
 from torchspot.training.disturbing import Disturbance, Disturbed
@@ -81,3 +81,10 @@ def test_with_examples_enough_a_network_learns_its_encoder(length, monkeypatch, 
     live, batch = live + stream.flush(), model.spot(frames[:36])
     assert [e.start_frame for e in live] == [e.start_frame for e in batch] and len(batch) == 2
     assert [e.confidence for e in live] == pytest.approx([e.confidence for e in batch], abs=1e-3)
+
+
+def test_a_bout_that_outlasts_the_sample_is_tested_in_part(monkeypatch):
+    monkeypatch.setattr(disturbing, "SAMPLE_S", 2)
+    frames = film([(48, 36, 0)] * 10 + pacing(80)[1:] + [(48, 36, 0)] * 10)
+    model = GestureSpotter(FPS, features="motion", emissions="gaussian", kinds={"pace": "state"})
+    assert model.fit([frames], [[Event("pace", 10, 88)]]).summary.bears["as filmed"] == 1

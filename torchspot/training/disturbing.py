@@ -147,12 +147,13 @@ def _excerpts(examples: Examples) -> dict[Measurements, range]:
     for segment in (segment for segment in examples.segments if segment.spans):
         _, start, stop = segment.spans[0]
         firsts.setdefault(segment.source, (segment.start + start, segment.start + stop))
-    left = min(math.ceil(SAMPLE_S * examples.fps), MOST_STEPS)
+    left = most = min(math.ceil(SAMPLE_S * examples.fps), MOST_STEPS)
     each, sources, chosen = left // min(len(firsts), LEAST_EXCERPTS), [*firsts], {}
     for number in np.random.default_rng(examples.settings.seed).permutation(len(sources)):
         first, last = firsts[source := sources[number]]
         start = max(0, first - int(LEAD_IN * each))
-        chosen[source] = range(start, min(max(start + each, last + 1), len(source.frames)))
+        stop = min(max(start + each, last + 1), start + most, len(source.frames))
+        chosen[source] = range(start, stop)
         if (left := left - len(chosen[source])) <= 0:
             break
     return chosen
@@ -166,9 +167,15 @@ def _within(
     for segment in (segment for segment in segments if segment.source in again):
         steps, source = again[segment.source]
         start, stop = steps.start, steps.start + len(source.frames)
+        end = stop - segment.start
+        # An example that lies across the end is left out, unless it is a long bout.
+        spans = (
+            span._replace(stop=end) if span.start + len(steps) / 2 < end < span.stop else span
+            for span in segment.spans
+        )
         moved += [
             replace(part, source=source, start=part.start - start, stop=part.stop - start)
-            for part in segment.cut([start, stop])
+            for part in replace(segment, spans=tuple(spans)).cut([start, stop])
             if start <= part.start and part.stop <= stop
         ]
     return moved

@@ -78,6 +78,7 @@ class Examples:
     def quick(self, steps: int) -> "Examples":
         """Return them for a network that trains for no more than `steps`, with no encoder."""
         own, steps = copy.copy(self), min(steps, self.settings.training_steps or steps)
+        own.pooling, own.folds = self.pooling, self.folds
         own.settings, own.is_quick = (
             self.settings.model_copy(update={"training_steps": steps}),
             True,
