@@ -16,6 +16,7 @@ PATH=$PWD/venv/bin:$PATH
 pip wheel --quiet --no-deps --wheel-dir dist "$source"
 pip install --quiet --no-compile dist/*.whl
 python -c "import sys, numba, torch; print(sys.version, torch.__version__, numba.__version__)"
+torchspot info badminton_hits
 torchspot demo gestures --out demo
 torchspot demo hits --out demo-hits
 

@@ -13,7 +13,7 @@ from hmmlearn.hmm import GaussianHMM
 from benchmarks.hmm import as_hmmlearn
 from benchmarks.inputs import STATES
 from benchmarks.measuring import Row, best_time
-from torchspot import ArrayRecording, GestureSpotter, Recording, open_recording
+from torchspot import ArrayRecording, GestureSpotter, HitDetector, Recording, load, open_recording
 from torchspot.io.video.h264 import write_video
 from torchspot.io.video.reader import DECODERS
 from torchspot.synthetic.hands import hand_stream
@@ -72,6 +72,19 @@ def opencv_tracking(frames: np.ndarray) -> None:
         cv2.connectedComponentsWithStats(cv2.medianBlur(subtractor.apply(image), 3))
 
 
+def hit_rows(device: torch.device) -> Iterator[Row]:
+    training, unseen = squash_match(1000, seed=904), squash_match(2000, seed=905)
+    own = HitDetector(training_steps=20, turns=True).to(device).fit([training], [training.events])
+    with TemporaryDirectory() as folder:
+        write_enlarged(path := Path(folder, "match.mp4"), unseen, (640, 360), 30)
+        for name, model in (
+            ("a trained model", own),
+            ("badminton_hits", load("badminton_hits", device)),
+        ):
+            seconds = best_time(lambda model=model: model.spot(open_recording(path)), 2)
+            yield Row(f"640x360 video file to hits, {name}", seconds, "its length", 2000 / 30)
+
+
 def rows(device: torch.device) -> Iterator[Row]:
     training, unseen = hand_stream(2, seed=901), hand_stream(1, seed=902)
     examples = [training], [training.events]
@@ -112,6 +125,7 @@ def rows(device: torch.device) -> Iterator[Row]:
             best_time(lambda: opencv_and_hmmlearn(medium, peers), 3),
         )
 
+    yield from hit_rows(device)
     frames = squash_match(2000, seed=903).frames()
     yield Row(
         "Tracking 2,000 frames of 384x288",

@@ -209,3 +209,17 @@ def test_a_batch_may_be_an_array_with_a_list_of_lengths_and_is_checked(detector)
     for wrong in (POSITIONS[:, 0], None), (batch, [60, 60]):
         with pytest.raises(InputError, match="a length for each entry"):
             detector(*wrong)
+
+
+def test_the_networks_work_grows_in_step_with_tracks_whose_names_keep_changing():
+    detector, sizes = copy.deepcopy(fitted_on_tracks(None)), []
+    network = detector.layers[0].scorer.network
+    network.register_forward_pre_hook(lambda _, inputs: sizes[-1].append(inputs[0].numel()))
+    for frames in 120 * FPS, 1200 * FPS:
+        positions, spell = POSITIONS.repeat(frames // 400 + 1, 1, 1)[:frames], 10 * FPS
+        crowd = torch.full((frames, frames // spell, 2, 2), torch.nan)
+        crowd[range(frames), torch.arange(frames) // spell] = positions
+        sizes.append([])
+        assert len(detector.spot(crowd.flatten(1, 2))) > frames / 30
+    short, long = sizes
+    assert sum(long) <= 12 * sum(short) and max(long) <= 1.3 * max(short)

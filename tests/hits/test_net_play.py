@@ -18,6 +18,7 @@ from torchspot.io.video.h264 import write_video
 from torchspot.models import new_model
 from torchspot.tracking import Correction, track
 from torchspot.tracking.footage import Corrected
+from torchspot.tracking.swings import HARMONICS
 
 VIDEO, PIXELS, HITS = net_play(150, 1)
 
@@ -111,3 +112,20 @@ def test_the_ready_model_on_real_video(data):
         if file.subject != "tokyo"
     ]
     assert torchspot.score(parts).total.f1 >= 0.85
+
+
+def test_the_ready_model_helps_another_and_is_saved_with_it(tmp_path):
+    quick = ArrayRecording(VIDEO.frames, fps=25)
+    model = HitDetector(ready=True, training_steps=2, folds=2).fit([quick], [HITS])
+    torchspot.save(model, tmp_path / "m.safetensors")
+    assert model.describe()["helped_by"] == "badminton_hits"
+    stream = torchspot.load(tmp_path / "m.safetensors").stream(threshold=0)
+    found = [event for images in VIDEO.frames.split(40) for event in stream.push(images)]
+    assert keys(found + stream.flush()) == keys(model.spot(quick, threshold=0)) != []
+
+    blend, paths = model.layers[0].scorer, 100 + torch.randn(1, 200, 4).cumsum(1)
+    codes = blend.encode(torch.zeros(1, 200, HARMONICS + blend.own.encoder.pixels))
+    own, ready = (part(paths, codes)[0, 100 - part.before, 0] for part in (blend.own, blend.ready))
+    assert blend(paths, codes)[0, 100 - blend.before, 0].item() == pytest.approx(
+        (own + ready).item() / 2, abs=1e-4
+    )

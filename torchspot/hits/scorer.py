@@ -23,8 +23,8 @@ SUREST = 50.0
 BLOCK = 4096
 """The most steps scored at once, which bounds memory."""
 
-CROWD, CROWD_BLOCK = 4, 1024
-"""Of more actors than this, only those who are there are scored, in shorter blocks."""
+CROWD, CROWD_BLOCK_S = 4, 17.0
+"""Of more actors than this, only those who are there are scored, so many seconds at a time."""
 
 
 class RacketScorer(Scorer):
@@ -125,7 +125,8 @@ class _RacketScoring:
         self._held: Tensor | None = None
 
     def push(self, measurements: Tensor, visible: Tensor) -> Iterator[Scores]:
-        for block in measurements.split(BLOCK if self._actors <= CROWD else CROWD_BLOCK, 1):
+        short = min(BLOCK, math.ceil(CROWD_BLOCK_S * self._scorer.fps))
+        for block in measurements.split(BLOCK if self._actors <= CROWD else short, 1):
             values = torch.cat([block[..., :2].float(), self._scorer.encode(block[..., 2:])], -1)
             yield from self._scored(values.unflatten(0, (-1, self._actors)))
 

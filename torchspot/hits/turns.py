@@ -1,12 +1,13 @@
 """Hits as peaks that support or contradict each other, since two players take turns."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import numpy as np
 import torch
 from pydantic import Field
+from torch import Tensor
 
 from torchspot.hits.scorer import RacketScorer
 from torchspot.ops.jit import jit
@@ -39,6 +40,11 @@ class TurnDecoder(InstantDecoder):
 
     def suits(self, scorer: Any) -> bool:
         return isinstance(scorer, RacketScorer)
+
+    def curves(self, scorer: Scorer, streams: int) -> Callable[[Scores], Tensor]:
+        """A curve shows each moment judged alone."""
+        alone = InstantDecoder(rules=self.rules, weights=(*self.trust, self.weights[2]))
+        return alone.curves(scorer, streams)
 
     def start(
         self, scorer: Scorer, streams: int, thresholds: Sequence[float], max_wait: int, **_: Any
