@@ -1,44 +1,70 @@
-"""The rates and figures 4 to 7 of Perš et al., on rendered matches and on real tracks.
+"""The rates and figures 4 to 7 of Perš et al., on rendered matches, real video and real tracks.
 
 TORCHSPOT_DATA=path/to/data python scripts/reproduce_pers.py [SET ...] [--out DIR]
 
-Parameters are chosen on a 75/25 split of the training set, and all rates come from the test set.
+Parameters and thresholds are chosen on folds of the training set, and all rates come from the test
+set. Each venue of the badminton video is the test set in turn.
 """
 
 import argparse
 import os
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 from matplotlib.figure import Figure
 
-from accuracy_hits import PAPER_FRAMES, TRACK_SETS, Examples, material, read, scales, show_rates
+import torchspot
+from accuracy_gestures import read
+from accuracy_hits import PAPER_FRAMES, TRACK_SETS, show_rates
 from torchspot import Event, Fusion, HitDetector
 from torchspot.events import LABELLED
-from torchspot.hits.preset import best_parameters, search
+from torchspot.hits.preset import Pers, search
 from torchspot.hits.scales import CoarseScale
 from torchspot.hits.sweep import fusion_holdout
+from torchspot.hits.tape import HitTape
+from torchspot.ops.projections import best_split, class_rates
 from torchspot.report.sweeps import parameters_figure
 from torchspot.synthetic.match import squash_match
-from torchspot.training.tape import Tape
+from torchspot.training.examples import Examples
+from torchspot.training.held_out import HeldOut, scored
 
+SETS = ("rendered", "badminton_video", *TRACK_SETS)
 CLASSES = {"hits": True, "other moments": False}
 
 
-def examples(name: str) -> list[Examples]:
-    if name != "rendered":
-        folder = Path(os.environ["TORCHSPOT_DATA"], f"{name}_trajectories")
-        return [read(folder / f"{split}.csv") for split in ("train", "test")]
-    sets = []
-    for number, frames in enumerate(PAPER_FRAMES):  # As in the paper, one player is observed.
-        match = squash_match(frames, 10 + number)
-        own = (hit.start_frame for hit in match.events if hit.actor == "1")
-        hits = [Event("hit", frame, frame, actor="1") for frame in own]
-        sets.append([(match, [*hits, Event(LABELLED, 0, frames - 1, actor="1")])])
-    return sets
+def labelled(name: str) -> tuple[list[tuple], list[str]]:
+    """Return each recording with its hits and its group, and the groups to test on."""
+    if name == "rendered":  # As in the paper, one player is observed.
+        rows = []
+        for number, (frames, group) in enumerate(zip(PAPER_FRAMES, ("train", "test"), strict=True)):
+            match = squash_match(frames, 10 + number)
+            hits = [replace(hit, label="hit") for hit in match.events if hit.actor == "1"]
+            rows.append((match, [*hits, Event(LABELLED, 0, frames - 1, actor="1")], group))
+        return rows, ["test"]
+    data = Path(os.environ["TORCHSPOT_DATA"])
+    if name in TRACK_SETS:
+        tables = {group: data / f"{name}_trajectories/{group}.csv" for group in ("train", "test")}
+        return [(*pair, group) for group, path in tables.items() for pair in read(path)], ["test"]
+    files = torchspot.read_labels(data / name / "train.csv")
+    rows = [(torchspot.open_recording(file.path), file.events, file.subject) for file in files]
+    return rows, sorted({file.subject for file in files})
 
 
-def paths_figure(scale: CoarseScale, tape: Tape) -> Figure:
+def splits(name: str) -> Iterator[tuple[Pers, Examples, Examples]]:
+    """Read every recording once, and yield training and test examples."""
+    rows, tested = labelled(name)
+    model = HitDetector(TRACK_SETS.get(name), preset="pers", players=2)
+    trainer = Pers.of(model, *zip(*rows, strict=True))
+    every = trainer.hits()
+    for group in tested:
+        train = [one for one in every.segments if one.source.subject != group]
+        test = [one for one in every.segments if one.source.subject == group]
+        yield trainer, every.of(train), every.of(test)
+
+
+def paths_figure(scale: CoarseScale, tape: HitTape) -> Figure:
     """Draw figure 4: normalised paths around hits, and around other moments."""
     figure = Figure(figsize=(9, 4.5), layout="constrained")
     columns = figure.subplots(1, 2, sharex=True, sharey=True)
@@ -67,33 +93,52 @@ def fusion_figure(scores: torch.Tensor, is_hit: torch.Tensor) -> Figure:
 
 def reproduce(name: str) -> dict[int, Figure]:
     """Print the rates, and return the figures by the paper's numbers."""
-    fps, settings = TRACK_SETS.get(name), {"preset": "pers", "players": 2}
-    model = HitDetector(fps, **settings)
-    known, unseen = (material(model, split) for split in examples(name))
-    train, test = known.tape, unseen.tape
-    print(f"{name}: {train.samples.is_hit.sum()} and {test.samples.is_hit.sum()} hits", flush=True)
-    tables = search(train, model.settings)
-    chosen = {scale: best_parameters(table) for scale, table in tables.items()}
-    model = HitDetector(fps, **settings, **chosen).learn(known)
-    scores = scales(model, train, test)
+    trials, parts = [], []
+    for trainer, known, unseen in splits(name):
+        trial = trainer.trial(known)
+        scorer, (train, test) = trial.layer.scorer, map(trainer.tape, (known, unseen))
+        trials.append(replace(trial, held_out=HeldOut.of_all(unseen, scorer)))
+        print(
+            f"  {', '.join(scorer.describe()['scales'])}, threshold {trial.threshold}", flush=True
+        )
+        own, new = (
+            torch.stack(
+                [scale.score(tape, tape.samples.places)[:, 0] for scale in scorer.scales], 1
+            )
+            for tape in (train, test)
+        )
+        margins = new - best_split(own.T, train.samples.is_hit)
+        parts.append((margins, scorer.fusion(new)[:, 0], test.samples.is_hit))
+    scores, fused, is_hit = map(torch.cat, zip(*parts, strict=True))
 
-    figures = {4: paths_figure(model.scorer.scales[0], train)}
-    for number, (scale, table) in enumerate(tables.items(), 5):
-        best = table.loc[[table.total_rate.idxmax()]]
-        figures[number] = parameters_figure(table, best, [*chosen[scale]], "total_rate")
-    if len(tables) == 2:
-        show_rates("fused, 20/80 holdout", fusion_holdout(scores, test.samples.is_hit).mean(0))
-        figures[7] = fusion_figure(scores, test.samples.is_hit)
+    print(f"  {train.samples.is_hit.sum()} hits in the last training, and {is_hit.sum()} tested")
+    for scale, column in zip(scorer.scales, scores.T, strict=True):
+        show_rates(scale.name, class_rates(column > 0, is_hit))
+    figures = {4: paths_figure(scorer.scales[0], train)}
+    if len(scorer.scales) == 2:
+        show_rates("fused, as saved", class_rates(fused > 0, is_hit))
+        show_rates("fused, 20/80 holdout", fusion_holdout(scores, is_hit).mean(0))
+        figures[7] = fusion_figure(scores, is_hit)
+    total = scored(trials).total
+    print(
+        f"  continuous play: F1 {total.f1:.3f}, precision {total.precision:.3f}, "
+        f"recall {total.recall:.3f}"
+    )
+    tables = search(train, trainer.settings).values()
+    for number, (scale, table) in enumerate(zip(scorer.scales, tables, strict=True), 5):
+        best = table[(table[[*scale.chosen]] == [*scale.chosen.values()]).all(axis=1)]
+        figures[number] = parameters_figure(table, best, [*scale.chosen], "total_rate")
     return figures
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=["rendered", *TRACK_SETS])
+    parser.add_argument("sets", nargs="*", default=SETS)
     parser.add_argument("--out", type=Path, default="figures")
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
     for name in arguments.sets:
+        print(name, flush=True)
         for number, figure in reproduce(name).items():
             figure.savefig(arguments.out / f"pers_{number}_{name}.png")
 

@@ -62,8 +62,9 @@ def test_sliding_scores_equal_those_of_the_samples(paper, material):
 
 
 def test_settings_are_frames_or_seconds():
-    table = sweep.settings_table(CoarseGrid(smoothing=0, window=["0.2s", 10], delay="-0.1s"), 50)
-    assert table.to_dict("records") == [{"smoothing": 1, "window": 10, "delay": -5}]
+    values = CoarseGrid(smoothing=0, window=["0.2s", 10], delay="-0.1s", chord=0)
+    rows = sweep.settings_table(values, 50).to_dict("records")
+    assert rows == [{"smoothing": 1, "window": 10, "delay": -5, "chord": 0}]
 
 
 def test_negatives_lie_midway_between_one_players_counted_hits():

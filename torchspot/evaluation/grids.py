@@ -90,6 +90,24 @@ def central_best_row(table: pd.DataFrame, settings: Sequence[str], figure: str) 
     return best_row(table.iloc[(offsets**2).sum(axis=1).argsort(kind="stable")], settings, figure)
 
 
+def steadied(
+    table: pd.DataFrame, settings: Sequence[str], axes: Sequence[str], figure: str
+) -> pd.DataFrame:
+    """Average a figure with those of the settings on either side, along each of the `axes` in turn.
+
+    Where a few errors decide among many rows, the best of these is less often a lucky one.
+
+    >>> steadied(pd.DataFrame({"a": [1, 2, 3], "f1": [0, 4, 8]}), ["a"], ["a"], "f1").f1.tolist()
+    [1.0, 4.0, 7.0]
+    """
+    for axis in axes:
+        others, own = [name for name in settings if name != axis], table[figure]
+        lines = table.sort_values(axis).groupby(others or np.zeros(len(table)))[figure]
+        sides = lines.shift(1).fillna(own) + lines.shift(-1).fillna(own)
+        table = table.assign(**{figure: own / 2 + sides / 4})
+    return table
+
+
 def winning_edges(
     table: pd.DataFrame, best: pd.DataFrame, settings: Sequence[str], figure: str
 ) -> dict[str, float]:

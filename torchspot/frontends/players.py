@@ -51,7 +51,7 @@ class PlayersFrontEnd(FrontEnd):
 
     kind = "players"
     settings: ClassVar = {
-        name: name for name in ("players", "window", "warmup_s", "scales", "side")
+        name: name for name in ("players", "window", "warmup_s", "scales", "side", "silhouettes")
     }
     max_side: int = Tracker.max_side
     has_unknowns = True

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from torchspot.errors import InputError
-from torchspot.evaluation.grids import Share, central_best_row
+from torchspot.evaluation.grids import Share, central_best_row, steadied
 from torchspot.evaluation.search import grid
 from torchspot.evaluation.tally import figures
 from torchspot.events import Kind
@@ -44,8 +44,8 @@ SEARCHED: dict[str, Sequence[float]] = {
 }
 """What is tried where nothing is given."""
 
-NEIGHBOURS = 5
-"""So many thresholds are judged together."""
+BLURS = 4
+"""A threshold is averaged with its neighbours so many times, to keep it from a cliff's edge."""
 
 PAPER_FEATURES = {"hu_order": 2, "hand_side": 192}
 
@@ -238,14 +238,9 @@ def sweep_preset(
 
 
 def best_setting(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """Return the `names` of the row whose F1 is best, in a mean with the thresholds beside it.
-
-    A few errors decide among the best rows, and that mean keeps away from the edge of a cliff.
-    """
-    ordered = table.sort_values("relative_threshold")
-    lines = ordered.groupby([name for name in names if name != "relative_threshold"]).f1
-    steady = lines.transform(lambda f1: f1.rolling(NEIGHBOURS, 1, center=True).mean())
-    return central_best_row(table.assign(f1=steady), names, "f1")[names]
+    """Return the `names` of the row whose F1 is best, in a mean with the thresholds around it."""
+    table = steadied(table, names, ["relative_threshold"] * BLURS, "f1")
+    return central_best_row(table, names, "f1")[names]
 
 
 def paper_figures(

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from torchspot.errors import InputError
-from torchspot.evaluation.grids import Share, central_best_row, nested
+from torchspot.evaluation.grids import Share, central_best_row, nested, steadied
+from torchspot.events import Kind
 from torchspot.frontends.base import FrontEnd
 from torchspot.frontends.players import PlayersFrontEnd
 from torchspot.hits.scales import SCALES, FineScale
@@ -22,33 +23,48 @@ from torchspot.hits.tape import HitTape
 from torchspot.hits.trainer import REACH_S, RacketTrainer
 from torchspot.lazy import pd
 from torchspot.ops.projections import LDA, Fusion
+from torchspot.pipeline.detector import Detector
 from torchspot.progress import Progress, silent
 from torchspot.tracking.windows import WINDOW
 from torchspot.training.examples import Examples
 from torchspot.training.held_out import Trial
 from torchspot.training.instants import instants_trial
+from torchspot.training.labelled import Labelled
+from torchspot.training.segments import Segment
 
 SWEEPS = {"coarse": sweep_coarse, "fine": sweep_fine}
 
+MANY_SAMPLES = 2000
+"""A quarter of fewer cannot choose among hundreds of settings, so all folds take turns."""
+
 
 class PaperScorer(RacketScorer):
-    """Fuses `scales`, given as each one's parameters by its name."""
+    """Fuses `scales`, given as each one's parameters by its name. `rooted` is the fine scale's."""
 
     kind = "pers"
 
     def __init__(
-        self, labels: Sequence[str], gap: int, fps: float, scales: dict[str, dict[str, int]]
+        self,
+        labels: Sequence[str],
+        gap: int,
+        fps: float,
+        scales: dict[str, dict[str, int]],
+        rooted: bool = False,
     ) -> None:
         super().__init__(labels, gap, fps)
         count = len(labels)
         parts = [SCALES[name](**chosen, labels=count) for name, chosen in scales.items()]
+        for scale in (scale for scale in parts if isinstance(scale, FineScale)):
+            scale.rooted = rooted
+        self.rooted = rooted
         self.scales: Any = nn.ModuleList(parts)
         self.fusion, self.naming = Fusion(len(parts), 1), LDA(len(parts) * count, count)
         self.before = max(0, *(-scale.offsets[0] for scale in parts))
         self.after = max(0, *(scale.offsets[-1] for scale in parts))
 
     def config(self) -> dict[str, Any]:
-        return super().config() | {"scales": {scale.name: scale.chosen for scale in self.scales}}
+        scales = {scale.name: scale.chosen for scale in self.scales}
+        return super().config() | {"scales": scales, "rooted": self.rooted}
 
     def describe(self) -> dict[str, Any]:
         listed = {
@@ -78,7 +94,7 @@ class PaperScorer(RacketScorer):
 
         Returns, for each fold, a scorer whose scales never saw it.
         """
-        samples, others = tape.samples, []
+        samples, others = tape.continuous, []
         scores = self.fusion.weight.new_empty(
             len(samples.places), len(self.scales), 1 + len(tape.labels)
         )
@@ -90,7 +106,10 @@ class PaperScorer(RacketScorer):
                 scale.fit(tape, samples.where(~held_out))
                 scores[held_out, number] = scale.score(tape, samples.places[held_out])
         hit, label = _parted(scores)
-        self.fusion.fit(hit, 2 * samples.is_hit[:, None] - 1)
+        balanced = slice(len(tape.samples.places))  # They come first.
+        self.fusion.fit(hit[balanced], 2 * samples.is_hit[balanced, None] - 1)
+        # Hits vary more than other moments, so zero is moved to where both err equally.
+        self.fusion.bias -= self.fusion(hit[balanced]).quantile(0.5)
         self.naming.fit(label[samples.is_hit], samples.labels[samples.is_hit])
         for scale in self.scales:
             scale.fit(tape, samples)
@@ -103,19 +122,26 @@ class Pers(RacketTrainer):
     figure = "total_rate"
     can_split = True
 
+    def __init__(self, detector: Detector, labelled: Labelled, progress: Progress = silent) -> None:
+        super().__init__(detector, labelled, progress)
+        for label, kind in self.settings.kinds.items():
+            if kind != "instant":
+                raise InputError(_no_instant(label))
+        if self.settings.turns:
+            raise InputError("The preset pers judges each player alone, and knows no turns.")
+
     def frontends(self) -> list[FrontEnd]:
-        return [self.labelled.frontend("players", dict(self.settings) | {"side": WINDOW})]
+        view = {"side": WINDOW, "silhouettes": True}
+        return [self.labelled.frontend("players", dict(self.settings) | view)]
+
+    def kind(self, label: str, segments: Sequence[Segment], frontend: FrontEnd) -> Kind:
+        raise InputError(_no_instant(label))
 
     def trial(self, examples: Examples, quick: Trial | None = None) -> Trial:
-        if not examples.are_instants:
-            raise InputError(
-                f"The preset pers finds instants, and {examples.labels[0]!r} is none. Give each of "
-                "its events a single frame."
-            )
         tape, (gap, ahead, rules) = self.tape(examples), self.timing(examples)
         tables = search(tape, self.settings, ahead, self.progress)
         chosen = {name: best_parameters(table) for name, table in tables.items()}
-        scorer = PaperScorer(tape.labels, gap, tape.fps, chosen).to(examples.device)
+        scorer = PaperScorer(tape.labels, gap, tape.fps, chosen, rooted=True).to(examples.device)
         return instants_trial(examples, scorer, scorer.fit(tape), rules, REACH_S)
 
     def adopt(self, trials: Sequence[Trial]) -> None:
@@ -137,11 +163,10 @@ class Pers(RacketTrainer):
             raise InputError(
                 "The fine scale needs video, and the recordings are tracks alone. Remove [fine]."
             )
-        tables, folds = [], range(1 if split else tape.fold_count)
+        tables = []
         for name, every in candidates(tape, settings, self.timing(examples).ahead).items():
             if len(rows := share(every)):
-                rated = [SWEEPS[name](tape, rows, fold, self.progress)[RATES] for fold in folds]
-                rates = dict(zip(RATES, np.mean(rated, 0).T, strict=True))
+                rates = dict(rated(name, tape, rows, split, self.progress)[RATES])
                 tables.append(
                     rows.astype("Int64").add_prefix(f"{name}.").assign(scale=name, **rates)
                 )
@@ -170,8 +195,17 @@ def search(
     tape: HitTape, settings: HitSettings, ahead: int | None = None, progress: Progress = silent
 ) -> dict[str, pd.DataFrame]:
     """Sweep each scale. With a `max_delay`, no setting looks over `ahead` steps past a hit."""
-    tables = candidates(tape, settings, ahead)
-    return {name: SWEEPS[name](tape, rows, progress=progress) for name, rows in tables.items()}
+    tables, split = candidates(tape, settings, ahead), len(tape.samples.places) > MANY_SAMPLES
+    return {name: rated(name, tape, rows, split, progress) for name, rows in tables.items()}
+
+
+def rated(
+    name: str, tape: HitTape, rows: pd.DataFrame, split: bool, progress: Progress
+) -> pd.DataFrame:
+    """Add a scale's mean rates over the folds, or with `split` those of the first."""
+    folds = range(1 if split else tape.fold_count)
+    rates = np.mean([SWEEPS[name](tape, rows, fold, progress)[RATES] for fold in folds], 0)
+    return rows.assign(**dict(zip(RATES, rates.T, strict=True)))
 
 
 def candidates(tape: HitTape, settings: HitSettings, ahead: int | None) -> dict[str, pd.DataFrame]:
@@ -193,8 +227,17 @@ def candidates(tape: HitTape, settings: HitSettings, ahead: int | None) -> dict[
 
 
 def best_parameters(table: pd.DataFrame) -> dict[str, int]:
-    """Return the setting with the best total rate. Of equals, the first is the simplest."""
-    return _parameters(table.drop(columns=RATES))[int(table.total_rate.argmax())]
+    """Return the setting with the best total rate, in a mean with its neighbours."""
+    names = [name for name in table.columns if name not in RATES]
+    table = steadied(table, names, [name for name in names if name != "chord"], "total_rate")
+    return _parameters(central_best_row(table, names, "total_rate")[names])[0]
+
+
+def _no_instant(label: str) -> str:
+    return (
+        f"The preset pers finds only instants, and {label!r} is none. Give each of its events a "
+        "single frame, or use the default model."
+    )
 
 
 def _parameters(rows: pd.DataFrame) -> list[dict[str, int]]:

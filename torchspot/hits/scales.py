@@ -11,19 +11,29 @@ from torchspot.hits.tape import HitTape, Samples
 from torchspot.ops.projections import LDA, PCA, Projection
 from torchspot.ops.windows import downsample, gaussian_smooth, upright
 
+RIDGE = 0.002
+"""Of the total variance. Without it LDA leans on directions in which the few samples happen to lie
+close, such as those that smoothing removed, and gives new samples wild scores that spoil a fusion.
+"""
+
 
 def window_offsets(length: int, delay: int) -> range:
     """Return the frames, counted from a hit, of a window whose centre is `delay` after it."""
     return range(delay - length // 2, delay - length // 2 + length)
 
 
-def path_vectors(windows: Tensor) -> Tensor:
+def path_vectors(windows: Tensor, by_chord: bool = False) -> Tensor:
     """Normalise smoothed paths `(..., window, 2)` to `(..., 2 * window)`, holding unknown ends."""
     paths = windows.flatten(0, -3)
     if (gappy := paths.sum((1, 2)).isnan()).any():
         held = hold_known(paths[gappy], paths[gappy, :1]).flip(1)
         paths = paths.index_put([gappy], hold_known(held, torch.zeros_like(held[:, :1])).flip(1))
-    return upright(paths).mT.reshape(*windows.shape[:-2], -1)
+    return upright(paths, by_chord).mT.reshape(*windows.shape[:-2], -1)
+
+
+def image_vectors(windows: Tensor, crop: int, size: int) -> Tensor:
+    """Crop and shrink `(..., 80, 80)` to `(..., size * size)`. Roots let a thin racket count."""
+    return downsample(windows, crop, size).sqrt_()
 
 
 class Scale(nn.Module):
@@ -51,8 +61,8 @@ class Scale(nn.Module):
 
     def _classifier(self, vectors: Tensor, samples: Samples) -> tuple[Tensor, Tensor]:
         size, labels, is_hit = vectors.shape[1], len(self.projection.bias[0]) - 1, samples.is_hit
-        hit = LDA(size, 2).fit(vectors, is_hit)
-        label = LDA(size, labels).fit(vectors[is_hit], samples.labels[is_hit])
+        hit = LDA(size, 2).fit(vectors, is_hit, RIDGE)
+        label = LDA(size, labels).fit(vectors[is_hit], samples.labels[is_hit], RIDGE)
         weight = torch.cat([hit.weight.diff(), label.weight], 1)
         return weight, torch.cat([hit.bias.diff(), label.bias], 1)
 
@@ -61,13 +71,19 @@ class Scale(nn.Module):
 
 
 class CoarseScale(Scale):
-    """The shape of a player's path, whatever its place and direction. Durations are in frames."""
+    """The shape of a player's path, whatever its place and direction. Durations are in frames.
+
+    A path is turned by the mean angle of its points, or with `chord` by that of its steps.
+    """
 
     name = "coarse"
 
-    def __init__(self, smoothing: int, window: int, delay: int, labels: int = 1) -> None:
+    def __init__(
+        self, smoothing: int, window: int, delay: int, labels: int = 1, chord: int | None = None
+    ) -> None:
         offsets = window_offsets(window + smoothing // 2 * 2, delay)
         chosen = {"smoothing": smoothing, "window": window, "delay": delay}
+        chosen |= {} if chord is None else {"chord": chord}
         super().__init__(chosen, offsets, 2 * window, labels)
 
     def vectors(self, tape: HitTape, places: Tensor) -> Tensor:
@@ -81,13 +97,16 @@ class CoarseScale(Scale):
         width = self.chosen["smoothing"]
         smoothed = gaussian_smooth(paths[..., :2].double(), width)
         whole = smoothed[:, width // 2 : paths.shape[1] - width // 2]
-        return path_vectors(whole.unfold(1, self.chosen["window"], 1).mT)
+        windows = whole.unfold(1, self.chosen["window"], 1).mT
+        return path_vectors(windows, bool(self.chosen.get("chord")))
 
 
 class FineScale(Scale):
     """A short sequence of difference images, through the PCA of the hits and then LDA."""
 
     name = "fine"
+    rooted = True
+    """Whether it reads the roots of shrunken images, as those of format 1 do not."""
 
     def __init__(self, crop: int, size: int, length: int, delay: int, labels: int = 1) -> None:
         chosen = {"crop": crop, "size": size, "length": length, "delay": delay}
@@ -95,7 +114,8 @@ class FineScale(Scale):
 
     def encode(self, images: Tensor) -> Tensor:
         """Crop and shrink windows `(..., 80, 80)` to `(..., size * size)`."""
-        return downsample(images, self.chosen["crop"], self.chosen["size"])
+        shrunken = image_vectors if self.rooted else downsample
+        return shrunken(images, self.chosen["crop"], self.chosen["size"])
 
     def vectors(self, tape: HitTape, places: Tensor) -> Tensor:
         parts = (self._around(tape, tape.images, part) for part in places.split(64))

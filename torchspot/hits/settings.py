@@ -32,6 +32,7 @@ class CoarseGrid(Settings):
     smoothing: Durations = _seconds(1, 5, 11, 17, 25)
     window: Durations = _seconds(9, 15, 21, 31, 41, 51)
     delay: Delays = _seconds(*range(-12, 13, 3))
+    chord: Annotated[tuple[Literal[0, 1], ...], *_AXIS] = (0, 1)
 
 
 class FineGrid(Settings):

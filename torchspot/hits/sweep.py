@@ -16,7 +16,7 @@ from torch import Tensor
 
 from torchspot.errors import InputError
 from torchspot.evaluation.search import batch_size, grid
-from torchspot.hits.scales import path_vectors, window_offsets
+from torchspot.hits.scales import RIDGE, image_vectors, path_vectors, window_offsets
 from torchspot.hits.settings import CoarseGrid, FineGrid
 from torchspot.hits.tape import HitTape, Samples
 from torchspot.lazy import pd
@@ -27,7 +27,7 @@ from torchspot.ops.projections import (
     least_squares,
     span_coordinates,
 )
-from torchspot.ops.windows import downsample, gaussian_smooth
+from torchspot.ops.windows import gaussian_smooth
 from torchspot.pipeline.settings import Settings, in_frames
 from torchspot.progress import Progress, silent
 
@@ -44,7 +44,8 @@ def settings_table(values: CoarseGrid | FineGrid, fps: float) -> pd.DataFrame:
 def sweep_coarse(
     tape: HitTape, settings: pd.DataFrame, fold: int = 0, progress: Progress = silent
 ) -> pd.DataFrame:
-    """Rate each row of `smoothing`, `window` and `delay` on a fold, after training on the rest."""
+    """Rate each row of the coarse scale's parameters on a fold, after training on the rest."""
+    settings = settings.assign(chord=settings.get("chord", 0))
     samples, trained = _split(tape, fold)
     reach = int((settings.smoothing // 2 + settings.window // 2 + settings.delay.abs()).max())
     offsets = samples.places.new_tensor(range(-reach, reach + 1))
@@ -52,11 +53,11 @@ def sweep_coarse(
     table = _Table(settings, "Searching the coarse scale", progress)
     delays = offsets.new_tensor(settings.delay.tolist()) + reach
     smooth = lru_cache(1)(lambda width: gaussian_smooth(paths, width).mT.contiguous())
-    for (smoothing, window), rows in table.alike("smoothing", "window"):
+    for (smoothing, window, chord), rows in table.alike("smoothing", "window", "chord"):
         every = smooth(smoothing).unfold(2, window, 1).permute(2, 0, 1, 3)
         for batch in _batches(rows, 2 * window * max(len(paths), 2 * window), tape):
             windows = every.index_select(0, delays[batch] - window // 2)
-            table.fill(batch, _rates(path_vectors(windows.mT), samples, trained))
+            table.fill(batch, _rates(path_vectors(windows.mT, bool(chord)), samples, trained))
     return table.result()
 
 
@@ -76,7 +77,7 @@ def sweep_fine(
     used = sorted({at for window in windows for at in window})
     parts = tape.around(tape.images, samples.places, samples.places.new_tensor(used)).split(8)
     for (crop, size), rows in table.alike("crop", "size"):
-        frames = torch.cat([downsample(part, crop, size) for part in parts]).transpose(0, 1)
+        frames = torch.cat([image_vectors(part, crop, size) for part in parts]).transpose(0, 1)
         frames = frames.double() - frames.mean(1, keepdim=True)
         for batch in _batches(rows, len(samples.places) * hits, tape):
             inside = frames.new_tensor([[at in windows[row] for at in used] for row in batch])
@@ -128,7 +129,8 @@ def _axes(values: Settings, fps: float) -> dict[str, list[int]]:
         frames = {in_frames(value, fps) for value in given}
         if name not in ("crop", "size") and max(map(abs, frames)) > LONGEST_S * fps:
             raise InputError(f"The setting {name} is {given}. Keep it within {LONGEST_S} s.")
-        axes[name] = sorted(frames if name == "delay" else {max(1, count) for count in frames})
+        is_extent = name not in ("delay", "chord")
+        axes[name] = sorted({max(1, count) for count in frames} if is_extent else frames)
     return axes
 
 
@@ -146,7 +148,7 @@ def _batches(rows: np.ndarray, values_each: int, tape: HitTape) -> Iterator[np.n
 def _rates(vectors: Tensor, samples: Samples, trained: int) -> Tensor:
     """Fit LDA and its threshold to the first of `(settings, samples, size)`, and rate the rest."""
     known, unseen = samples.is_hit.tensor_split([trained])
-    weights, _ = discriminant(vectors[:, :trained], known)
+    weights, _ = discriminant(vectors[:, :trained], known, ridge=RIDGE)
     scores = (vectors @ weights.diff())[..., 0]
     decisions = scores[:, trained:] > best_split(scores[:, :trained], known)[:, None]
     total = (decisions == unseen).double().mean(1, keepdim=True)

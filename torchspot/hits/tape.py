@@ -7,9 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import max_pool1d
 
 from torchspot.evaluation.metrics import INSTANT_TOLERANCE_S
 from torchspot.training.tape import NO_INSTANT, Tape
+
+OTHERS_A_HIT = 4
+"""For each hit, a saved model learns from so many moments from anywhere in the play."""
 
 
 class Samples(NamedTuple):
@@ -50,5 +54,18 @@ class HitTape(Tape):
                 ends = [start, *hits] if hits[0] - start > stop - hits[-1] else [*hits, stop]
                 least = 2 * INSTANT_TOLERANCE_S * self.fps
                 between += [(a + b) // 2 for a, b in pairwise(ends) if b - a > max(least, 1)]
-        places = self.instants.new_tensor([*np.flatnonzero(is_hit), *between])
+        return self._at(self.instants.new_tensor([*np.flatnonzero(is_hit), *between]))
+
+    @cached_property
+    def continuous(self) -> Samples:
+        """The `samples`, followed by more moments that are no hit, from all through the play."""
+        is_hit, reach = self.instants != NO_INSTANT, round(INSTANT_TOLERANCE_S * self.fps) + 1
+        near = max_pool1d(is_hit[None].float(), 2 * reach + 1, 1, reach)[0] > 0
+        others = (self.counted & ~near & self.paths[:, 0].isfinite()).nonzero()[:, 0]
+        others = others[:: max(1, len(others) // max(1, OTHERS_A_HIT * int(is_hit.sum())))]
+        # The moments midway count twice: they are the hardest, since the opponent hits then.
+        midway = self.samples.places[~self.samples.is_hit]
+        return self._at(torch.cat([self.samples.places, midway, others]))
+
+    def _at(self, places: Tensor) -> Samples:
         return Samples(places, self.instants[places], self.folds[places])

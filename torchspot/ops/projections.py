@@ -48,22 +48,27 @@ def span_coordinates(gram: Tensor) -> Tensor:
     return torch.linalg.solve_triangular(_factor(own, ridge).mT, gram, upper=True, left=False)
 
 
-def discriminant(samples: Tensor, classes: Tensor, count: int = 2) -> tuple[Tensor, Tensor]:
+def discriminant(
+    samples: Tensor, classes: Tensor, count: int = 2, ridge: float = 0
+) -> tuple[Tensor, Tensor]:
     """Fit LDA to `(..., n, features)` and `(n,)`.
 
     Returns weights `(..., features, count)` and biases `(..., 1, count)`, which give each class's
-    log probability up to a shared term.
+    log probability up to a shared term. A `ridge` adds that share of the total variance within the
+    classes to every direction.
     """
     members = one_hot(classes.long(), count).to(samples)
     sizes, centre = members.sum(0), samples.mean(-2, keepdim=True)
     means = (members.T @ samples - sizes[:, None] * centre) / sizes.clamp_min(1)[:, None]
     residuals = samples - members @ (means + centre)
     covariance = residuals.mT @ residuals / len(classes)
+    variances = covariance.diagonal(0, -2, -1)
+    variances += ridge * variances.sum(-1, keepdim=True)
     # Standardising makes the rank independent of the features' units.
-    spread = covariance.diagonal(0, -2, -1).sqrt()[..., None]
+    spread = variances.sqrt()[..., None]
     scale = torch.where(spread > ROUNDING * samples.abs().amax(-2)[..., None], 1 / spread, 0)
     correlation, shifts = scale * covariance * scale.mT, scale * means.mT
-    if samples.shape[-1] > len(classes) - count:
+    if samples.shape[-1] > len(classes) - count and not ridge:
         weights = scale * (torch.linalg.pinv(correlation, atol=NEGLIGIBLE, hermitian=True) @ shifts)
     else:
         # With enough samples, a ridge on either side does the same several times faster.
@@ -154,9 +159,9 @@ class LDA(Projection):
     tensor([0, 1])
     """
 
-    def fit(self, samples: Tensor, classes: Tensor) -> Self:
-        """Learn from `(n, features)` and their class numbers `(n,)`."""
-        return self.assign(*discriminant(samples.double(), classes, self.weight.shape[1]))
+    def fit(self, samples: Tensor, classes: Tensor, ridge: float = 0) -> Self:
+        """Learn from `(n, features)` and their class numbers `(n,)`, as `discriminant` does."""
+        return self.assign(*discriminant(samples.double(), classes, self.weight.shape[1], ridge))
 
 
 class Fusion(Projection):

@@ -48,10 +48,11 @@ def gaussian_smooth(tracks: Tensor, width: int) -> Tensor:
     return sums / weights
 
 
-def upright(windows: Tensor) -> Tensor:
+def upright(windows: Tensor, by_chord: bool = False) -> Tensor:
     """Centre paths `(..., time, 2)`, and turn them until their points' mean angle is zero.
 
-    Where the angles cancel, the chord from the first point to the last is turned to zero.
+    Where the angles cancel, or `by_chord`, the line from the first point to the last is turned to
+    zero instead.
     """
     # With time innermost, and without complex numbers, every step is vectorised.
     points = windows.mT.contiguous()
@@ -62,7 +63,11 @@ def upright(windows: Tensor) -> Tensor:
     inverses = squares.rsqrt().masked_fill_(squares <= (AT_CENTRE * size).square(), 0)
     heading = (points * inverses[..., None, :]).sum(-1) / points.shape[-1]
     chord = points[..., -1] - points[..., 0]
-    heading = torch.where(heading.norm(dim=-1, keepdim=True) > CANCELLED, heading, chord)
+    heading = (
+        chord
+        if by_chord
+        else torch.where(heading.norm(dim=-1, keepdim=True) > CANCELLED, heading, chord)
+    )
     angle = heading[..., 1].atan2(heading[..., 0])
     cos, sin = angle.cos()[..., None], angle.sin()[..., None]
     turned = points * cos[..., None]

@@ -15,6 +15,7 @@ from torchspot.ops.windows import aligned_windows, downsample, gaussian_smooth
 from torchspot.recording import Times
 from torchspot.tracking import Tracker
 from torchspot.tracking.scene import Batch
+from torchspot.tracking.silhouettes import silhouettes
 from torchspot.tracking.swings import BREADTHS, Swings
 from torchspot.tracking.tracks import Correction
 
@@ -39,8 +40,8 @@ class View(BaseModel, frozen=True, allow_inf_nan=False):
     """How a model reads video.
 
     Windows of `window` pixels, or else sized by the player, are kept at `side`. They show `swings`,
-    or else the difference image. Positions are metres if `calibrated`, or else pixels at the
-    tracker's working size.
+    `silhouettes`, or else the difference image. Positions are metres if `calibrated`, or else
+    pixels at the tracker's working size.
     """
 
     window: int | None = Field(ge=8, le=384)
@@ -49,6 +50,7 @@ class View(BaseModel, frozen=True, allow_inf_nan=False):
     players: int
     warmup_s: float
     swings: bool = False
+    silhouettes: bool = False
     ends: bool = False
 
     @property
@@ -142,6 +144,10 @@ class Windows:
                 squares = self._squares(centres[part].float(), breadths[part])
                 frames = images[part], torch.stack(differences[part]), clock[part, 1]
                 values = torch.cat([values, self._swings.cut(*frames, squares)], -1)
+            elif view.side and view.silhouettes:
+                squares = self._squares(centres[part].float(), breadths[part])
+                given = torch.stack(differences[part]), squares, pixels[past:][part], view.side
+                values = torch.cat([values, silhouettes(*given)], -1)
             elif view.side:
                 side = view.window or WINDOW
                 windows = aligned_windows(torch.stack(differences[part]), centres[part], side)
