@@ -23,6 +23,9 @@ SUREST = 70
 SMOOTHING, TAUGHT = 0.02, 0.7
 """The shares of a frame's target that are spread over all phases, and that teachers give."""
 
+SHARPNESS = 1.3
+"""A pupil comes out less sure than its teachers, on which its confidence is calibrated."""
+
 State = tuple[NetworkState | None, int]
 """The network's, and how many outputs are still to be dropped as looking ahead to the first."""
 
@@ -106,7 +109,8 @@ class NeuralEmissions(ContextualEmissions):
         with torch.no_grad():
             wanted = self.wanted(models, progress)
             if taught is not None:
-                wanted[:, :, -1].lerp_(taught[:, self.look_ahead :, :-1].softmax(2), TAUGHT)
+                chances = (SHARPNESS * taught[:, self.look_ahead :, :-1]).softmax(2)
+                wanted[:, :, -1].lerp_(chances, TAUGHT)
         phase = -torch.vdot(wanted.flatten(), logits.log_softmax(3).flatten()) / models.numel()
         errors = smooth_l1_loss(time[..., 0], encode_elapsed(elapsed), reduction="none", beta=0.1)
         return phase + (errors * (models >= 0)).mean()

@@ -29,9 +29,9 @@ CROP = 192
 STREAMS = 12
 """The streams that each network sees at once."""
 
-DROPOUT = 0.1
+DROPOUT, TAPS = 0.1, 2
 
-LEAST_STEPS, STEPS_AN_EXAMPLE, MOST_STEPS = 150, 0.65, 600
+LEAST_STEPS, STEPS_AN_EXAMPLE, MOST_STEPS = 150, 0.9, 700
 
 WINDOW_STEPS = 300
 """The least for windows, since each example is to be learnt at every place and size."""
@@ -73,7 +73,7 @@ def fit_neural(examples: Examples, progress: Progress) -> tuple[HMMBank, list[HM
     states, size, window = chain_states(examples), examples.pooling.size, examples.pooling.window
     with seeded(settings.seed):
         emissions = NeuralEmissions(
-            states, size, look_ahead(examples), teachers + 1, window=window, taps=2
+            states, size, look_ahead(examples), teachers + 1, window=window, taps=TAPS
         )
     network = emissions.to(examples.device).network
     random = np.random.default_rng(settings.seed)
