@@ -106,7 +106,9 @@ class _JointDecoding(Decoding):
         return found, self._source.progress(found)
 
     def open_starts(self) -> np.ndarray | None:
-        return self._source.open_starts()
+        starts = self._source.open_starts()
+        # A bout that follows an event at once is made to start just after it.
+        return None if starts is None else np.append(starts, self._latest[..., 2] + 1)
 
     def _accepted(self, proposals: Proposals | None) -> list[Detections]:
         if proposals is None:
