@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
@@ -11,6 +12,8 @@ from tests.pipeline.plays import FPS, KINDS, film, play, pose
 from torchspot import ArrayRecording, Comparison, Event, GestureSpotter, InputError, score
 from torchspot.models import new_model
 from torchspot.pipeline.phases import phases
+from torchspot.training.splicing import BACKGROUND
+from torchspot.training.trainer import Trainer
 
 TRAINING, LABELS = play("wh" * 10)
 LONGEST = max(event.length for event in LABELS)
@@ -71,6 +74,56 @@ def test_ten_minutes_of_lying_are_one_event(noise):
     model = GestureSpotter(FPS, emissions="gaussian").fit([signal], [labels])
     signal, truth = lying([600 * FPS], noise, seed=1)
     assert f1(truth, model.spot(signal), iou=0.99) == 1
+
+
+def postures(order, length, pause=0, seed=0):
+    """Gravity lies along another axis for each of `order`, and along none in a pause."""
+    axes = torch.tensor([[3] * pause + ["abc".index(label)] * length for label in order])
+    signal = torch.eye(4)[axes.flatten(), :3]
+    signal += 0.02 * torch.randn(signal.shape, generator=torch.Generator().manual_seed(seed))
+    starts = range(pause, len(signal), pause + length)
+    return signal, [Event(x, n, n + length - 1) for x, n in zip(order, starts, strict=True)]
+
+
+@pytest.mark.parametrize("start_shift", [0, -3])
+def test_long_bouts_that_follow_each_other_at_once_keep_their_starts(start_shift):
+    signal, labels = postures("abcacb", 150)
+    model = GestureSpotter(FPS, emissions="gaussian").fit([signal], [labels])
+    (layer,) = model.layers
+    layer.decoder = layer.decoder.model_copy(update={"start_shift": start_shift, "end_shift": 2})
+    signal, truth = postures("cab", 9000, seed=1)
+    stream = model.stream()
+    live = [event for chunk in signal.split(500) for event in stream.push(chunk)] + stream.flush()
+    assert f1(truth, live, iou=0.99) == 1
+    assert_same(live, model.spot(signal))
+
+
+@pytest.mark.parametrize("pause", [0, 60])
+@pytest.mark.parametrize("lag", [-FPS, FPS])
+def test_states_that_are_labelled_a_second_early_or_late_are_states(pause, lag):
+    signal, labels = postures("abc" * 4, 5 * FPS, pause)
+    moved = [Event(e.label, e.start_frame + lag, e.end_frame + lag) for e in labels[1:-1]]
+    checked = Event("_labelled", moved[0].start_frame, moved[-1].end_frame)
+    model = GestureSpotter(FPS, emissions="gaussian").fit([signal], [[*moved, checked]])
+    assert set(model.kinds.values()) == {"state"}
+
+
+@pytest.mark.parametrize(("order", "kind"), [("abaacabacab", "state"), ("aabaacaab", "gesture")])
+def test_only_a_habit_of_touching_examples_counts_repetitions(order, kind):
+    signal, labels = postures(order, 100)
+    assert GestureSpotter(FPS, emissions="gaussian").fit([signal], [labels]).kinds["a"] == kind
+
+
+def test_a_sliver_that_the_labels_miss_is_not_replayed_as_the_usual_background():
+    signal, labels = postures("abcacb", 200)
+    labels[-1] = replace(labels[-1], end_frame=labels[-1].end_frame - 12)
+    trainer = Trainer.of(GestureSpotter(FPS), [signal], [labels])
+    (examples,) = trainer.layers(trainer.frontends()[0])
+    drawn = examples.splicer(examples.segments).draw(20, 3000, np.random.default_rng(0))
+    sliver = examples.segments[0].measurements[-12:].mean(0)
+    alike = ((drawn.measurements - sliver).norm(dim=2) < 0.2).view(-1, 5).all(1).numpy()
+    is_background = (drawn.models == BACKGROUND).reshape(-1, 5).all(1)
+    assert alike[is_background].mean() < 1 / 8  # The glides to and from the state remain.
 
 
 def two_bodies(seed):

@@ -15,7 +15,7 @@ from torchspot.pipeline.pooling import Pooling
 from torchspot.training.folds import Folds, make_folds
 from torchspot.training.measuring import Measurements
 from torchspot.training.segments import Segment, Span
-from torchspot.training.splicing import Splicer
+from torchspot.training.splicing import LITTLE_BACKGROUND, Splicer
 
 ROWS_A_GESTURE = 32
 """Steps are pooled until the usual gesture has about this many rows."""
@@ -25,9 +25,6 @@ LEAST_ROWS = 6
 
 STATE_S = 5.0
 """This much of a state shows what it is, so a longer bout counts as several examples."""
-
-LITTLE_BACKGROUND = 0.1
-"""With a smaller share of the steps, the examples are cut clips."""
 
 ENCODED_EXAMPLES, ENCODED_EACH = 60, 8
 """With so many examples, and so many a label, a network learns its own encoder of windows."""

@@ -12,8 +12,9 @@ from torchspot.networks.training import seeded
 from torchspot.ops.ragged import pad_clips
 from torchspot.ops.statistics import usable_variance
 from torchspot.pipeline.joint_pass import TYPICAL_GAIN
-from torchspot.training.examples import LITTLE_BACKGROUND, Examples
+from torchspot.training.examples import Examples
 from torchspot.training.segments import Segment
+from torchspot.training.splicing import LITTLE_BACKGROUND
 
 MOST_COMPONENTS = 30
 ROWS_A_COMPONENT = 40

@@ -16,8 +16,9 @@ from torchspot.pipeline.decoder import Detections
 from torchspot.pipeline.layer import Layer
 from torchspot.pipeline.scorer import Scorer, Scores
 from torchspot.pipeline.summary import Validation
-from torchspot.training.examples import LITTLE_BACKGROUND, Examples
+from torchspot.training.examples import Examples
 from torchspot.training.segments import Segment
+from torchspot.training.splicing import LITTLE_BACKGROUND
 
 KEPT_SCORES = 1 << 25
 """More scores than this are made again when they are needed, and a search takes a sample."""

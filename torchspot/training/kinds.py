@@ -32,6 +32,15 @@ LENIENT_COURSE, VARIED, LONG_S = 0.05, 0.5, 10.0
 BRIEF_S, UNEVEN = 1.0, 1.5
 """What is this brief is a gesture, unless its longest example is so many times its shortest."""
 
+EDGE_S, CORE_S, CORE_COURSE = 1.0, 2.0, 0.001
+"""Or by this share in a core that stands out more without its edges, which labels often miss."""
+
+REPEATED = 0.25
+"""If a larger share of a label's examples follow another at once, the labels count repetitions."""
+
+LEAST_STEPS = 8
+"""A shorter example has no parts to compare."""
+
 SAMPLE = 24
 """The examples of a label, and the stretches without it, that are compared."""
 
@@ -105,21 +114,36 @@ def is_state(label: str, segments: Sequence[Segment], frontend: FrontEnd, fps: f
     """Return whether a label's examples have no course: they look the same early and late."""
     own = [(one, span) for one in segments for span in one.spans if span.label == label]
     lengths = np.array([span.length for _, span in own])
+    usual = np.median(lengths)
     pairs = (pair for segment in segments for pair in pairwise(segment.spans))
-    repeated = any(a.label == b.label == label and b.start - a.stop < 2 for a, b in pairs)
-    brief = np.median(lengths) < BRIEF_S * fps and lengths.max() < UNEVEN * lengths.min()
-    if repeated or brief or np.median(lengths) < 8:
+    repeats = sum(a.label == b.label == label and b.start - a.stop < 2 for a, b in pairs)
+    is_brief = usual < BRIEF_S * fps and lengths.max() < UNEVEN * lengths.min()
+    if repeats > REPEATED * len(own) or is_brief or usual < LEAST_STEPS:
         return False
-    own = [(one, span) for one, span in own if span.length >= 8]
+    if not (others := _without(label, segments, int(usual) // 2)):
+        return False
+    own = [(one, span) for one, span in own if span.length >= LEAST_STEPS]
     examples = [one.part(*span[1:]) for one, span in own[:: 1 + len(own) // SAMPLE]]
-    others = _without(label, segments, int(np.median(lengths)) // 2)
-    is_unusual = np.log(lengths).std() > VARIED or np.median(lengths) > LONG_S * fps
-    most = LENIENT_COURSE if is_unusual else MOST_COURSE
-    return bool(others) and course(examples, others, frontend) < most
+    whole, core = (
+        _marks(parts, others, frontend) for parts in (examples, [_core(x, fps) for x in examples])
+    )
+    is_unusual = np.log(lengths).std() > VARIED or usual > LONG_S * fps
+    has_loose_edges = core.course < CORE_COURSE and core.steady > whole.steady
+    return has_loose_edges or whole.course < (LENIENT_COURSE if is_unusual else MOST_COURSE)
 
 
-def course(examples: Sequence[Segment], others: Sequence[Segment], frontend: FrontEnd) -> float:
-    """Return the share of what tells `examples` from `others` that changes as they go on."""
+class _Marks(NamedTuple):
+    """How much tells a label from all else: what holds throughout, and what changes as it goes."""
+
+    steady: float
+    changing: float
+
+    @property
+    def course(self) -> float:
+        return self.changing / max(self.changing + self.steady, 1e-12)
+
+
+def _marks(examples: Sequence[Segment], others: Sequence[Segment], frontend: FrontEnd) -> _Marks:
     inside, outside = (
         [frontend.features(m[1:], m[:-1]) for m in (one.measurements for one in side)]
         for side in (examples, others)
@@ -134,7 +158,13 @@ def course(examples: Sequence[Segment], others: Sequence[Segment], frontend: Fro
     # What differs from one example to the next is chance, of which a mean keeps a part.
     chance = changes.var(0).mean(0).sum() / len(parts) if len(parts) > 1 else 0
     change = (changes.mean(0).square().mean(0).sum() - chance).clamp_min(0)
-    return float(change / (change + level.mean(0).square().sum()).clamp_min(1e-12))
+    return _Marks(float(level.mean(0).square().sum()), float(change))
+
+
+def _core(example: Segment, fps: float) -> Segment:
+    spare = len(example) - max(CORE_S * fps, LEAST_STEPS)
+    edge = int(np.clip(spare / 2, 0, EDGE_S * fps))
+    return example.part(edge, len(example) - edge)
 
 
 def _outline(rows: Tensor) -> Tensor:

@@ -16,6 +16,9 @@ from torchspot.training.segments import Segment
 
 BACKGROUND = -1
 
+LITTLE_BACKGROUND = 0.1
+"""With a smaller share of the steps, the examples are cut clips or follow each other at once."""
+
 SPEED_SPREAD = 0.25
 """Of the logarithm of a replay's speed. People differ about this much."""
 
@@ -100,6 +103,8 @@ class Splicer:
         self.pauses = np.array(pauses)
         self.pause_ends = (self.pauses[:, 1] - self.pauses[:, 0]).cumsum()
         self.real_share = min(1.0, 2 * self.pause_ends[-1] / len(self.table))
+        # Less may be only the slivers of states that their labels missed.
+        self._has_background = self.pause_ends[-1] >= LITTLE_BACKGROUND * len(self.table)
 
     def draw(
         self, streams: int, steps: int, random: np.random.Generator, every: int = 1
@@ -228,7 +233,7 @@ class Splicer:
             case "mixture" if differ:
                 blend = np.full(steps, random.uniform(0.35, 0.65))
                 return _Plan(_to_and_fro(one, steps), _to_and_fro(other, steps)[::-1], blend)
-            case _ if lasts and self.real_share:  # Any part of a state is that state.
+            case _ if lasts and self._has_background:  # Any part of a state is that state.
                 return self._background(random)
             case name if lasts or name == "jumble":
                 first, second = random.integers(len(self.table), size=(2, steps))

@@ -26,7 +26,7 @@ from torchspot.training import kinds as label_kinds
 from torchspot.training.adapting import Adaptation, adapting_settings, check_adaptable
 from torchspot.training.calibration import with_decoder
 from torchspot.training.disturbing import Disturber
-from torchspot.training.examples import LITTLE_BACKGROUND, Examples
+from torchspot.training.examples import Examples
 from torchspot.training.held_out import Trial, scored
 from torchspot.training.instants import fit_instants
 from torchspot.training.intervals import chosen, fit_intervals, generative_trial
@@ -37,6 +37,7 @@ from torchspot.training.measuring import Measurements
 from torchspot.training.notes import training_notes
 from torchspot.training.rating import DECISIONS, rate_decisions
 from torchspot.training.segments import Segment, counted_segments
+from torchspot.training.splicing import LITTLE_BACKGROUND
 from torchspot.training.unchecked import with_background
 from torchspot.training.unfinished import without_unfinished
 
