@@ -143,3 +143,8 @@ def test_clips_may_be_arrays_but_labels_no_tensors():
     assert bank.labels[bank.classify(-ramp[None])] == "down"
     with pytest.raises(InputError, match="as text"):
         fit_bank([ramp, -ramp], torch.tensor([0, 1]))
+
+
+def test_clips_without_an_axis_of_features_are_told_so():
+    with pytest.raises(InputError, match=r"A clip is \(time, features\), not \(18,\)"):
+        fit_bank([torch.randn(18), torch.randn(20)], ["up", "down"])

@@ -118,7 +118,7 @@ class FrontEnd(nn.Module):
         """Take note that the recordings of `fit` were cut clips, which do not show rest."""
 
     def forward(self, frames: Tensor, times: Times, state: Any = None) -> tuple[Tensor, Any]:
-        """Measure frames `(streams, time, ...)`, giving finite float32 `(streams, time, values)`.
+        """Measure frames `(streams, time, ...)`, giving finite `(streams, time, values)`.
 
         `times` holds the seconds of at least one frame. The result does not depend on how a stream
         is cut into chunks, provided that each call gets the state that the last one returned.

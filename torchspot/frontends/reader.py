@@ -68,10 +68,15 @@ class Reader:
             frames = frames.transpose(1, 2).flatten(0, 1)
         frames = frames[..., None] if frames.ndim == 2 else frames
         values, self._state = self.frontend(frames.to(self.device), times, self._state)
+        if values.ndim != 3 or values.shape[:2] != frames.shape[:2]:
+            raise InputError(
+                f"The front end made {tuple(values.shape)} of {tuple(frames.shape)}. It must give "
+                "(streams, time, values), with a row for every frame."
+            )
         # Every later score of the stream would be NaN.
         if not torch.compiler.is_compiling() and not values.sum().isfinite():
             raise InputError("The front end gave NaN or infinite values. Fill in what is missing.")
-        return [Measured(values, times, first_frame)]
+        return [Measured(values.float(), times, first_frame)]
 
     def flush(self) -> Iterable[Measured]:
         """Give out the frames that still wait."""

@@ -177,7 +177,10 @@ def _checked_clips(clips: Sequence[Tensor], labels: Sequence[str]) -> list[Tenso
         raise InputError(f"Training needs clips and a label for each: {len(clips)}, {len(labels)}.")
     if isinstance(labels[0], Tensor):
         raise InputError("Give each clip's label as text, not as a tensor.")
-    return [as_frames(clip) for clip in clips]
+    clips = [as_frames(clip) for clip in clips]
+    if clips[0].ndim != 2:
+        raise InputError(f"A clip is (time, features), not {tuple(clips[0].shape)}.")
+    return clips
 
 
 def _check_suits(
