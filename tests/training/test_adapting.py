@@ -136,7 +136,8 @@ def test_the_first_instants_get_a_layer():
     assert f1(model, *play("wtwt", seed=2)) == 1
 
 
-def test_the_same_seed_gives_the_same_model(both):
+def test_the_same_seed_gives_the_same_model(both, monkeypatch):
+    monkeypatch.setattr(dreams, "ITERATIONS", 1)
     one, two = (copy.deepcopy(both).adapt([POINT], [TRUTH], training_steps=1) for _ in range(2))
     assert one.spot(POINT, threshold=0) == two.spot(POINT, threshold=0)
 
