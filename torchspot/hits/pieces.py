@@ -29,6 +29,9 @@ ALONE = 0.03
 
 VARIATION = Variation(shift=0.1, scale=0.2, stretch=0.1, turn=12.0, mirror=True)
 
+PATH_STEPS = 700
+"""A hit shows only faintly in paths, so they take at least so many steps to learn."""
+
 WINDOW_STREAMS = 2
 """Windows cost far more than paths, so a batch of them is smaller."""
 
@@ -45,6 +48,8 @@ LEAST_PACE = 1e-3
 
 class PathPieces(Pieces):
     """Has nothing but absence between pieces. Fits the scorer's units to the tape."""
+
+    least_steps = PATH_STEPS
 
     def __init__(
         self, examples: Examples, scorer: NetworkScorer, tape: HitTape, blur: float
@@ -96,7 +101,7 @@ class PathPieces(Pieces):
 class WindowPieces(PathPieces):
     """Adds the codes of the player's windows, which are varied alike along each stream."""
 
-    streams = WINDOW_STREAMS
+    streams, least_steps = WINDOW_STREAMS, Pieces.least_steps
 
     def __init__(
         self, examples: Examples, scorer: NetworkScorer, tape: HitTape, blur: float

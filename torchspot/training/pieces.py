@@ -44,7 +44,7 @@ class Pieces:
     lane, so they say nothing of where the instants are, however the recordings were trimmed.
     """
 
-    streams = STREAMS
+    streams, least_steps = STREAMS, LEAST_STEPS
 
     def __init__(
         self, tape: Tape, network: CausalNetwork, geometry: Geometry, held_out: bool, seed: int
@@ -73,7 +73,7 @@ class Pieces:
     def teach(self, steps: int | None, progress: Progress) -> None:
         """Train the network, by default for as long as suits the number of instants."""
         count = int((self.tape.instants != NO_INSTANT).sum())
-        steps = steps or min(LEAST_STEPS + count // INSTANTS_A_STEP, MOST_STEPS)
+        steps = steps or min(self.least_steps + count // INSTANTS_A_STEP, MOST_STEPS)
         optimise(self.module, self.loss, steps, hidden=self.module.hidden, progress=progress)
 
     def inputs(
