@@ -13,7 +13,10 @@ from torchspot.synthetic.match import squash_match
 from torchspot.tracking import track
 
 TUNED_FRAMES = 300
-"""The defaults were chosen on these first frames of PETS and on rendered seeds 0 and 1."""
+"""Most defaults were chosen on these first frames of PETS and on rendered seeds 0 and 1.
+
+The rule for those who leave the picture came from errors in all of it.
+"""
 
 BODY_PIXELS = 16
 """The side of a rendered player's true box: about 0.45 m, the closest that the two come."""
