@@ -68,6 +68,14 @@ def test_a_stream_equals_a_batch_in_constant_memory(detector, size):
     )
 
 
+def test_the_players_of_two_streams_do_not_see_each_other(detector):
+    games, streams = torch.stack([POSITIONS, rally(400, 2)[0]]), detector.streams(2)
+    results = [*map(streams.push, games.split(90, 1)), streams.flush()]
+    for number, game in enumerate(games):
+        found = [event for result in results for event in result[number]]
+        assert keys(found) == keys(detector.spot(game)) != []
+
+
 @pytest.mark.parametrize("preset", [None, "pers"])
 def test_the_maximum_delay_is_kept_or_refused(preset):
     detector = fitted_on_tracks(preset, max_delay=0.8)

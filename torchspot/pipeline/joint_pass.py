@@ -29,6 +29,9 @@ TYPICAL_GAIN = 4.0
 BOUT_COST = 10.0
 """What beginning a state costs on top of the entry weight. A lesser lapse does not end a bout."""
 
+ANY_LENGTH = 1e3
+"""The spread of a label's log-lengths where they are unknown, so that none is odd."""
+
 EARLIEST, LEAD = 0.1, 3.0
 """An event is under way from this share of its usual length, if it leads all rivals by so much."""
 
@@ -67,7 +70,7 @@ class JointPass:
         bonuses = np.reshape(decoder.bonus if bonus is None else bonus, (-1, 1))
         self._entry = entries - BOUT_COST * lasting
         self._excess = (bonuses - 1) * ~lasting  # Of the bonus, over what transitions cost.
-        usual = [(np.log(count), 1e3) for count in bank.states]
+        usual = [(np.log(count), ANY_LENGTH) for count in bank.states]
         self._log_lengths = np.array(decoder.log_lengths or usual)
 
         moves = bank.transitions().detach().float()

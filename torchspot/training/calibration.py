@@ -22,7 +22,7 @@ from torchspot.pipeline.confidence import (
 )
 from torchspot.pipeline.decoder import Detections
 from torchspot.pipeline.joint import JointDecoder
-from torchspot.pipeline.joint_pass import MOST_BONUS, JointPass
+from torchspot.pipeline.joint_pass import ANY_LENGTH, MOST_BONUS, JointPass
 from torchspot.pipeline.layer import Layer
 from torchspot.pipeline.peaks import InstantDecoder
 from torchspot.pipeline.scorers import BankScorer
@@ -55,8 +55,10 @@ def log_lengths(examples: Examples) -> list[tuple[float, float]]:
         logs = np.log(lengths / examples.stride)
         doubt = STATE_DOUBT if examples.kinds[label] == "state" else LENGTH_DOUBT
         doubt += math.log(examples.frontend.speed_range) ** 2 / 3  # That of a uniform draw.
-        known = len(logs) and (logs.mean(), math.sqrt(logs.var() + doubt + 0.1 / len(logs)))
-        moments.append(known or (0, 1e3))
+        if len(logs):
+            moments.append((logs.mean(), math.sqrt(logs.var() + doubt + 0.1 / len(logs))))
+        else:
+            moments.append((0, ANY_LENGTH))
     return moments
 
 

@@ -76,10 +76,8 @@ class Examples:
         """Return them for a network that trains for no more than `steps`, with no encoder."""
         own, steps = copy.copy(self), min(steps, self.settings.training_steps or steps)
         own.pooling, own.folds = self.pooling, self.folds
-        own.settings, own.is_quick = (
-            self.settings.model_copy(update={"training_steps": steps}),
-            True,
-        )
+        own.settings = self.settings.model_copy(update={"training_steps": steps})
+        own.is_quick = True
         return own
 
     def for_network(self) -> "Examples":
