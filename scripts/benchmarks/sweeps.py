@@ -29,7 +29,9 @@ from torchspot.training.held_out import as_events
 from torchspot.training.segments import Span
 
 SAMPLE = 20
-COARSE = CoarseGrid(smoothing=range(1, 30, 3), window=range(6, 52, 5), delay=range(-10, 10, 2))
+COARSE = CoarseGrid(
+    smoothing=range(1, 30, 3), window=range(6, 52, 5), delay=range(-10, 10, 2), chord=0
+)
 FINE = FineGrid(
     crop=range(32, 81, 12), size=range(8, 21, 4), length=range(1, 10, 2), delay=range(-4, 5, 2)
 )
