@@ -1,9 +1,8 @@
 """Choosing the front end for video, and how its examples are varied, by what lasts."""
 
 from collections.abc import Callable, Iterator, Sequence
+from statistics import fmean
 from typing import NamedTuple
-
-import numpy as np
 
 from torchspot.frontends.base import FrontEnd
 from torchspot.progress import Progress
@@ -14,7 +13,7 @@ from torchspot.training.instants import fit_instants
 from torchspot.training.intervals import CLEAR_LEAD, generative_trial, neural_trial
 
 QUICK_STEPS = 70
-"""The training of a network that only serves to compare."""
+"""The training of a network that only serves to compare. Windows take twice as long to learn."""
 
 FILMED_SHARE = 0.7
 """How much the video as filmed counts. The rest goes to the same video moved, scaled and shaken."""
@@ -82,7 +81,9 @@ class Contest:
             trial = _quick_trial(examples, self._progress)
             merits = {name: own.merit for name, own in self._disturber.trials(trial).items()}
             filmed = merits.pop(FILMED) + BENEFIT_OF_DOUBT
-            kept = min(1, (float(np.mean([*merits.values()])) + BENEFIT_OF_DOUBT) / filmed)
+            # A model that is tied to its view fails for good in one way, which a mean would hide.
+            disturbed = min(merits.values()) if frontend.is_tied_to_view else fmean(merits.values())
+            kept = min(1, (disturbed + BENEFIT_OF_DOUBT) / filmed)
             self._tried.append(rival := Rival(frontend, frontend.variation, trial.merit, kept))
             if rival.worth < worth + EARNED:
                 return
@@ -104,4 +105,4 @@ def _quick_trial(examples: Examples, progress: Progress) -> Trial:
     if not _has_network(examples):
         return generative_trial(examples, progress)
     fit = fit_instants if examples.are_instants else neural_trial
-    return fit(examples.quick(QUICK_STEPS), progress)
+    return fit(examples.quick(QUICK_STEPS * (2 if examples.frontend.is_sampled else 1)), progress)
