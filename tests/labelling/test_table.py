@@ -77,13 +77,21 @@ def test_an_existing_table_keeps_its_rows_columns_and_meaning(out):
     rows = ['./a.npy;"late;\r\nor not";x;0:01,0;2,00;ann\r\n', "gone.npy;;;;;\r\n"]
     session = opened(out, top + "".join(rows))
     session.mark(0, Event("=y", 50, 60))
-    new = "./a.npy;;'=y;5.0;6.0;ann\r\n"
+    new = "./a.npy;;'=y;5,0;6,0;ann\r\n"
     assert out.read_bytes().decode() == top + "".join(rows) + new
     session.mark(0, Event("x", 10, 25), Event("x", 10, 20))
-    assert './a.npy;"late;\r\nor not";x;1.0;2.5;ann\r\n' + rows[1] in out.read_bytes().decode()
+    assert './a.npy;"late;\r\nor not";x;1,0;2,5;ann\r\n' + rows[1] in out.read_bytes().decode()
     for _ in range(2):
         session.step(back=True)
     assert out.read_bytes().decode() == top + "".join(rows)
+
+
+@pytest.mark.parametrize(
+    "rows", ["a.npy,_ignore,50,59\n", "a.npy,_ignore,50,59\na.npy,_labelled,0,9\n"]
+)
+def test_unchecking_everything_removes_no_other_row(out, rows):
+    opened(out, HEADER + rows).check(0, (0, 199), False)
+    assert "a.npy,_ignore,50,59" in out.read_text() and on_disk(out) == {"a": (set(), set())}
 
 
 def test_a_file_with_no_spans_stays_wholly_checked(out):

@@ -73,6 +73,9 @@ class Editor:
             for part in outside(span_of(one), hole)
         ]
         # A recording that is listed with no span would count as wholly checked.
+        if not parts and len(touched) == len(markers):
+            others = (row.event for row in self._rows if row.event and row not in rows)
+            parts = [Event(LABELLED, *part) for part in joined(map(span_of, others))]
         is_left = parts or len(touched) < len(markers)
         gone = [row for row in rows if row.event in touched] if is_left else self._rows
         self._table.put(self._file, parts, gone)

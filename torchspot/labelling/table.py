@@ -79,6 +79,17 @@ class Sheet:
             for file, rows in self.by_file.items()
         }
 
+    @cached_property
+    def actors(self) -> set[str]:
+        return {row.event.actor for row in self.rows if row.event and row.event.actor}
+
+    @property
+    def decimal_mark(self) -> str:
+        """That of its times. A spreadsheet that expects a comma takes 3.8 for a date."""
+        columns = [n for n, key in enumerate(self.keys) if key in PLACE and self.delimiter != ","]
+        cells = (cell for n in columns for row in self.rows for cell in row.cells[n : n + 1])
+        return next((mark for cell in cells for mark in ",." if mark in cell), ".")
+
     def cell(self, rows: Iterable[Row], key: str) -> str:
         """Return the first value that any of the rows has in a column."""
         cells = (dict(zip(self.keys, row.cells, strict=False)).get(key) for row in rows)
@@ -226,7 +237,8 @@ class LabelTable:
             known |= {"frame": event.start_frame, "time_s": known.get("start_s")}
         usable = {key for key in keys if known.get(key) is not None}
         columns = set().union(*(place for place in delimited.PLACES if place <= usable))
-        return {key: known[key] for key in PLACE if key in (columns or delimited.PLACES[0])}
+        chosen = (key for key in PLACE if key in (columns or delimited.PLACES[0]))
+        return {key: str(known[key]).replace(".", self.sheet.decimal_mark) for key in chosen}
 
     def _add_columns(self, keys: Sequence[str]) -> None:
         if missing := [key for key in keys if key not in self.sheet.keys]:
