@@ -18,6 +18,8 @@ from PIL import Image
 import torchspot
 from tests.cli.conftest import MARKUP
 from tests.cli.processes import Command
+from tests.hits.scenes import FPS, net_play
+from torchspot.errors import InputError
 from torchspot.events import counted_frames
 from torchspot.io.options import ReadOptions
 from torchspot.io.video.h264 import write_video
@@ -36,8 +38,8 @@ def out(tmp_path):
 def serve(out):
     with ExitStack() as stack:
 
-        def start(*paths, model=None, tracks=None, learns=True):
-            how = ReadOptions(), {"emissions": "gaussian"}, torch.device("cpu"), model
+        def start(*paths, model=None, tracks=None, learns=True, **settings):
+            how = ReadOptions(), settings or {"emissions": "gaussian"}, torch.device("cpu"), model
             session = open_session([*map(str, paths)], out, tracks, *how)
             server = Server(Site(session, worker := Worker(session, model)))
             if learns:
@@ -196,6 +198,43 @@ def test_a_click_on_a_player_names_who_hits(page, serve, numbered, out):
     page.evaluate("viewer.settled()")
     assert rows(out) == [("hit", 20, 20, "bob")]
     assert torchspot.read_labels(out)[0].tracks == tracks
+
+
+@pytest.fixture(scope="module")
+def singles(tmp_path_factory):
+    """A video, and where the far and the near player are in it, as shares of the picture."""
+    video, pixels, _ = net_play(50, 1)
+    write_video(path := tmp_path_factory.mktemp("singles") / "a.mp4", [video.frames.numpy()], FPS)
+    return path, (pixels + 0.5) / torch.tensor(video.frames.shape[2:0:-1])
+
+
+def test_rings_labels_and_the_model_agree_on_near_and_far(page, serve, singles, out):
+    video, places = singles
+    visit(page, serve(video, features="players").address)
+    page.click("#rename:text-is('Name them near and far')")
+    page.wait_for_selector("#rename:text-is('Number the players')")
+    page.wait_for_selector("#task:text-is('All is saved')")
+    assert page.evaluate("viewer.recording.actors") == ["far", "near"]
+    rings = page.evaluate("viewer.recording.places(20)")
+    assert rings == pytest.approx(places[20].flatten().tolist(), abs=0.06)
+    press(page, "@20 m")
+    name(page, "hit")
+    press(page, "a")
+    assert rows(out) == [("hit", 20, 20, "far")] and page.is_hidden("#rename")
+    press(page, "u")
+    assert page.evaluate("viewer.recording.actors") == ["far", "near"]
+
+
+def test_a_reviewed_model_names_the_players_and_a_table_must_agree(singles, out):
+    model = torchspot.load("badminton_hits")
+    how = [str(singles[0])], out, None, ReadOptions(), {}, torch.device("cpu"), model
+    session = open_session(*how)
+    assert session.follow_players().view.actors == ("far", "near")
+    session.learn()
+    assert session.actors == [("far", "near")] and not session.may_rename_players
+    out.write_text(f"file,label,frame,actor\n{singles[0]},hit,20,1\n")
+    with pytest.raises(InputError, match="names the players 1, so it cannot take near and far"):
+        open_session(*how)
 
 
 def test_a_killed_server_loses_nothing(page, signals, out):

@@ -38,7 +38,18 @@ class Command(BaseModel):
     """`event` is what is to be there, and `old` what was there or was suggested."""
 
     do: Literal[
-        "mark", "delete", "check", "uncheck", "answer", "skip", "undo", "redo", "save", "follow"
+        "mark",
+        "delete",
+        "check",
+        "uncheck",
+        "answer",
+        "skip",
+        "undo",
+        "redo",
+        "save",
+        "follow",
+        "ends",
+        "numbers",
     ]
     recording: NonNegativeInt = 0
     event: Bar | None = None
@@ -71,6 +82,10 @@ class Command(BaseModel):
                 worker.wants_model = True
             case "follow" if session.recordings[number].kind == "video":
                 worker.wants_players = not worker.places
+            case "ends" | "numbers" if session.may_rename_players:
+                session.names_ends = self.do == "ends"
+            case "ends" | "numbers":
+                raise InputError("The players have their names already.")
             case _:
                 raise InputError(f"The command {self.do} lacks a part.")
         worker.wake()

@@ -11,6 +11,7 @@ from torchspot.errors import InputError
 from torchspot.evaluation.matching import frame_spans, intersecting
 from torchspot.events import LABELLED, Event, Kind
 from torchspot.frontends.base import FrontEnd
+from torchspot.frontends.players import PlayersFrontEnd
 from torchspot.frontends.registry import make_frontend
 from torchspot.models import new_model
 from torchspot.pipeline.settings import DetectorSettings
@@ -55,6 +56,8 @@ class Learner:
         self._channels = next((one.value_names for one in recordings if one.channels), None)
         self._rate = usual_rate(recordings)
         self.notes: list[str] = []
+        self.names_ends = False
+        """Whether tracked players are `near` and `far`, and not numbers, even with no label."""
 
     @property
     def actors(self) -> dict[int, tuple[str, ...]]:
@@ -65,12 +68,15 @@ class Learner:
         """Return a front end that has learnt from the recordings."""
         frontend = make_frontend(kind, self._given).to(self._device).eval()
         frontend.learn(self._recordings, [events or [] for events in labels], self._channels)
+        if isinstance(frontend, PlayersFrontEnd) and frontend.view:
+            frontend.view = frontend.view.model_copy(update={"ends": self.names_ends})
         return frontend
 
     def measure(self, kind: str, labels: Labels, progress: Progress) -> None:
         """Read the recordings with this front end, unless that is done."""
-        if self._key == (key := (kind, dict(self._given))):
+        if self._key == (key := (kind, dict(self._given), self.names_ends)):
             return
+        self._key = None
         self.notes, self._measured, self._frontend = [], {}, self.frontend(kind, labels)
         for number, recording in enumerate(self._recordings):
             reader = self._frontend.reader(self._device, self._channels, None)

@@ -56,7 +56,11 @@ def open_session(
             "One model reads one kind, so label them apart."
         )
     new_model(recordings, [[] for _ in recordings], None, settings)  # Refuses a bad setting early.
-    return Session(recordings, out, options, settings, device, is_review=model is not None)
+    session = Session(recordings, out, options, settings, device, is_review=model is not None)
+    view = model.frontend.view if model and isinstance(model.frontend, PlayersFrontEnd) else None
+    if view and any(one.given_tracks is None for one in recordings):
+        session.names_ends = view.ends
+    return session
 
 
 def _like(model: Detector) -> dict[str, Any]:

@@ -11,10 +11,11 @@ import numpy as np
 import torch
 
 from torchspot.errors import InputError
-from torchspot.events import Event
-from torchspot.frontends.base import FrontEnd, sample_frames
+from torchspot.events import ENDS, Event
+from torchspot.frontends.base import sample_frames
 from torchspot.frontends.choice import suitable_kinds
 from torchspot.frontends.layout import point_layout
+from torchspot.frontends.players import PlayersFrontEnd
 from torchspot.io.labels.timeline import Timeline
 from torchspot.io.options import ReadOptions
 from torchspot.io.paths import canonical
@@ -75,6 +76,7 @@ class Session:
         self._skipped: list[tuple[Span, ...]] = [()] * len(recordings)
         self._asked = Counter[str | None]()
         self._usual_features: str | None = None
+        self._names_ends = False
 
     @property
     def labels(self) -> Labels:
@@ -85,6 +87,35 @@ class Session:
     @property
     def has_examples(self) -> bool:
         return any(not event.is_marker for own in self.labels for event in own or ())
+
+    @property
+    def named_actors(self) -> set[str]:
+        """Whom the table names, also in recordings that are not open."""
+        with self.lock:
+            return self.table.sheet.actors
+
+    @property
+    def names_ends(self) -> bool:
+        """Whether tracked players are `near` and `far`. Once the table names one, it decides."""
+        if named := self.named_actors:
+            self._names_ends = named <= {*ENDS}
+        return self._names_ends
+
+    @names_ends.setter
+    def names_ends(self, names_ends: bool) -> None:
+        if (named := self.named_actors) and names_ends != self.names_ends:
+            raise InputError(
+                f"{self.table.path.name} names the players {', '.join(sorted(named)[:20])}, so it "
+                f"cannot take {'near and far' if names_ends else 'numbers'} too. Use another table."
+            )
+        self._names_ends = names_ends
+
+    @property
+    def may_rename_players(self) -> bool:
+        """Whether it is still open if two tracked players have ends or numbers."""
+        is_tracked = all(one.given_tracks is None for one in self.recordings)
+        is_pair = self.settings.get("players") == PLAYERS
+        return is_tracked and is_pair and not (self.is_review or self.named_actors)
 
     # Changes. Each is one step of undoing, and is on disk when it returns.
 
@@ -157,7 +188,7 @@ class Session:
             events = self._reviewed.events
             self._reviewed = Guesses.of([*events[:number], found, *events[number + 1 :]])
 
-    def follow_players(self) -> FrontEnd:
+    def follow_players(self) -> PlayersFrontEnd:
         """Take the videos for matches from now on, and return the front end that tracks them."""
         labels = [own or () for own in self.labels]
         if any(one.given_tracks is None for one in self.recordings):
@@ -165,11 +196,18 @@ class Session:
             numbers = (int(name) for name in named if name.isdecimal())
             self.settings.setdefault("players", max(PLAYERS, len(named), *numbers))
         self.settings["features"] = "players"
-        return self.learner.frontend("players", labels)
+        self.learner.names_ends = self.names_ends
+        frontend = self.learner.frontend("players", labels)
+        assert isinstance(frontend, PlayersFrontEnd)
+        for number, one in enumerate(self.recordings):
+            if one.given_tracks is None and frontend.view:
+                self.actors[number] = frontend.view.actors
+        return frontend
 
     def learn(self, progress: Progress = silent) -> None:
         """Refit the quick model to the table as it is now, and renew the suggestions."""
         labels, found = self.labels, [list[Event]() for _ in self.recordings]
+        self.learner.names_ends = self.names_ends
         self.learner.measure(self.features, labels, progress)
         for number, actors in self.learner.actors.items():
             self.actors[number] = actors

@@ -88,6 +88,7 @@ class Site:
                 "actors": session.actors[number],
                 "isSaving": worker.wants_model,
                 "hasPlayers": bool(worker.wants_players or worker.places),
+                "mayRename": session.may_rename_players,
             }
             return state if state["version"] == known else state | self._progress(number)
 

@@ -10,7 +10,6 @@ from threading import Event, Thread
 import numpy as np
 
 from torchspot.errors import InputError
-from torchspot.frontends.players import PlayersFrontEnd
 from torchspot.io.checkpoint import save
 from torchspot.labelling.session import Session
 from torchspot.pipeline.detector import Detector
@@ -43,6 +42,7 @@ class Worker:
         self._gives_way: Callable[[], bool] = bool
         self._learnt: object = None
         self._unestimated = 0
+        self._followed_ends: bool | None = None
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -67,12 +67,15 @@ class Worker:
             self._woken.clear()
             if self._model:
                 self._attempt("review", self._review)
-            if self.wants_players:
-                self._attempt("players", self._follow)
+            if self.wants_players or self._are_renamed():
+                self._followed_ends = session.names_ends
+                self._attempt("players", self._follow, self._are_renamed)
                 self.wants_players, self._learnt = False, None
             if (sheet := session.table.sheet) is not self._learnt:
                 self._learnt = sheet
-                self._attempt("learning", self._learn, lambda: self.wants_players)
+                self._attempt(
+                    "learning", self._learn, lambda: self.wants_players or self._are_renamed()
+                )
             if self.wants_model:
                 self._attempt("saving", self._save)
                 self.wants_model = False
@@ -109,10 +112,14 @@ class Worker:
         is_video = session.recordings[0].kind == "video"
         self.wants_players |= is_video and (has_tracks or session.features == "players")
 
+    def _are_renamed(self) -> bool:
+        """Whether the rings have names that the table cannot take."""
+        return self._followed_ends is not None and self._followed_ends != self._session.names_ends
+
     def _follow(self) -> None:
         session = self._session
+        self.places.clear()
         frontend = session.follow_players()
-        assert isinstance(frontend, PlayersFrontEnd)
         for number, video in enumerate(session.recordings):
             frames, done = session.timelines[number].frames or 0, 0
             chunks = readable(video, 1, frontend.max_side)

@@ -103,6 +103,7 @@ byId("fields").addEventListener(
 );
 byId("save").onclick = inTurn(() => send({ do: "save" }));
 byId("follow").onclick = inTurn(() => send({ do: "follow" }));
+byId("rename").onclick = ({ target }) => inTurn(send)({ do: target.value });
 byId("order").value = data.isReview ? "time" : "teaching";
 byId("order").onchange = ({ target }) => target.blur();
 byId("autoplay").onclick = ({ target }) => target.blur();

@@ -65,9 +65,12 @@ function showProgress({ seconds, expected, saved, notes, canUndo, canRedo }) {
   byId("saved").lastChild.replaceChildren(...saved[2].map((line) => html("p", {}, [line])));
 }
 
-function showTask({ task, isSaving, hasPlayers, labels }, isVideo) {
+function showTask({ task, isSaving, hasPlayers, mayRename, actors, labels }, isVideo) {
   byId("task").textContent = task ? `${task[0]}${task[1] ? ` ${percent(task[1], 1)}` : "…"}` : "All is saved";
   byId("save").disabled = isSaving || !labels.length;
   byId("save").textContent = isSaving ? "Training…" : "Train and save a model";
   byId("follow").hidden = hasPlayers || !isVideo || labels.some((label) => !label.isInstant);
+  byId("rename").hidden = !(hasPlayers && mayRename);
+  byId("rename").value = actors.includes("near") ? "numbers" : "ends";
+  byId("rename").textContent = actors.includes("near") ? "Number the players" : "Name them near and far";
 }

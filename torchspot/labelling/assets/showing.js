@@ -45,7 +45,7 @@ async function refresh() {
 
 async function send(command, settles = null) {
   const result = await got("command", { recording: viewer.number, ...command });
-  if (!["undo", "skip", "save", "follow"].includes(command.do)) answered.push(settles);
+  if (["mark", "delete", "check", "uncheck", "answer", "redo"].includes(command.do)) answered.push(settles);
   if (
     result.event &&
     (result.event.start !== command.event.start || result.event.end !== command.event.end)
