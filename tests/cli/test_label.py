@@ -112,6 +112,36 @@ def test_labelling_by_keys_and_by_mouse_in_two_tabs(page, serve, signals, out):
     assert page.locator("img, b").count() == 0
 
 
+def test_a_typed_name_is_never_taken_for_commands(page, serve, signals, out):
+    visit(page, serve(signals / "ann.csv", learns=False).address)
+    for keys, text in (("@40 i @69 o", "push"), ("@120 i @149 o", "cup"), ("@200 i @229 o", "")):
+        press(page, keys)
+        name(page, text)
+    press(page, "@300 i @309 o")
+    page.click("#delete")
+    held = []
+    page.route("**/command", lambda route: held.append(route), times=1)
+    press(page, "1 @280 i @290")
+    for key in "on":  # While the server has not answered.
+        page.keyboard.press(key)
+    page.keyboard.type("scan")
+    page.keyboard.press("Tab")
+    page.keyboard.type("Ann")
+    page.evaluate("viewer.select(viewer.timeline.selected)")  # As any news does.
+    page.keyboard.press("Enter")
+    while not held:
+        page.wait_for_timeout(20)
+    held[0].continue_()
+    page.evaluate("viewer.settled()")
+    assert rows(out) == [
+        ("push", 40, 69, None),
+        ("cup", 120, 149, None),
+        ("cup", 200, 229, None),
+        ("scan", 280, 290, "Ann"),
+    ]
+    assert counted_frames(torchspot.read_labels(out)[0].events, 520).sum() == 101
+
+
 def test_suggestions_come_up_and_a_model_is_saved(page, serve, signals, out):
     visit(page, serve(signals / "ann.csv", signals / "bob.csv").address)
     press(page, "@40 i @69 o")

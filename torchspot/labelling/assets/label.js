@@ -43,7 +43,7 @@ const ACTIONS = [
   ["mark-in", ["I"], "Begin an interval", markIn],
   ["mark-out", ["O"], "End it", markOut],
   ["mark-instant", ["M"], "Mark an instant", markInstant],
-  [null, ["N"], "Type the event's name", inTurn(() => chosen() && byId("name").select())],
+  [null, ["N"], "Type the event's name", typeName],
   [null, ["A"], "Give it the next actor, or type one", inTurn(nextActor)],
   [null, ["S"], "Move its start to this frame", moveBound("start")],
   [null, ["E"], "Move its end to this frame", moveBound("end")],
@@ -74,7 +74,7 @@ viewer.key(
   ["Escape"],
   "Select nothing",
   inTurn(() => {
-    [inPoint, isReviewing] = [null, false];
+    [inPoint, isReviewing, isLabelHeld] = [null, false, false];
     viewer.select(null);
   }),
 );
@@ -92,8 +92,9 @@ byId("fields").onsubmit = (submit) => {
 addEventListener(
   "pointerdown",
   ({ target }) => {
-    if (!byId("fields").contains(document.activeElement) || byId("fields").contains(target)) return;
-    byId("fields").requestSubmit();
+    if (!isTyping() || byId("fields").contains(target)) return;
+    if (target.closest("#delete")) document.activeElement.blur();
+    else byId("fields").requestSubmit();
   },
   { capture: true },
 );

@@ -2,21 +2,27 @@
 
 async function store(event, old) {
   const stored = (await send({ do: "mark", event, old })).event;
+  isLabelHeld &&= stored.label === current.label;
   current = { label: stored.label, actor: stored.actor };
   draft = null;
   show();
   selectEvent(stored);
 }
 
-/** Stores a new event at once if its name and actor are plain, and else asks for them. */
+/**
+ * Stores a new event at once if its label was picked and its actor is plain, and else asks for them.
+ * A name that nobody asked for would be typed as commands.
+ */
 async function create(start, end, label, actor) {
   const isInstant = start === end;
   const suitable = allLabels()
     .filter((one) => one.isInstant === isInstant)
     .map(({ name }) => name);
-  label ??= suitable.includes(current.label) ? current.label : suitable.length === 1 ? suitable[0] : "";
+  const usual = suitable.includes(current.label) ? current.label : suitable.length === 1 ? suitable[0] : "";
+  const offered = label ?? usual;
+  label ??= isLabelHeld && usual === current.label ? usual : "";
   inPoint = null;
-  draft = { label, start, end, actor: actor ?? current.actor, colour: themed("accent") };
+  draft = { label, offered, start, end, actor: actor ?? current.actor, colour: themed("accent") };
   // Players take turns, so the last one's name would usually be wrong.
   if (state.hasPlayers && isInstant && state.actors.length > 1) draft.actor = actor ?? null;
   await complete();
@@ -26,7 +32,7 @@ async function complete() {
   const lacksActor = state.actors.length > 1 && !state.actors.includes(draft.actor);
   show();
   viewer.select(draft);
-  if (!draft.label) byId("name").focus();
+  if (!draft.label) Object.assign(byId("name"), { value: draft.offered }).select();
   else if (lacksActor) toast(`Who does it? Press A${byId("stage").hidden ? "" : ", or click them"}.`);
   else await store(draft);
 }
@@ -44,7 +50,7 @@ async function change(parts, bar = chosen()) {
 }
 
 const setLabel = inTurn(async (label) => {
-  current.label = label;
+  [current.label, isLabelHeld] = [label, true];
   await change({ label });
   showStrip();
 });
@@ -63,7 +69,16 @@ function nextActor() {
 }
 
 /** Gives an action the frame at which its key was pressed, though the film runs on. */
-const atFrame = (act) => () => inTurn(act)(viewer.player.frame);
+const atFrame = (act) => () => {
+  const [number, frame] = [viewer.number, viewer.player.frame];
+  return inTurn(() => {
+    if (number !== viewer.number) throw new Error("Another recording has opened. Press the key again.");
+    return act(frame);
+  })();
+};
+
+/** It takes no turn, or else the name's first letters would be commands. */
+const typeName = () => chosen() && byId("name").select();
 
 const markIn = atFrame((frame) => {
   inPoint = frame;

@@ -3,6 +3,7 @@
 
 let state = { labels: [], events: [], guesses: [], unchecked: [], actors: [], layers: {}, waiting: 0 };
 let current = { label: "", actor: null }; // What the next event is called.
+let isLabelHeld = false; // Whether it was picked, and so needs no asking.
 let inPoint = null;
 let draft = null;
 let question = null; // A `recording`, `spans`, and an `event` or null. Its `bar` is the user's version.
@@ -14,6 +15,7 @@ const answered = []; // For each change made here, the question that it answered
 const isSame = (one, other) => ["label", "start", "end", "actor"].every((key) => one[key] === other?.[key]);
 const questionHere = () => (question?.recording === viewer.number ? question : null);
 const chosen = () => viewer.timeline.selected;
+const isTyping = () => byId("fields").contains(document.activeElement);
 const isAsking = () => Boolean(questionHere()) && chosen() === question.bar && inPoint === null;
 
 /** Runs actions one after another, so that keys pressed in haste keep their order. */
@@ -110,7 +112,7 @@ const knownActors = () =>
 function promptText() {
   const bar = chosen();
   if (inPoint !== null)
-    return `${current.label || "An interval"} from frame ${inPoint}. Press O at its last frame, or C to check up to there.`;
+    return `${(isLabelHeld && current.label) || "An interval"} from frame ${inPoint}. Press O at its last frame, or C to check up to there.`;
   if (isAsking()) return bar ? "Is this" : "Is everything in the lit stretch marked?";
   if (bar) return bar === draft ? "Name it" : bar.isOpen ? "Perhaps" : "Marked";
   if (isReviewing && !question)
@@ -128,12 +130,7 @@ function showStrip() {
   byId("prompt").textContent = promptText();
   byId("fields").hidden = !bar;
   byId("name").style.setProperty("--colour", bar?.colour ?? "");
-  for (const [id, text] of [
-    ["name", bar?.label],
-    ["actor", bar?.actor],
-  ]) {
-    if (document.activeElement !== byId(id)) byId(id).value = text ?? "";
-  }
+  if (!isTyping()) [byId("name").value, byId("actor").value] = [bar?.label ?? "", bar?.actor ?? ""];
   const frames = bar && (bar.start === bar.end ? `frame ${bar.start}` : `frames ${bar.start} to ${bar.end}`);
   byId("bounds").textContent = [frames, bar?.isOpen && bar.score && `confidence ${bar.score.toFixed(2)}`]
     .filter(Boolean)
@@ -153,7 +150,7 @@ function showStrip() {
   viewer.player.on.pick = bar || state.actors.length > 1 ? (actor) => setActor(actor) : null;
   viewer.player.actor = bar?.actor ?? (state.actors.length > 1 ? current.actor : null);
   viewer.player.draw();
-  showLabels(allLabels(), bar?.label ?? current.label, setLabel);
+  showLabels(allLabels(), bar?.label ?? (isLabelHeld && current.label), setLabel);
   showLit();
 }
 
