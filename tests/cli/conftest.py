@@ -35,25 +35,35 @@ def cli(capsys):
 
 
 @pytest.fixture(scope="session")
-def browser():
+def window():
+    """One for all tests, since a window costs Chromium several times as much as a tab."""
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs Chromium")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+        context = playwright.chromium.launch(executable_path=program, args=QUIET).new_context()
+        context.set_default_timeout(120_000)
+        context.new_page()  # It keeps the window open.
+        yield context
 
 
 @pytest.fixture
-def page(browser):
+def page(window):
     """A page that must neither fail nor ask for anything from outside."""
-    context, trouble = browser.new_context(), []
+    trouble = []
     own = re.compile(r"blob:|data:|file:.*\.html|http://127\.0\.0\.1:")
-    context.on("weberror", lambda problem: trouble.append(problem.error))
-    context.on("dialog", lambda dialog: trouble.append(dialog))
-    context.on("console", lambda m: "Failed to load" in m.text or trouble.append(m.text))
-    context.on("request", lambda request: own.match(request.url) or trouble.append(request))
-    context.set_default_timeout(120_000)
-    yield context.new_page()
-    context.close()
+    listeners = {
+        "weberror": lambda problem: trouble.append(problem.error),
+        "dialog": lambda dialog: trouble.append(dialog),
+        "console": lambda m: "Failed to load" in m.text or trouble.append(m.text),
+        "request": lambda request: own.match(request.url) or trouble.append(request),
+    }
+    for listener in listeners.items():
+        window.on(*listener)
+    yield window.new_page()
+    for tab in window.pages[1:]:
+        tab.close()
+    for listener in listeners.items():
+        window.remove_listener(*listener)
     assert not trouble
 
 
