@@ -1,6 +1,6 @@
 """Choosing the front end for video, and how its examples are varied, by what lasts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -58,12 +58,11 @@ class Contest:
         examples, first.variation = self._examples(first), first.variations[0]
         if not (examples.can_hold_out and (others or len(_variations(examples)) > 1)):
             return first
-        *_, best = self._improvements(first)
+        best = self._rival(first)
         for frontend in others:
             if best.worth + CLEAR_LEAD < (FILMED_SHARE if frontend.is_tied_to_view else 1):
-                *_, rival = self._improvements(frontend)
+                rival = self._rival(frontend)
                 best = rival if rival.worth > best.worth + CLEAR_LEAD else best
-        best.frontend.variation = best.variation
         figures = ", ".join(
             f"{rival.name} {rival.merit:.2f} and {rival.merit * rival.kept:.2f}"
             for rival in self._tried
@@ -74,22 +73,27 @@ class Contest:
         ]
         return best.frontend
 
-    def _improvements(self, frontend: FrontEnd) -> Iterator[Rival]:
-        """Try ever bolder variations for as long as they help."""
-        examples, worth = self._examples(frontend), -1.0
+    def _rival(self, frontend: FrontEnd) -> Rival:
+        """Try ever bolder variations for as long as they help, and disturb the best.
+
+        All held-out examples judge the variations, since the disturbed ones are too few.
+        """
+        examples, trials = self._examples(frontend), dict[str, Trial]()
         for frontend.variation in _variations(examples):
             trial = _quick_trial(examples, self._progress)
-            merits = {name: own.merit for name, own in self._disturber.trials(trial).items()}
-            filmed = merits.pop(FILMED) + BENEFIT_OF_DOUBT
-            # A model that is tied to its view fails for good in one way, which a mean would hide.
-            disturbed = min(merits.values()) if frontend.is_tied_to_view else fmean(merits.values())
-            kept = min(1, (disturbed + BENEFIT_OF_DOUBT) / filmed)
-            self._tried.append(rival := Rival(frontend, frontend.variation, trial.merit, kept))
-            if rival.worth < worth + EARNED:
-                return
-            yield rival
-            if (worth := rival.worth) + EARNED > 1:
-                return
+            if any(trial.merit < other.merit + EARNED for other in trials.values()):
+                break
+            trials[frontend.variation] = trial
+            if trial.merit + EARNED > 1:
+                break
+        frontend.variation, trial = trials.popitem()
+        merits = {name: own.merit for name, own in self._disturber.trials(trial).items()}
+        filmed = merits.pop(FILMED) + BENEFIT_OF_DOUBT
+        # A model that is tied to its view fails for good in one way, which a mean would hide.
+        disturbed = min(merits.values()) if frontend.is_tied_to_view else fmean(merits.values())
+        kept = min(1, (disturbed + BENEFIT_OF_DOUBT) / filmed)
+        self._tried.append(Rival(frontend, frontend.variation, trial.merit, kept))
+        return self._tried[-1]
 
 
 def _has_network(examples: Examples) -> bool:
