@@ -6,7 +6,7 @@ import json
 import re
 import shutil
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from threading import Thread
 from urllib.parse import urlsplit
 
@@ -70,6 +70,18 @@ def name(page, text):
     press(page, "Enter")
 
 
+@contextmanager
+def slow_server(page):
+    """Hold the next change back until the block ends."""
+    held = []
+    page.route("**/command", lambda route: held.append(route), times=1)
+    yield
+    while not held:
+        page.wait_for_timeout(20)
+    held[0].continue_()
+    page.evaluate("viewer.settled()")
+
+
 def rows(out):
     events = (event for file in torchspot.read_labels(out) for event in file.events)
     return [(e.label, e.start_frame, e.end_frame, e.actor) for e in events if not e.is_marker]
@@ -119,20 +131,12 @@ def test_a_typed_name_is_never_taken_for_commands(page, serve, signals, out):
         name(page, text)
     press(page, "@300 i @309 o")
     page.click("#delete")
-    held = []
-    page.route("**/command", lambda route: held.append(route), times=1)
     press(page, "1 @280 i @290")
-    for key in "on":  # While the server has not answered.
-        page.keyboard.press(key)
-    page.keyboard.type("scan")
-    page.keyboard.press("Tab")
-    page.keyboard.type("Ann")
-    page.evaluate("viewer.select(viewer.timeline.selected)")  # As any news does.
-    page.keyboard.press("Enter")
-    while not held:
-        page.wait_for_timeout(20)
-    held[0].continue_()
-    page.evaluate("viewer.settled()")
+    with slow_server(page):
+        page.keyboard.type("onscan")
+        page.keyboard.press("Tab")
+        page.evaluate("viewer.select(viewer.timeline.selected)")  # As any news does.
+        page.keyboard.type("Ann\n")
     assert rows(out) == [
         ("push", 40, 69, None),
         ("cup", 120, 149, None),
@@ -140,6 +144,16 @@ def test_a_typed_name_is_never_taken_for_commands(page, serve, signals, out):
         ("scan", 280, 290, "Ann"),
     ]
     assert counted_frames(torchspot.read_labels(out)[0].events, 520).sum() == 101
+
+
+def test_a_key_that_waits_changes_no_other_recording(page, serve, signals, out):
+    visit(page, serve(signals / "ann.csv", signals / "bob.csv", learns=False).address)
+    press(page, "@10 i @20")
+    with slow_server(page):
+        page.keyboard.type("cc]")
+        page.wait_for_selector("#recording option[value='1']:checked", state="attached")
+    assert [file.path.name for file in torchspot.read_labels(out)] == ["ann.csv"]
+    assert "Another recording" in page.inner_text("#toast")
 
 
 def test_suggestions_come_up_and_a_model_is_saved(page, serve, signals, out):
