@@ -40,8 +40,8 @@ OUTLIER = 0.1
 FARTHEST = 0.3
 """In half sides. A view that has moved farther has too little in common with the first."""
 
-SHAKEN, OTHER = 0.03, 0.5
-"""The unlikeness of a cell that has moved a little, and of one that shows something else."""
+SHAKEN, SHIFTED, OTHER = 0.03, 0.06, 0.5
+"""The unlikeness of a cell that has moved a little, or clearly, or that shows something else."""
 
 THUMBNAIL, SAME_VIEW = (12, 16), 0.25
 """Views are remembered at this size, and are the same if they are less unlike."""
@@ -153,6 +153,12 @@ class WatchingReader(Reader):
     def doubts(self) -> list[str]:
         remedy = "Fix the camera, or train with --features subject, which bears a shake"
         return super().doubts() + (self._looked[1].doubts(remedy) if self._looked else [])
+
+
+def has_shifted(images: Tensor, scene: Tensor) -> Tensor:
+    """Return whether uint8 `(time, height, width, channels)` show another view than `scene`."""
+    greys = _grey(float_planes(torch.cat([scene[None], images]), 2 * LEVELS[-1][0]))
+    return _differs(greys[1:], greys[:1], SHIFTED)
 
 
 def thumbnails(images: Tensor) -> Tensor:

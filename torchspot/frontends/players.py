@@ -219,7 +219,8 @@ class PlayersReader(Reader):
         return self._joined([windows.flush() for windows in self._windows])
 
     def doubts(self) -> list[str]:
-        return self._missing() or self._astray()
+        shifted = [doubt for windows in self._windows for doubt in windows.state.scene.doubts()]
+        return shifted[:1] or self._missing() or self._astray()
 
     def _missing(self) -> list[str]:
         view = self.frontend.view

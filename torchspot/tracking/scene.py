@@ -10,6 +10,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from torchspot.errors import InputError
+from torchspot.frontends.camera import has_shifted
+from torchspot.frontends.video import on_schedule
+from torchspot.ops.devices import upload
 from torchspot.ops.images import shrink
 from torchspot.recording import Times, checked_times
 from torchspot.tracking.background import difference, estimate_background, nudged
@@ -19,6 +22,9 @@ WARMUP_FRAMES = 750
 
 CPU_BATCH, GPU_BATCH = 4, 256
 """Frames in one operation. A CPU is fastest while their images stay in its cache."""
+
+LOOK_S, LEAST_SHIFTED_S = 1, 2
+"""The view is compared with the background so often. A briefer change may be a passer-by."""
 
 
 class Batch(NamedTuple):
@@ -56,6 +62,8 @@ class Scene:
         self._current = self.background
         self._held: list[tuple[Tensor, Times, NDArray[np.int64]]] = []
         self._next_frame, self._last_time, self._nudge_time = 0, -np.inf, -np.inf
+        self._looked_s, self._shifted_s = -np.inf, torch.tensor(0)
+        self._first_shifted = torch.tensor(torch.iinfo(torch.int64).max)
 
     def push(self, frames: Tensor, times: ArrayLike, first_frame: int | None) -> Iterator[Batch]:
         """Take a chunk, and yield the frames whose background is known."""
@@ -91,7 +99,27 @@ class Scene:
             for start in range(0, len(images), most):
                 part = slice(start, start + most)
                 differences = self._differences(images[part], times[part])
+                self._watch_camera(images[part], times[part], numbers[part])
                 yield Batch(images[part], times[part], numbers[part], differences)
+
+    def doubts(self) -> list[str]:
+        """Say if the camera left the background's view, where any change passes for a person."""
+        if (seconds := int(self._shifted_s)) < LEAST_SHIFTED_S:
+            return []
+        return [
+            f"the picture is unlike the background for about {seconds} s, first near frame "
+            f"{int(self._first_shifted)}, as when the camera moves or cuts. Tracks and hits there "
+            "are unreliable. Film from a fixed camera, or split the video into its views."
+        ]
+
+    def _watch_camera(self, images: Tensor, times: Times, numbers: NDArray[np.int64]) -> None:
+        assert self._current is not None
+        due, self._looked_s = np.flatnonzero(on_schedule(times, LOOK_S, self._looked_s)), times[-1]
+        if len(due):
+            shifted = has_shifted(images[upload(due, images.device)], self._current)
+            frames = upload(numbers[due], images.device).where(shifted, self._first_shifted)
+            self._first_shifted = frames.min().minimum(self._first_shifted)
+            self._shifted_s = self._shifted_s + LOOK_S * shifted.sum()
 
     def _differences(self, images: Tensor, times: Times) -> Tensor:
         """Compare images with the background, which takes a step toward each one that is due."""

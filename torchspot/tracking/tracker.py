@@ -10,7 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from torchspot.errors import DamagedRecordingError, InputError
+from torchspot.errors import DamagedRecordingError, InputError, warn
 from torchspot.progress import Progress, silent
 from torchspot.recording import Recording, as_frames
 from torchspot.tracking.calibration import Calibration
@@ -149,6 +149,8 @@ class Tracker:
             yield self.flush(state)
             raise
         yield self.flush(state)
+        for doubt in state.scene.doubts():
+            warn(f"{recording.name}: {doubt}")
 
 
 def track(
