@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor
-from torchvision.ops import roi_align
 
 from torchspot.ops.flow import optical_flow
 
@@ -23,6 +22,8 @@ def crops(images: Tensor, places: Tensor, side: int) -> Tensor:
     >>> crops(torch.eye(4)[None, None], torch.tensor([[[1.5, 1.5, 4.0]]]), 2)[0, 0, 0].tolist()
     [[0.5, 0.0], [0.0, 0.5]]
     """
+    from torchvision.ops import roi_align  # Slow to import, and tracks alone never need it.
+
     known = places.isfinite().all(-1, keepdim=True)
     centres, sides = places.to(images.dtype).where(known, -4.0).split([2, 1], -1)
     centres, reach = centres + 0.5, sides.abs() / 2

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from torchspot.frontends.windows import FULL
 from torchspot.hits.scorer import RacketScorer
 from torchspot.networks.causal import CausalNetwork
 from torchspot.networks.encoder import CODES, WindowEncoder
-from torchspot.tracking.swings import FULL, HARMONICS, RINGS
+from torchspot.tracking.swings import HARMONICS, RINGS
 
 LAYERS = 5
 INPUTS_A_SECOND = 15

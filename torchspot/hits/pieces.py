@@ -8,13 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from torchspot.frontends.windows import FULL
 from torchspot.hits.network import RECEPTIVE_FIELD, NetworkScorer, joined
 from torchspot.hits.tape import HitTape
 from torchspot.networks.encoder import Variation, varied
 from torchspot.networks.training import fast_precision
 from torchspot.ops.random import dropout_mask, normal
 from torchspot.ops.statistics import usable_variance
-from torchspot.tracking.swings import FULL, RINGS
+from torchspot.tracking.swings import RINGS
 from torchspot.training.examples import Examples
 from torchspot.training.pieces import Geometry, Pieces
 

@@ -3,7 +3,6 @@
 from functools import lru_cache
 
 import torch
-from kornia.geometry import create_meshgrid
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -51,4 +50,6 @@ def _step(now: Tensor, before: Tensor) -> Tensor:
 @lru_cache
 @torch.inference_mode(False)  # A later call may want a gradient.
 def _grid(side: int, device: torch.device) -> Tensor:
+    from kornia.geometry import create_meshgrid  # Slow to import.
+
     return create_meshgrid(side, side, device=device)

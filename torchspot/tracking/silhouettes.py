@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from torchspot.frontends.windows import crops
 from torchspot.ops.windows import NOISE
 
 CONTRAST = 32
@@ -21,8 +22,6 @@ def silhouettes(differences: Tensor, squares: Tensor, bodies: Tensor, side: int)
     `squares`, `(time, actors, 3)`, hold each window's centre and side, and `bodies` each player's
     pixel. A window is blank where another player is, whose body would outweigh any racket.
     """
-    from torchspot.frontends.windows import crops  # It imports torchvision, which is slow.
-
     marks = differences.float().sub_(NOISE).clamp_(0, CONTRAST).mul_(255 / CONTRAST)
     windows = crops(marks[:, None], squares, side)[:, :, 0]
 

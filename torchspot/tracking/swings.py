@@ -6,14 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from torchspot.frontends.windows import windows
 from torchspot.ops.devices import upload
+from torchspot.ops.images import resized
 from torchspot.recording import Times
 from torchspot.tracking.background import difference
 
 CHANGE, FOREGROUND, PLANES = 0, 1, 4
 """A window's planes: the change since a moment ago, the foreground, and two of flow."""
-
-FULL = torch.iinfo(torch.int8).max
 
 CUT_SIDE, KEPT_SIDE = 32, 16
 """The sides at which windows are measured and kept."""
@@ -46,9 +46,6 @@ class Swings:
         `differences` are those from the background, and `places` `(time, actors, 3)` hold each
         window's centre and side.
         """
-        from torchspot.frontends.windows import windows  # It imports torchvision, which is slow.
-        from torchspot.ops.flow import resized
-
         held, clock = self._images + images, np.append(self._times, times)
         now = np.arange(len(self._images), len(held))
         earlier = np.interp(times - MOMENT_S, clock, np.arange(len(clock))).round().astype(int)
