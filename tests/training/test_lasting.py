@@ -88,3 +88,14 @@ def test_a_bout_that_outlasts_the_sample_is_tested_in_part(monkeypatch):
     frames = film([(48, 36, 0)] * 10 + pacing(80)[1:] + [(48, 36, 0)] * 10)
     model = GestureSpotter(FPS, features="motion", emissions="gaussian", kinds={"pace": "state"})
     assert model.fit([frames], [[Event("pace", 10, 88)]]).summary.bears["as filmed"] == 1
+
+
+def test_two_swapped_labels_among_many_are_noticed():
+    truth = [Event(f"{n % 10}", 20 * n, 20 * n + 9) for n in range(60)]
+
+    def taking(names):
+        found = [Event(names.get(e.label, e.label), e.start_frame, e.end_frame) for e in truth]
+        return Comparison(truth, found[:30] + truth[30:])
+
+    assert lasting.swaps_labels(taking({"3": "4", "4": "3"}), taking({}))
+    assert not lasting.swaps_labels(taking({"3": "4"}), taking({"3": "4", "5": "6"}))

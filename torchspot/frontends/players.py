@@ -229,9 +229,8 @@ class PlayersReader(Reader):
         if (share := float(self._complete) / self._frames) >= LEAST_SEEN:
             return []
         return [
-            f"{'the player is' if view.players == 1 else f'all {view.players} players are'} found "
-            f"in only {share:.0%} of the frames, so hits will be missed. Film from a fixed camera, "
-            "and check the tracks with `torchspot track --overlay`."
+            f"every player is found in only {share:.0%} of the frames, so hits will be missed. "
+            "Film from a fixed camera, and check the tracks with `torchspot track --overlay`."
         ]
 
     def _astray(self) -> list[str]:

@@ -4,6 +4,10 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+import numpy as np
+
+from torchspot.evaluation.confusion import confusion
+from torchspot.evaluation.matching import Comparison
 from torchspot.frontends.base import FrontEnd
 from torchspot.progress import Progress
 from torchspot.training.disturbing import FILMED, Disturber
@@ -20,6 +24,9 @@ FILMED_SHARE = 0.7
 
 EARNED = 0.02
 """The lead by which a bolder variation earns its place. A mirror, for one, turns left to right."""
+
+SWAPPED = 0.25
+"""It is refused if this share more of two labels' events are taken for each other."""
 
 BENEFIT_OF_DOUBT = 0.1
 """Added to both merits whose ratio says what a model keeps, since they come from few examples."""
@@ -81,7 +88,7 @@ class Contest:
         examples, trials = self._examples(frontend), dict[str, Trial]()
         for frontend.variation in _variations(examples):
             trial = _quick_trial(examples, self._progress)
-            if any(trial.merit < other.merit + EARNED for other in trials.values()):
+            if not all(_has_earned(trial, other) for other in trials.values()):
                 break
             trials[frontend.variation] = trial
             if trial.merit + EARNED > 1:
@@ -94,6 +101,24 @@ class Contest:
         kept = min(1, (disturbed + BENEFIT_OF_DOUBT) / filmed)
         self._tried.append(Rival(frontend, frontend.variation, trial.merit, kept))
         return self._tried[-1]
+
+
+def _has_earned(bolder: Trial, tamer: Trial) -> bool:
+    leads = bolder.merit >= tamer.merit + EARNED
+    return leads and not swaps_labels(bolder.comparison, tamer.comparison)
+
+
+def swaps_labels(now: Comparison, before: Comparison) -> bool:
+    """Whether two labels are newly taken for each other, which a total over many would hide."""
+    labels = sorted({event.label for event in now.counted().truth})
+
+    def swapped(part: Comparison) -> np.ndarray:
+        names, counts = confusion([part], iou=0.25)
+        own = [names.index(label) for label in labels]
+        true, taken = counts[own].sum(1), counts[np.ix_(own, own)]
+        return np.triu((taken + taken.T) / (true + true[:, None]), 1)
+
+    return bool((swapped(now) - swapped(before) > SWAPPED).any())
 
 
 def _has_network(examples: Examples) -> bool:
