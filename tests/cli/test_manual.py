@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from typer.main import get_command
 
-from tests.hits.scenes import net_play
-from torchspot import ArrayRecording, Event, models, read_labels, write_events
+from tests.hits.scenes import net_play, rally
+from torchspot import ArrayRecording, Event, LabelledFile, models, read_labels, write_events
 from torchspot.cli import app
 from torchspot.io.video.h264 import write_video
 from torchspot.sweeping import plan
@@ -87,6 +87,7 @@ def gesture_files(tmp_path_factory, film, videos):
     video = film(folder / "anna.mp4", moves, 4.4)
     tables = {
         "labels.csv": ["anna.mp4", "take1.mp4"],
+        "ben.csv": ["ben.mp4"],
         "truth.csv": ["new.mp4"],
         "events.csv": ["anna.mp4"],
         "demo/test.csv": ["test.mp4"],
@@ -127,11 +128,16 @@ def signal_files(tmp_path_factory, signals):
     folder = shutil.copytree(signals, tmp_path_factory.mktemp("sweeps") / "files")
     for name, source in {"train": "labels", "archive": "labels", "test": "truth"}.items():
         shutil.copy(folder / f"{source}.csv", folder / f"{name}.csv")
+    shutil.copy(folder / "labels.csv", folder / "gestures.csv")
+    positions, hits = rally(900, 0)
+    np.savez(folder / "tracks.npz", frames=positions, fps=15)
+    write_events([LabelledFile(folder / "tracks.npz", hits)], folder / "hits.csv")
     (folder / "grid.toml").write_text(blocks("sweeps.md", "toml")[0])
     return folder
 
 
-FILES = {"hits.md": "match_files", "tracking.md": "match_files", "sweeps.md": "signal_files"}
+FILES = {"hits.md": "match_files", "tracking.md": "match_files"}
+FILES |= {"sweeps.md": "signal_files", "papers.md": "signal_files"}
 
 
 @pytest.fixture
@@ -142,6 +148,7 @@ def quick(monkeypatch):
     def quick_model(recordings, labels, fps, settings):
         hits = labels[0][0].length == 1
         short = {"training_steps": 30} if hits else {"emissions": "gaussian", "folds": 2}
+        short = {"prototypes": 16} if settings.get("preset") == "morguet-lang" else short
         return new_model(recordings, labels, fps, settings | short)
 
     monkeypatch.setattr(models, "new_model", quick_model)

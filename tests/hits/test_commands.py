@@ -36,7 +36,7 @@ def test_train_and_spot_on_video_with_tracks(table, capsys):
     )
     assert run("train hits.csv --out m.safetensors --fps 25 --preset pers --config quick.toml") == 0
     said = capsys.readouterr().out
-    assert "coarse (smoothing 5, window 15, delay 0)" in said and "Expected F1" in said
+    assert "coarse (smoothing 5, window 15, delay 0, chord" in said and "Expected F1" in said
 
     spot = "spot m.safetensors --fps 25 --threshold 0"
     assert run(f"{spot} match.npy --tracks tracks.csv --out out/a.csv") == 0

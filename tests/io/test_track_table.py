@@ -17,6 +17,7 @@ def test_a_written_table_opens_as_the_tracks_own_recording(tmp_path):
         ["10", "2", "2", "=Åsa"],
         points,
         [],
+        np.ones((4, 3)),
     )
     write_tracks(tracks, tmp_path / "t.csv")
     read, own = open_recording(tmp_path / "t.csv"), tracks.recording()

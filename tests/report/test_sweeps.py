@@ -16,7 +16,7 @@ def curves(result):
 
 def test_a_curve_holds_the_other_settings_at_their_optimum():
     positions, hits = scenes.rally(600, 0)
-    coarse = {"smoothing": 1, "window": [3, 9, 15], "delay": [-8, 0]}
+    coarse = {"smoothing": 1, "window": [3, 9, 15], "delay": [-8, 0], "chord": 0}
     result = torchspot.sweep({"preset": "pers", "coarse": coarse}, [positions], [hits], fps=15)
     drawn, table = curves(result), result.table
     assert [*drawn] == ["coarse.window", "coarse.delay"]

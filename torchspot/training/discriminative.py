@@ -29,7 +29,10 @@ CROP = 192
 STREAMS = 12
 """The streams that each network sees at once."""
 
-DROPOUT, TAPS = 0.1, 2
+DROPOUT = 0.1
+
+FEW_EXAMPLES, SCARCE_STEPS = 12, 300
+"""With fewer examples a label, networks have a third tap, train this long, and are all kept."""
 
 LEAST_STEPS, STEPS_AN_EXAMPLE, MOST_STEPS = 150, 0.9, 700
 
@@ -53,10 +56,10 @@ class Batch(NamedTuple):
 
 
 def fit_neural(examples: Examples, progress: Progress) -> tuple[HMMBank, list[HMMBank]]:
-    """Return a bank with one network and, if folds can be held out, one that never saw each.
+    """Return a bank and, if folds can be held out, one that never saw each.
 
     The folds' networks teach the one, which sees all of the data. It comes out as good as their
-    ensemble, at the cost of a single member.
+    ensemble at the cost of a single member, unless examples are scarce.
     """
     folds, settings, held_out = examples.folds, examples.settings, examples.can_hold_out
     teachers = len(folds.segments) if held_out else settings.folds
@@ -71,10 +74,9 @@ def fit_neural(examples: Examples, progress: Progress) -> tuple[HMMBank, list[HM
     turns = cycle([torch.tensor([*seen, own], device=examples.device).T for own in seen])
 
     states, size, window = chain_states(examples), examples.pooling.size, examples.pooling.window
+    ahead, taps = look_ahead(examples), 3 if _are_scarce(examples) else 2
     with seeded(settings.seed):
-        emissions = NeuralEmissions(
-            states, size, look_ahead(examples), teachers + 1, window=window, taps=TAPS
-        )
+        emissions = NeuralEmissions(states, size, ahead, teachers + 1, window=window, taps=taps)
     network = emissions.to(examples.device).network
     random = np.random.default_rng(settings.seed)
     generator = torch.Generator().manual_seed(settings.seed)
@@ -95,13 +97,19 @@ def fit_neural(examples: Examples, progress: Progress) -> tuple[HMMBank, list[HM
         return emissions.loss(outputs, models, done, elapsed, taught)
 
     optimise(network, loss, _training_steps(examples), hidden=network.hidden, progress=progress)
-    *unseen, pupil = banks = [
-        HMMBank(examples.labels, states, size, emissions.member(member)).to(examples.device)
-        for member in range(teachers + 1)
+    kept = emissions if _are_scarce(examples) else emissions.member(teachers)
+    *unseen, final = banks = [
+        HMMBank(examples.labels, states, size, own).to(examples.device)
+        for own in (*map(emissions.member, range(teachers)), kept)
     ]
     for bank in banks:
         _fit_durations(examples, bank)
-    return pupil, unseen * held_out
+    return final, unseen * held_out
+
+
+def _are_scarce(examples: Examples) -> bool:
+    """Windows count for more, since each example is seen at every place and size."""
+    return examples.scarcity > 1 / FEW_EXAMPLES and not examples.frontend.is_sampled
 
 
 @torch.no_grad()
@@ -142,6 +150,7 @@ def fit_custom(
 def _training_steps(examples: Examples, factor: float = 1) -> int:
     usual = min(LEAST_STEPS + STEPS_AN_EXAMPLE * sum(examples.counts.values()), MOST_STEPS)
     usual = max(usual, WINDOW_STEPS) if examples.frontend.is_sampled else usual
+    usual = max(usual, SCARCE_STEPS) if _are_scarce(examples) else usual
     # A wider range of speeds is that much more to learn.
     return examples.settings.training_steps or round(factor * usual * examples.frontend.speed_range)
 

@@ -1,6 +1,6 @@
 """Choosing the front end for video, and how its examples are varied, by what lasts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -65,11 +65,12 @@ class Contest:
         examples, first.variation = self._examples(first), first.variations[0]
         if not (examples.can_hold_out and (others or len(_variations(examples)) > 1)):
             return first
-        best = self._rival(first)
+        *_, best = self._improvements(first)
         for frontend in others:
             if best.worth + CLEAR_LEAD < (FILMED_SHARE if frontend.is_tied_to_view else 1):
-                rival = self._rival(frontend)
+                *_, rival = self._improvements(frontend)
                 best = rival if rival.worth > best.worth + CLEAR_LEAD else best
+        best.frontend.variation = best.variation
         figures = ", ".join(
             f"{rival.name} {rival.merit:.2f} and {rival.merit * rival.kept:.2f}"
             for rival in self._tried
@@ -80,32 +81,28 @@ class Contest:
         ]
         return best.frontend
 
-    def _rival(self, frontend: FrontEnd) -> Rival:
-        """Try ever bolder variations for as long as they help, and disturb the best.
-
-        All held-out examples judge the variations, since the disturbed ones are too few.
-        """
-        examples, trials = self._examples(frontend), dict[str, Trial]()
+    def _improvements(self, frontend: FrontEnd) -> Iterator[Rival]:
+        """Try ever bolder variations for as long as they help."""
+        examples, worth, tamer = self._examples(frontend), -1.0, None
         for frontend.variation in _variations(examples):
             trial = _quick_trial(examples, self._progress)
-            if not all(_has_earned(trial, other) for other in trials.values()):
-                break
-            trials[frontend.variation] = trial
-            if trial.merit + EARNED > 1:
-                break
-        frontend.variation, trial = trials.popitem()
-        merits = {name: own.merit for name, own in self._disturber.trials(trial).items()}
-        filmed = merits.pop(FILMED) + BENEFIT_OF_DOUBT
-        # A model that is tied to its view fails for good in one way, which a mean would hide.
-        disturbed = min(merits.values()) if frontend.is_tied_to_view else fmean(merits.values())
-        kept = min(1, (disturbed + BENEFIT_OF_DOUBT) / filmed)
-        self._tried.append(Rival(frontend, frontend.variation, trial.merit, kept))
-        return self._tried[-1]
-
-
-def _has_earned(bolder: Trial, tamer: Trial) -> bool:
-    leads = bolder.merit >= tamer.merit + EARNED
-    return leads and not swaps_labels(bolder.comparison, tamer.comparison)
+            # The disturbed examples are too few to vouch for a variation alone.
+            if tamer and trial.merit <= tamer.merit:
+                return
+            if tamer and swaps_labels(trial.comparison, tamer.comparison):
+                return
+            merits = {name: own.merit for name, own in self._disturber.trials(trial).items()}
+            filmed = merits.pop(FILMED) + BENEFIT_OF_DOUBT
+            # A model that is tied to its view fails for good in one way, which a mean would hide.
+            disturbed = min(merits.values()) if frontend.is_tied_to_view else fmean(merits.values())
+            kept = min(1, (disturbed + BENEFIT_OF_DOUBT) / filmed)
+            self._tried.append(rival := Rival(frontend, frontend.variation, trial.merit, kept))
+            if rival.worth < worth + EARNED:
+                return
+            yield rival
+            worth, tamer = rival.worth, trial
+            if worth + EARNED > 1:
+                return
 
 
 def swaps_labels(now: Comparison, before: Comparison) -> bool:
