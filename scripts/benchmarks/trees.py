@@ -4,10 +4,10 @@ It uses the set bulling_imu if TORCHSPOT_DATA is given, and else a rendered sign
 """
 
 import os
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -69,13 +69,17 @@ def splits() -> tuple[str, float, Examples, Examples]:
 def rows(device: torch.device) -> Iterator[Row]:
     name, fps, train, test = splits()
 
-    def trained(model: WindowTrees | GestureSpotter, repeats: int) -> tuple[float, float]:
+    def trained(new: Callable[[], Any], repeats: int) -> tuple[float, float]:
+        models, examples = [new() for _ in range(repeats)], [*map(list, zip(*train, strict=True))]
+        model = models[0]
         with threads(1):
-            seconds = best_time(partial(model.fit, *map(list, zip(*train, strict=True))), repeats)
+            seconds = best_time(lambda: models.pop().fit(*examples), repeats)
         return seconds, score([Comparison(truth, model.spot(one)) for one, truth in test]).total.f1
 
-    peer_seconds, peer_f1 = trained(WindowTrees(), 3)
+    peer_seconds, peer_f1 = trained(WindowTrees, 3)
     for kind, emissions, repeats in (("Gaussian", "gaussian", 3), ("the default", None, 1)):
-        seconds, f1 = trained(GestureSpotter(fps, emissions=emissions).to(device), repeats)
+        seconds, f1 = trained(
+            lambda e=emissions: GestureSpotter(fps, emissions=e).to(device), repeats
+        )
         work, peer = f"Training on {name}, {kind}, F1 {f1:.3f}", f"extra trees, F1 {peer_f1:.3f}"
         yield Row(work, seconds, peer, peer_seconds)

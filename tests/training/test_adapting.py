@@ -85,7 +85,10 @@ def test_an_instant_is_added_beside_unlabelled_ones(both):
     frames, events = with_knocks(1)
     model = copy.deepcopy(both).adapt([frames], [only(events, "knock")], **QUICK)
     assert [layer.scorer.labels for layer in model.layers] == [("swing",), ("tap", "knock")]
-    assert f1(model, *with_knocks(2)) == 1
+    frames, truth = with_knocks(2)
+    found = model.spot(frames)
+    assert score([Comparison(truth, only(found, "tap", "knock"), fps=FPS)]).total.f1 == 1
+    assert only(found, "swing") == only(both.spot(frames), "swing")
 
 
 @pytest.mark.parametrize(
