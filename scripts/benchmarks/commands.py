@@ -39,7 +39,7 @@ FEATURES = {
     "Train, pose": TRAIN % ("pose", "pose", "neural", 50),
     "Train, path": TRAIN % ("path", "path", "neural", 50) + " --features path",
     "Train, instants": TRAIN % ("taps", "taps", "hits", 50),
-    "Train --from": TRAIN % ("signal", "later", "neural", 50) + " --from {top}/1/signal.model",
+    "Train --from": TRAIN % ("signal", "later", "hits", 50) + " --from {top}/1/signal.model",
     "Train, hand": TRAIN % ("hand", "hand", "neural", 50) + " --features hand",
     "Train, motion": TRAIN % ("hand", "motion", "neural", 50) + " --features motion",
     "Train, subject": TRAIN % ("hand", "subject", "neural", 50) + " --features subject",
