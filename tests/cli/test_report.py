@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from playwright.sync_api import expect
 
 import torchspot
 from torchspot import ArrayRecording, Event
@@ -158,7 +159,7 @@ def test_peaks_layers_instants_and_a_view_that_stays(page, signals, tmp_path, mo
     assert view[1] == 625 and page.locator(".scale span").first.inner_text() == "4.14"
     page.keyboard.press("Home")
     page.wait_for_selector(".scale span:first-child:text-matches('^0[.]')")
-    assert "4.14" not in page.inner_text("#names")
+    expect(page.locator("#names")).not_to_contain_text("4.14")  # It waits for the redrawing.
 
 
 def test_no_truth_and_too_much_video(cli, page, videos, tmp_path, monkeypatch):
