@@ -67,6 +67,11 @@ def page(window):
     assert not trouble
 
 
+def drawn(page):
+    """Wait for the timeline, whose sizes and scales follow a change by one animation frame."""
+    page.evaluate("() => new Promise(requestAnimationFrame)")
+
+
 @pytest.fixture(scope="session")
 def numbered():
     """Frames that show their own numbers, as ten stripes of black or white."""

@@ -16,7 +16,7 @@ import torch
 from PIL import Image
 
 import torchspot
-from tests.cli.conftest import MARKUP
+from tests.cli.conftest import MARKUP, drawn
 from tests.cli.processes import Command
 from tests.hits.scenes import FPS, net_play
 from torchspot.errors import InputError
@@ -55,6 +55,7 @@ def serve(out):
 def visit(page, address):
     page.goto(address)
     page.wait_for_selector("#checked:not(:empty)")
+    drawn(page)
 
 
 def press(page, keys):
@@ -115,6 +116,7 @@ def test_labelling_by_keys_and_by_mouse_in_two_tabs(page, serve, signals, out):
         other.mouse.move(box["x"] + (end + 0.6) * box["width"] / 520, y, steps=2)
         other.mouse.up()
         other.evaluate("viewer.settled()")
+        drawn(other)
     assert rows(out)[2][:3] == (MARKUP, 200, 240)
     page.wait_for_selector("#labels button:first-child small:text-is('2')")
     press(page, "@300 i @399 c")
@@ -236,6 +238,7 @@ def test_a_click_on_a_player_names_who_hits(page, serve, numbered, out):
     press(page, "@20 m")
     name(page, "hit")
     assert not out.exists() and "click" in page.inner_text("#toast")
+    drawn(page)
     box = page.locator("#picture").bounding_box()
     right = box["width"] / 2 + min(box["width"], box["height"] * 80 / 48) / 4
     page.click("#picture", position={"x": right, "y": box["height"] / 2})

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from playwright.sync_api import expect
 
 import torchspot
+from tests.cli.conftest import drawn
 from torchspot import ArrayRecording, Event
 from torchspot.io.video.timed import write_timed_video
 
@@ -25,6 +25,12 @@ def verdicts(page):
 def visit(page, path):
     page.goto(path.as_uri())
     page.wait_for_selector("#names .cut")
+    drawn(page)
+
+
+def top_of_scale(page):
+    drawn(page)
+    return float(page.locator(".scale span").first.inner_text())
 
 
 def data(path):
@@ -78,6 +84,7 @@ def test_cards_open_their_frame_and_bad_files_cost_no_other(cli, page, videos, t
     assert page.input_value("#recording") == "1"
     assert "true, missed" in page.inner_text("#event") and "100 to 120" in page.inner_text("#event")
     page.set_viewport_size({"width": 800, "height": 700})
+    drawn(page)
     stage, lanes = (page.locator(part).bounding_box() for part in ("#stage", "#lanes"))
     assert stage["height"] > 300 and lanes["y"] + lanes["height"] <= 701
 
@@ -156,10 +163,9 @@ def test_peaks_layers_instants_and_a_view_that_stays(page, signals, tmp_path, mo
     view = page.evaluate("[viewer.timeline.first, viewer.timeline.span]")
     page.keyboard.press(".")
     assert page.evaluate("[viewer.timeline.first, viewer.timeline.span]") == view
-    assert view[1] == 625 and page.locator(".scale span").first.inner_text() == "4.14"
+    assert view[1] == 625 and top_of_scale(page) == 4.14
     page.keyboard.press("Home")
-    page.wait_for_selector(".scale span:first-child:text-matches('^0[.]')")
-    expect(page.locator("#names")).not_to_contain_text("4.14")  # It waits for the redrawing.
+    assert 0 < top_of_scale(page) < 1
 
 
 def test_no_truth_and_too_much_video(cli, page, videos, tmp_path, monkeypatch):
