@@ -198,6 +198,48 @@ def test_totals_are_no_frame_and_no_actor(file, totals, tracks):
     assert_array_equal(summed.frames, file(text).frames)
 
 
+def line_by_line(text, **options):
+    """Return a stream whose rows after the first 40 come one at a time."""
+    lines = text.splitlines(True)
+    stream = RowRecording(lines[:41], options=ReadOptions(**options))
+    stream._arrivals = ([line] for line in lines[41:])
+    return stream
+
+
+@pytest.mark.parametrize("totals", ["Total,1,2\nMean,3,0\n,,\n", ",,\n,600,\n"])
+def test_totals_end_a_stream_as_they_end_a_file(either, totals):
+    text = text_of(note=["ok"] * 200, a=[2, 4] * 100, b=NOISE[:, 0]) + totals
+    for reading in (either, line_by_line):
+        with pytest.warns(InputWarning, match="row 20[23]: sums up the rows above"):
+            frames, _ = read(reading(text))
+        assert_allclose(frames, np.c_[[2, 4] * 100, NOISE[:, 0]], atol=1e-6)
+
+
+def test_a_row_like_totals_amid_a_stream_is_a_frame():
+    values = [2, 4] * 50 + [300, 2, nan, 4]
+    frames, _ = read(line_by_line(text_of(a=values, b=[1] * 104)))
+    assert_array_equal(frames[:, 0], values)
+
+
+@pytest.mark.filterwarnings("error::torchspot.errors.InputWarning")
+@pytest.mark.parametrize("samples", [2, 10, 40])
+@pytest.mark.parametrize("name", ["Sub Frame", "subframe", "sample"])
+def test_the_samples_within_a_frame_follow_each_other(either, name, samples):
+    frames, parts = np.divmod(np.arange(200), samples)
+    rows = text_of(frame=frames + 345, part=parts, a=NOISE[:, 0], b=NOISE[:, 1]).partition("\n")[2]
+    vicon = either(f"Devices\n50\n,,EMG - Voltage,\nFrame,{name},a,b\n,,V,V\n{rows}", fps=50)
+    assert (vicon.channels, vicon.actors) == (("a", "b"), None)
+    frames, times = read(vicon)
+    assert_allclose(frames, NOISE, atol=1e-6)
+    assert_allclose(times, SECONDS)
+
+
+def test_the_parts_of_a_clock_are_no_channels(either):
+    rows = np.arange(200)
+    parts = {"hour": [9] * 200, "minute": rows // 150, "sample": rows % 4}
+    assert either(text_of(time_s=SECONDS, **parts, a=NOISE[:, 0])).channels == ("a",)
+
+
 @pytest.mark.parametrize("clock", [{}, {"time_s": SECONDS + 1e5}])
 def test_frames_before_a_late_first_row_are_not_held(file, clock):
     text = text_of(frame=5_000_000 + np.arange(200), **clock, a=NOISE[:, 0], b=NOISE[:, 1])

@@ -15,7 +15,7 @@ from torchspot.io.tables.readings import Readings
 from torchspot.io.tables.table import Table
 from torchspot.lazy import pd
 
-COUNTS, RISES = "a counter", "only rises"
+COUNTS, RISES, SPLIT = "a counter", "only rises", "counts frames or the samples in each"
 
 LEAST_RISING, LEAST_RISING_EVENLY = 100, 30
 """Over fewer rows, a movement may well rise with every one, or do so in even steps."""
@@ -65,6 +65,13 @@ class Column:
         return bool(2 * np.count_nonzero(np.diff(self.values) == 1) >= len(self.values))
 
     @property
+    def is_subframe(self) -> bool:
+        """Whether the column counts the samples within a frame or a packet, round and round."""
+        if not (self.named(names.SUBFRAME) and self.is_whole and self.count > 1):
+            return False
+        return bool(np.mean(np.diff(self.values) % self.count == 1) > 0.9)
+
+    @property
     def restarts(self) -> bool:
         """Whether the values count the rows, but start again."""
         steps = np.diff(self.values[~strays(self.values, JITTER_STEPS, WILD_STEPS)])
@@ -100,7 +107,9 @@ class Column:
             return "a date" if self.is_stamp else "text"
         if self.named(names.COUNTER, names.FRAME) and rises(values, often=True):
             return COUNTS
-        if self.named(names.LABEL, names.FRAME, names.TIME):
+        if self.is_subframe:
+            return SPLIT
+        if self.named(names.LABEL, names.FRAME, names.TIME, names.CALENDAR):
             changes = np.count_nonzero(np.diff(self.codes[rows]))
             if self.count <= MOST_LABELS and changes <= max(2, len(values) / LABEL_RUN):
                 return "a label" if self.named(names.LABEL) else "hardly changes"

@@ -139,7 +139,8 @@ def _head_of_numbers(lines: list[_Line], usual: list[int]) -> Head:
     elif (at := _header_line(lines, usual[0], rows[0], model)) is not None:
         start = at + 1
         while at and lines[at - 1].is_text and len(lines[at - 1].cells) >= full:
-            if 2 * sum(bool(UNIT.fullmatch(cell)) for cell in lines[at].own) <= len(lines[at].own):
+            filled = [cell for cell in lines[at].own if cell]
+            if 2 * sum(bool(UNIT.fullmatch(cell)) for cell in filled) <= len(filled):
                 break
             at, units = at - 1, lines[at].cells
         header = ["time"] * dialect.stamped + lines[at].own
@@ -152,7 +153,9 @@ def _head_of_numbers(lines: list[_Line], usual: list[int]) -> Head:
     lengths = sorted(lines[at].length for at in rows)[max(1, len(rows) // 10) :]
     numbers = [at for at, cell in enumerate(model.cells) if NUMERIC.fullmatch(cell)]
     least = min([numbers[-1] + 1, *lengths[:1]])
-    stray = [at + 1 for at in rows if at < start - bool(header) and all(lines[at].numbers)]
+    # One number below a title is a note, such as Vicon's rate.
+    early = (at for at in rows if at < start - bool(header) and all(lines[at].numbers))
+    stray = [at + 1 for at in early if len(lines[at].cells) > 1 or not lines[0].is_text]
     texts = [line.text for line in lines]
     return Head(
         dialect, header, len(header) or full, texts[:start], texts[start:], units, least, stray

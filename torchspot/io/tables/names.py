@@ -20,12 +20,14 @@ _NUMBERED = "s?(_?(id|idx|index|no|nr|num|number|count|counter|name))?"
 # These match a whole `column_key`.
 TIME = re.compile(".*(time|stamp|epoc|elapsed|clock|date|utc|unix).*")
 BRIEF_TIME = re.compile("t|ts")
+CALENDAR = re.compile("(year|month|day|hour|minute)s?")
 FRAME = re.compile(rf"(.+_)?frame{_NUMBERED}|fnum|(image|img)_(idx|index|no|nr|num|number)")
+SUBFRAME = re.compile(rf"(sub_?frame|(sub_?)?sample){_NUMBERED}")
 COUNTER = re.compile(rf"(sample|row|packet|seq|sequence|){_NUMBERED}|unnamed_0")
 TRACK = re.compile(rf"(actor|track(er)?|individual|animal|player){_NUMBERED}")
 ACTOR = re.compile(
-    rf"(person|hand(edness)?|side|subject|object|instance|body|sensor|device){_NUMBERED}|id"
-    rf"|{TRACK.pattern}"
+    rf"(person|face|hand(edness)?|side|subject|object|instance|body|sensor|device){_NUMBERED}"
+    rf"|id|{TRACK.pattern}"
 )
 POINT = re.compile(rf"(landmark|key_?point|joint|node|body_?part|point|marker){_NUMBERED}")
 LABEL = re.compile(

@@ -52,10 +52,9 @@ class Readings:
             part.numbers = [*map(_compact, part.numbers)]
         whole = cls.joined(parts)
         whole.flaws += table.strays
-        while (whole := whole[: np.flatnonzero(whole.filled).max(initial=-1) + 1])._has_totals():
-            whole.filled[-1] = False
-            whole.flaws.append(Flaw(whole.rows[-1:], "sums up the rows above."))
-        return whole
+        end = whole.end()
+        whole.flaws += whole[end:].as_totals()
+        return whole[:end]
 
     @classmethod
     def exact(cls, table: Table, rules: Mapping[int, Rule], texts: Collection[int]) -> Readings:
@@ -109,6 +108,19 @@ class Readings:
         return Readings(
             self.rows[chosen], self.filled[chosen], numbers, texts, self.clocks, self.flaws
         )
+
+    def end(self, before: np.ndarray | None = None) -> int:
+        """Return where blank rows and totals begin, if nothing else follows them.
+
+        `before` holds each column's sum and its largest size in any earlier rows.
+        """
+        sums, peaks = np.zeros((2, len(self.numbers))) if before is None else before
+        filled = np.flatnonzero(self.filled)[::-1]
+        return next((at + 1 for at in filled if not self[: at + 1]._is_totals(sums, peaks)), 0)
+
+    def as_totals(self) -> list[Flaw]:
+        """Name the rows after the `end`."""
+        return [Flaw([row], "sums up the rows above.") for row in self.rows[self.filled]]
 
     def names(self, column: int) -> np.ndarray:
         """Return a column of few values as strings."""
@@ -182,19 +194,20 @@ class Readings:
                     break  # Free text is slow to try cell by cell.
         return values, [(problem, wrong)] if wrong.any() else []
 
-    def _has_totals(self) -> bool:
+    def _is_totals(self, sums: np.ndarray, peaks: np.ndarray) -> bool:
         """Return whether the last row is named like a spreadsheet's totals, or holds a sum."""
         if len(self) < 3:
             return False
         named = (TOTALS.fullmatch(x[-1]) and x[-1] != x[-2] for x in self.texts.values())
-        return any(named) or any(map(_ends_in_sum, self.numbers))
+        return any(named) or any(map(_ends_in_sum, self.numbers, sums, peaks))
 
 
-def _ends_in_sum(values: np.ndarray) -> bool:
+def _ends_in_sum(values: np.ndarray, earlier: float, peak: float) -> bool:
     # A sum stands out, unlike a trigger's second pulse. The nearest rows are quickest to check.
     last, above = values[-1], values[:-1]
-    stands_out = all(abs(last) > 3 * np.fmax.reduce(abs(some)) for some in (above[-9:], above))
-    return stands_out and bool(np.isclose(last, np.nansum(above, dtype=float), rtol=1e-3))
+    tops = (np.fmax.reduce(abs(some), initial=peak) for some in (above[-9:], above))
+    stands_out = all(abs(last) > 3 * top for top in tops)
+    return stands_out and bool(np.isclose(last, earlier + np.nansum(above, dtype=float), rtol=1e-3))
 
 
 def _marks(text: bytes, delimiter: str) -> dict[str, bool]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import cycle
+from itertools import cycle, product
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from torchspot.errors import InputError
 from torchspot.io.options import TIME_UNITS, ReadOptions
 from torchspot.io.tables.cells import column_key
 from torchspot.io.tables.clock import evident_unit
-from torchspot.io.tables.evidence import COUNTS, MOST_LABELS, RISES, Column, grouped, rises
+from torchspot.io.tables.evidence import COUNTS, MOST_LABELS, RISES, SPLIT, Column, grouped, rises
 from torchspot.io.tables.names import ACTOR, FRAME, LABEL, POINT, TRACK, point_and_axis, skeleton
 from torchspot.io.tables.readings import Readings
 from torchspot.io.tables.table import Table
@@ -82,6 +82,8 @@ def find_layout(
     clocks = [columns[_position(table, named, "--time-column")]] if named else []
     free = [column for column in columns if column not in chosen + clocks]
 
+    split = _split_frames(free)
+    free = [column for column in free if column not in split]
     frame = _frame_column(table, free)
     # Rows with frame numbers may come in any order.
     moments = np.unique(frame.values, return_index=True)[1] if frame else EVERY_ROW
@@ -90,7 +92,7 @@ def find_layout(
     actor, point = _keys(table, free, frame, next(iter(clocks), None))
     free = [column for column in free if column not in (actor, point)]
 
-    layout = Layout(table, options.fps)
+    layout = Layout(table, options.fps, left_out={column.at: SPLIT for column in split})
     layout.frame, layout.actor, layout.point = (c.at if c else None for c in (frame, actor, point))
     _choose_clock(layout, clocks, moments, options)
     keys = [key.codes for key in (actor, point) if key]
@@ -150,6 +152,15 @@ def _position(table: Table, name: str, option: str) -> int:
         return int(name) - 1
     choices = ", ".join(table.header) or f"1 to {table.width}"
     raise InputError(f"{table.name} has no column '{name}'. For {option}, choose from {choices}.")
+
+
+def _split_frames(columns: list[Column]) -> Sequence[Column]:
+    """Find a pair such as Vicon's `Frame` and `Sub Frame`, whose rows are successive samples."""
+    frames = (column for column in columns if column.named(FRAME))
+    for frame, part in product(frames, (column for column in columns if column.is_subframe)):
+        if part.count <= np.bincount(frame.codes).max():
+            return frame, part
+    return ()
 
 
 def _frame_column(table: Table, columns: list[Column]) -> Column | None:

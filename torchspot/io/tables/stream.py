@@ -103,8 +103,8 @@ class RowRecording(Recording):
         with closing(self._arrivals) as arrivals:
             later = (Readings.of(layout.table, lines) for lines in arrivals if lines)
             batches = (
-                placing.usable_rows(layout, batch, strict=batch is self._first)
-                for batch in chain([self._first], later)
+                placing.usable_rows(layout, batch, strict=number == 0)
+                for number, batch in enumerate(_without_totals(self._first, later))
             )
             yield from batches if layout.frame is None else _onward(batches, layout, layout.frame)
 
@@ -127,6 +127,22 @@ class RowRecording(Recording):
                     yield window[new], seconds
                     window, given = window[max(0, stop - MEMORY) :], min(stop, MEMORY)
                     latest_s = seconds[-1]
+
+
+def _without_totals(first: Readings, later: Iterable[Readings]) -> Iterator[Readings]:
+    """Hold back the rows that a file would lose at its end, until others follow."""
+    held, given, before = first[:0], 0, np.zeros((2, len(first.numbers)))
+    for batch in chain([first], later):
+        held.flaws = []
+        rows = Readings.joined([held, batch])
+        end = max(given, rows.end(before))
+        yield rows[given:end]
+        given = min(end, 2)  # These stay, to be compared with the next.
+        gone, held = np.array(rows[: end - given].numbers), rows[end - given :]
+        before[0] += np.nansum(gone, 1)
+        before[1] = np.fmax(before[1], np.fmax.reduce(abs(gone), 1, initial=0))
+    held.flaws = held[given:].as_totals()
+    yield held[:0]
 
 
 def _onward(batches: Iterable[Readings], layout: Layout, column: int) -> Iterator[Readings]:
