@@ -49,6 +49,21 @@ class Event:
         return self.end_frame - self.start_frame + 1
 
     @property
+    def span(self) -> tuple[int, int]:
+        """The first and the last frame."""
+        return self.start_frame, self.end_frame
+
+    @property
+    def middle_frame(self) -> int:
+        """The frame halfway through, or the earlier of two."""
+        return (self.start_frame + self.end_frame) // 2
+
+    @property
+    def claim(self) -> tuple[str, int, int, str | None]:
+        """What happened when, and who did it. Two events with one claim are the same."""
+        return self.label, self.start_frame, self.end_frame, self.actor
+
+    @property
     def is_marker(self) -> bool:
         """Whether this marks a span as labelled or ignored, and is no gesture."""
         return self.label in (LABELLED, IGNORE)

@@ -41,6 +41,13 @@ def test_every_recording_has_every_label_and_its_own_length():
     assert_allclose(figures(result), expected)
 
 
+def test_a_repeated_row_and_shared_time_count_once():
+    rows = "a.npz,sit,100,399\na.npz,sit,0,299\na.npz,sit,100,399\na.npz,sit,110,139"
+    with pytest.warns(InputWarning, match="a.npz has 'sit' at frame 100 more than once"):
+        result = torchspot.summary(table(rows))
+    assert_allclose(figures(result), [[3, 40, 21, 3, 2 / 3, 0, 60]])
+
+
 def test_only_the_time_that_counts_for_an_actor_is_observed():
     rows = "_labelled,0,299,Ann", "_labelled,0,599,Bo", "_ignore,0,99,", "wave,200,209,Ann"
     rows += "wave,400,409,Ann", "wave,20,29,Bo"

@@ -50,7 +50,7 @@ def summary(
     rows = [
         {"file": str(file.path), "subject": file.subject, "layer": layers.get(row["label"])} | row
         for file, timeline in zip(files, _timelines(files, options), strict=True)
-        for row in _rows(file.events, timeline, labels, timeline.actors if has_actors else ())
+        for row in _rows(_distinct(file), timeline, labels, timeline.actors if has_actors else ())
     ]
     table = pd.DataFrame(rows, columns=[*NAMES, *FIGURES])
     unused = [name for name in OPTIONAL if table[name].isna().all()]
@@ -90,6 +90,19 @@ def _timelines(files: Sequence[LabelledFile], options: ReadOptions) -> Iterator[
         yield timeline
 
 
+def _distinct(file: LabelledFile) -> list[Event]:
+    """Return the events without repeats, which `score` does not take for more events either."""
+    events: dict[tuple, Event] = {}
+    for event in file.events:
+        if event.claim in events and not event.is_marker:
+            warn(
+                f"{file.path.name or 'The recording'} has {event.label!r} at frame "
+                f"{event.start_frame} more than once. It counts once."
+            )
+        events.setdefault(event.claim, event)
+    return sorted(events.values(), key=lambda event: event.span)
+
+
 def _rows(
     events: Sequence[Event],
     timeline: Timeline,
@@ -109,13 +122,15 @@ def _rows(
     for label in labels:
         for actor, observed_s in observed.items():
             starts, stops = _spans(groups[label, actor], timeline)
-            count, total_s = len(starts), float((stops - starts).sum())
+            # Time that two events share counts once.
+            reached = np.maximum.accumulate(np.append(-np.inf, stops))
+            count, total_s = len(starts), float((reached[1:] - np.fmax(starts, reached[:-1])).sum())
             yield {
                 "label": label,
                 "actor": actor,
                 "count": count,
                 "total_s": total_s,
-                "mean_s": total_s / count if count else nan,
+                "mean_s": (stops - starts).mean() if count else nan,
                 "per_minute": _per(60 * count, observed_s),
                 "share": _per(total_s, observed_s),
                 "first_s": starts.min() if count else nan,
