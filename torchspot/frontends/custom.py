@@ -1,5 +1,9 @@
-"""A user's own module as the front end."""
+"""A user's own module or class as the front end."""
 
+import json
+from typing import Any
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -8,6 +12,8 @@ from torchspot.frontends.base import FrontEnd
 from torchspot.recording import Times
 
 VALUES_AT_ONCE = 1 << 22
+
+CONTAINERS = {kind.__name__: kind for kind in (list, tuple, set, dict)}
 
 
 class CustomFrontEnd(FrontEnd):
@@ -40,3 +46,68 @@ def as_frontend(module: nn.Module | None) -> FrontEnd:
     if isinstance(module, FrontEnd):
         return module
     return CustomFrontEnd(nn.Identity() if module is None else module)
+
+
+def attributes_of(frontend: FrontEnd) -> dict[str, Any]:
+    """Return what a user's front end has beside its `config`, and the form of its own buffers."""
+    if type(frontend).__module__.startswith("torchspot."):
+        return {}
+    plain, unsaved = {}, []
+    for name in sorted(vars(frontend).keys() - vars(nn.Module()) - {*frontend.config()}):
+        try:
+            plain[name] = json.dumps(_encoded(getattr(frontend, name)))  # JSON has no infinity.
+        except TypeError:
+            unsaved.append(name)
+    stored = frontend.state_dict()
+    buffers = {
+        name: [list(buffer.shape), _type_name(buffer)]
+        for name, buffer in frontend.named_buffers(recurse=False)
+        if name in stored
+    }
+    return {"plain": plain, "buffers": buffers, "unsaved": unsaved}
+
+
+def restore_attributes(frontend: FrontEnd, attributes: dict[str, Any]) -> None:
+    """Give a user's front end its `attributes_of`, and buffers that are yet to be loaded."""
+    if not attributes or type(frontend).__module__.startswith("torchspot."):
+        return
+    for name in attributes["unsaved"]:
+        if getattr(frontend, name, None) is None:
+            raise InputError(
+                f"The front end's attribute {name!r} is no number, text, tensor or array, so it "
+                "was not saved. Set it on a new front end, and give that as load(frontend=)."
+            )
+    for name, text in attributes["plain"].items():
+        vars(frontend)[name] = _decoded(json.loads(text))
+    for name, (shape, kind) in attributes["buffers"].items():
+        vars(frontend).pop(name, None)
+        frontend.register_buffer(name, torch.zeros(shape, dtype=getattr(torch, kind)))
+
+
+def _type_name(tensor: Tensor) -> str:
+    return str(tensor.dtype).removeprefix("torch.")
+
+
+def _encoded(value: Any) -> Any:
+    """Return a plain value as it is, and any other as a list that begins with its type."""
+    if isinstance(value, Tensor):
+        return ["tensor", value.tolist(), _type_name(value)]
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "buif":
+        return ["array", value.tolist(), value.dtype.name]
+    if type(value) in CONTAINERS.values():
+        items = value.items() if isinstance(value, dict) else value
+        return [type(value).__name__, *map(_encoded, items)]
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    raise TypeError(f"{type(value)} is no plain value.")
+
+
+def _decoded(value: Any) -> Any:
+    match value:
+        case ["tensor", values, kind]:
+            return torch.tensor(values, dtype=getattr(torch, kind), device="cpu")
+        case ["array", values, kind]:
+            return np.array(values, kind)[()]
+        case [container, *items]:
+            return CONTAINERS[container](map(_decoded, items))
+    return value

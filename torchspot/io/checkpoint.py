@@ -19,8 +19,8 @@ from torchspot.io.atomic import atomic_path
 from torchspot.io.paths import open_binary, unreadable
 from torchspot.io.ready import checkpoint_path
 from torchspot.ops.devices import supported
-from torchspot.pipeline.detector import STRUCTURE, Detector
-from torchspot.pipeline.migration import upgraded
+from torchspot.pipeline.detector import Detector
+from torchspot.pipeline.migration import STRUCTURE, upgraded
 
 FORMAT_VERSION = 2
 KEY = "torchspot"

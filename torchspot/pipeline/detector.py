@@ -1,6 +1,5 @@
 """A front end, and a scorer and a decoder for each layer: the whole way from frames to events."""
 
-import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -12,6 +11,7 @@ from torch import Tensor, nn
 from torchspot.errors import InputError, warn
 from torchspot.events import Event, Kind
 from torchspot.frontends.base import FrontEnd
+from torchspot.frontends.custom import attributes_of, restore_attributes
 from torchspot.frontends.registry import restore_frontend
 from torchspot.ops.devices import supported
 from torchspot.ops.ragged import hold_last_frame, within
@@ -19,7 +19,7 @@ from torchspot.pipeline.decoder import LONGEST_WAIT, Decoder
 from torchspot.pipeline.feeding import feed
 from torchspot.pipeline.joint import JointDecoder
 from torchspot.pipeline.layer import Layer
-from torchspot.pipeline.migration import upgraded
+from torchspot.pipeline.migration import decoded, encoded, upgrade_state
 from torchspot.pipeline.peaks import InstantDecoder
 from torchspot.pipeline.scorer import Scorer, Scores
 from torchspot.pipeline.scorers import BankScorer, InstantScorer
@@ -28,9 +28,6 @@ from torchspot.pipeline.stream import Stream, Streams
 from torchspot.pipeline.summary import TrainingSummary
 from torchspot.progress import Progress, silent
 from torchspot.recording import Source, as_frames, as_recording
-
-STRUCTURE = "_extra_state"
-"""The entry of a `state_dict` that holds the `config`."""
 
 
 class Detector(nn.Module):
@@ -62,7 +59,7 @@ class Detector(nn.Module):
         self.frozen_after: int | None = None  # The repeats from which a sensor counts as stuck.
         self.has_own_modules = False
         self.register_buffer("_anchor", torch.empty(0), persistent=False)
-        self.register_load_state_dict_pre_hook(_upgrade_state)
+        self.register_load_state_dict_pre_hook(upgrade_state)
 
     @property
     def trainer(self) -> Any:
@@ -307,6 +304,7 @@ class Detector(nn.Module):
             return config
         return config | {
             "frontend": {"kind": self.frontend.kind, **self.frontend.config()},
+            "attributes": attributes_of(self.frontend),
             "layers": [layer.config() for layer in self.layers],
             "max_delay": self.max_delay,
             "frozen_after": self.frozen_after,
@@ -331,6 +329,7 @@ class Detector(nn.Module):
             decoder = decoders[layer["decoder"]["kind"]](**layer["decoder"])
             layers.append(Layer(layer["name"], self._restored_scorer(layer["scorer"]), decoder))
         self.assemble(self._restored_frontend(config["frontend"]), layers)
+        restore_attributes(self.frontend, config.get("attributes", {}))
         if self.labels != tuple(config["labels"]):
             raise ValueError("The parts of the model do not belong together.")
         self.delay_steps()
@@ -343,10 +342,10 @@ class Detector(nn.Module):
         return {known.kind: known for known in self.scorers}[own.pop("kind")].from_config(own)
 
     def get_extra_state(self) -> Tensor:
-        return _encoded(self.config())
+        return encoded(self.config())
 
     def set_extra_state(self, state: Tensor) -> None:
-        if (config := _decoded(state)) != self.config():
+        if (config := decoded(state)) != self.config():
             self.configure(config)
             self.to(self.device).eval()
 
@@ -376,21 +375,3 @@ def checked_threshold(threshold: float) -> float:
     if not 0 <= threshold <= 1:
         raise InputError(f"The threshold is {threshold}. Give a confidence from 0 to 1.")
     return float(threshold)
-
-
-def _encoded(config: dict[str, Any]) -> Tensor:
-    return torch.tensor(list(json.dumps(config).encode()), dtype=torch.uint8)
-
-
-def _decoded(state: Tensor) -> dict[str, Any]:
-    return json.loads(bytes(state.tolist()))
-
-
-def _upgrade_state(_: Detector, state: dict[str, Tensor], prefix: str, *__: Any) -> None:
-    """Let a `state_dict` of an earlier format load, also as a part of a user's module."""
-    if prefix + STRUCTURE in state:
-        names = [name for name in state if name.startswith(prefix)]
-        own = {name.removeprefix(prefix): state.pop(name) for name in names}
-        config, own = upgraded(_decoded(own[STRUCTURE]), own)
-        own[STRUCTURE] = _encoded(config)
-        state.update({prefix + name: tensor for name, tensor in own.items()})

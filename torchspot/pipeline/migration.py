@@ -1,10 +1,35 @@
-"""Models that were stored in an earlier format."""
+"""How a `state_dict` holds a model's structure, and how one of an earlier format is read."""
 
+import json
 from typing import Any
 
+import torch
 from torch import Tensor
 
 Config = dict[str, Any]
+
+STRUCTURE = "_extra_state"
+"""The entry of a `state_dict` that holds the `config`."""
+
+
+def encoded(config: Config) -> Tensor:
+    """Return a structure as the bytes of its JSON."""
+    return torch.tensor(list(json.dumps(config).encode()), dtype=torch.uint8)
+
+
+def decoded(state: Tensor) -> Config:
+    """Return the structure that was `encoded`."""
+    return json.loads(bytes(state.tolist()))
+
+
+def upgrade_state(_: object, state: dict[str, Tensor], prefix: str, *__: Any) -> None:
+    """Let a `state_dict` of an earlier format load, also as a part of a user's module."""
+    if prefix + STRUCTURE in state:
+        names = [name for name in state if name.startswith(prefix)]
+        own = {name.removeprefix(prefix): state.pop(name) for name in names}
+        config, own = upgraded(decoded(own[STRUCTURE]), own)
+        own[STRUCTURE] = encoded(config)
+        state.update({prefix + name: tensor for name, tensor in own.items()})
 
 
 def upgraded(config: Config, tensors: dict[str, Tensor]) -> tuple[Config, dict[str, Tensor]]:
