@@ -41,7 +41,7 @@ def batches(request, monkeypatch):
 def test_each_coarse_row_equals_a_single_run(batches, device):
     positions, hits = rally(1500, 0)
     tape = tape_of(positions + 0.5 * torch.randn_like(positions), hits, device=device)
-    rows = sweep.settings_table(CoarseGrid(smoothing=[1, 4], window=[6, 9], delay=[-9, 0, 3]), FPS)
+    rows = sweep.settings_table(CoarseGrid(smoothing=[1, 4], window=[6, 19], delay=[-9, 0, 3]), FPS)
     check_rows(sweep.sweep_coarse(tape, rows[::-1]), CoarseScale, tape)
 
 

@@ -24,11 +24,13 @@ def window_offsets(length: int, delay: int) -> range:
 
 def path_vectors(windows: Tensor, by_chord: bool = False) -> Tensor:
     """Normalise smoothed paths `(..., window, 2)` to `(..., 2 * window)`, holding unknown ends."""
-    paths = windows.flatten(0, -3)
-    if (gappy := paths.sum((1, 2)).isnan()).any():
-        held = hold_known(paths[gappy], paths[gappy, :1]).flip(1)
-        paths = paths.index_put([gappy], hold_known(held, torch.zeros_like(held[:, :1])).flip(1))
-    return upright(paths, by_chord).mT.reshape(*windows.shape[:-2], -1)
+    turned = upright(windows, by_chord)
+    gappy = turned[..., 0, 0].isnan().nonzero(as_tuple=True)
+    if len(paths := windows[gappy]):
+        held = hold_known(paths, paths[:, :1]).flip(1)
+        held = hold_known(held, torch.zeros_like(held[:, :1])).flip(1)
+        turned[gappy] = upright(held, by_chord)
+    return turned.mT.flatten(-2)
 
 
 def image_vectors(windows: Tensor, crop: int, size: int) -> Tensor:

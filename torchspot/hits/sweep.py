@@ -7,7 +7,6 @@ moments and of both that it gets right: `hit_rate`, `other_rate` and `total_rate
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -35,6 +34,15 @@ RATES = ["hit_rate", "other_rate", "total_rate"]
 
 LONGEST_S = 20
 
+SHORT_WINDOW = 16
+"""A shorter path is often so straight that its angles nearly cancel, and needs double precision.
+
+For longer ones single precision is enough, since the ridge keeps LDA well conditioned.
+"""
+
+COPIES = 6
+"""About so many arrays of a batch's windows exist at once."""
+
 
 def settings_table(values: CoarseGrid | FineGrid, fps: float) -> pd.DataFrame:
     """Return each distinct combination of a grid's values, with durations in frames."""
@@ -50,14 +58,20 @@ def sweep_coarse(
     reach = int((settings.smoothing // 2 + settings.window // 2 + settings.delay.abs()).max())
     offsets = samples.places.new_tensor(range(-reach, reach + 1))
     paths = tape.around(tape.paths[:, :2], samples.places, offsets).double()
+    # With the samples innermost, every step is vectorised however short a window is.
+    paths = (paths - paths.nanmean(1, keepdim=True)).permute(2, 1, 0).contiguous()
+    widths, numbers = np.unique(settings.smoothing, return_inverse=True)
+    smoothed = torch.cat([gaussian_smooth(paths, width) for width in widths.tolist()], 1)
+    centres = offsets.new_tensor(numbers * len(offsets) + reach + settings.delay.to_numpy(int))
     table = _Table(settings, "Searching the coarse scale", progress)
-    delays = offsets.new_tensor(settings.delay.tolist()) + reach
-    smooth = lru_cache(1)(lambda width: gaussian_smooth(paths, width).mT.contiguous())
-    for (smoothing, window, chord), rows in table.alike("smoothing", "window", "chord"):
-        every = smooth(smoothing).unfold(2, window, 1).permute(2, 0, 1, 3)
-        for batch in _batches(rows, 2 * window * max(len(paths), 2 * window), tape):
-            windows = every.index_select(0, delays[batch] - window // 2)
-            table.fill(batch, _rates(path_vectors(windows.mT, bool(chord)), samples, trained))
+    for (window, chord), rows in table.alike("window", "chord"):
+        if window >= SHORT_WINDOW:  # They come in order of length.
+            smoothed = smoothed.float()
+        every = smoothed.unfold(1, window, 1).permute(1, 0, 3, 2)
+        values_each = COPIES * 2 * window * max(len(samples.places), 2 * window)
+        for batch in _batches(rows, values_each, tape):
+            windows = every.index_select(0, centres[batch] - window // 2).transpose(1, 3)
+            table.fill(batch, _rates(path_vectors(windows, bool(chord)), samples, trained))
     return table.result()
 
 
@@ -149,7 +163,7 @@ def _rates(vectors: Tensor, samples: Samples, trained: int) -> Tensor:
     """Fit LDA and its threshold to the first of `(settings, samples, size)`, and rate the rest."""
     known, unseen = samples.is_hit.tensor_split([trained])
     weights, _ = discriminant(vectors[:, :trained], known, ridge=RIDGE)
-    scores = (vectors @ weights.diff())[..., 0]
+    scores = (weights.diff().mT @ vectors.mT)[:, 0]
     decisions = scores[:, trained:] > best_split(scores[:, :trained], known)[:, None]
     total = (decisions == unseen).double().mean(1, keepdim=True)
     return torch.cat([class_rates(decisions, unseen), total], 1)

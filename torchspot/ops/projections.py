@@ -43,7 +43,7 @@ def span_coordinates(gram: Tensor) -> Tensor:
     count = gram.shape[-1]
     gram = gram - gram.mean(-1, keepdim=True)
     gram = (gram - gram[..., :count, :].mean(-2, keepdim=True))[..., :-1]
-    own = gram[..., : count - 1, :]
+    own = gram[..., : count - 1, :].clone()
     ridge = RIDGE * own.diagonal(0, -2, -1).sum(-1, keepdim=True) + TINY
     return torch.linalg.solve_triangular(_factor(own, ridge).mT, gram, upper=True, left=False)
 
@@ -51,37 +51,37 @@ def span_coordinates(gram: Tensor) -> Tensor:
 def discriminant(
     samples: Tensor, classes: Tensor, count: int = 2, ridge: float = 0
 ) -> tuple[Tensor, Tensor]:
-    """Fit LDA to `(..., n, features)` and `(n,)`.
+    """Fit LDA to `(..., n, features)`, which lie near the origin, and `(n,)`.
 
     Returns weights `(..., features, count)` and biases `(..., 1, count)`, which give each class's
     log probability up to a shared term. A `ridge` adds that share of the total variance within the
     classes to every direction.
     """
-    members = one_hot(classes.long(), count).to(samples)
-    sizes, centre = members.sum(0), samples.mean(-2, keepdim=True)
-    means = (members.T @ samples - sizes[:, None] * centre) / sizes.clamp_min(1)[:, None]
-    residuals = samples - members @ (means + centre)
-    covariance = residuals.mT @ residuals / len(classes)
-    variances = covariance.diagonal(0, -2, -1)
-    variances += ridge * variances.sum(-1, keepdim=True)
-    # Standardising makes the rank independent of the features' units.
-    spread = variances.sqrt()[..., None]
-    scale = torch.where(spread > ROUNDING * samples.abs().amax(-2)[..., None], 1 / spread, 0)
-    correlation, shifts = scale * covariance * scale.mT, scale * means.mT
-    if samples.shape[-1] > len(classes) - count and not ridge:
-        weights = scale * (torch.linalg.pinv(correlation, atol=NEGLIGIBLE, hermitian=True) @ shifts)
+    members = one_hot(classes.long(), count).T.to(samples)
+    sizes = members.sum(1)
+    means, shares = (members / sizes.clamp_min(1)[:, None] @ samples).mT, sizes / len(classes)
+    covariance = (samples.mT @ samples).div_(len(classes))
+    rounding = ROUNDING * covariance.diagonal(0, -2, -1)
+    variances = covariance.sub_(means * shares @ means.mT).diagonal(0, -2, -1)
+    centre = (means * shares).sum(-1, keepdim=True)
+    shifts = (means - centre) * sizes.sign()
+    if ridge:
+        total = variances.sum(-1, keepdim=True)
+        weights = shifts.cholesky_solve(_factor(covariance, ridge * total))
+        weights = weights.where((total > rounding.sum(-1, keepdim=True))[..., None], 0)
     else:
-        # With enough samples, a ridge on either side does the same several times faster.
-        factor = _factor(correlation, NEGLIGIBLE)
-        weights = scale * (correlation @ shifts.cholesky_solve(factor)).cholesky_solve(factor)
+        # Standardising makes the rank independent of the features' units.
+        scale = variances.rsqrt().where(variances > rounding, 0)[..., None]
+        inverse = torch.linalg.pinv(scale * covariance * scale.mT, atol=NEGLIGIBLE, hermitian=True)
+        weights = scale * (inverse @ (scale * shifts))
     priors = (sizes.clamp_min(ABSENT_CLASS) / len(classes)).log()
-    return weights, priors - centre @ weights - (means.mT * weights).sum(-2, keepdim=True) / 2
+    return weights, priors - ((centre + shifts / 2) * weights).sum(-2, keepdim=True)
 
 
-def _factor(matrix: Tensor, ridge: Tensor | float) -> Tensor:
-    matrix = matrix.clone()
-    matrix.diagonal(0, -2, -1).add_(ridge)
-    return torch.linalg.cholesky_ex(matrix).L
+def _factor(symmetric: Tensor, ridge: Tensor) -> Tensor:
+    """Add a ridge in place, and return the Cholesky factor."""
+    symmetric.diagonal(0, -2, -1).add_(ridge)
+    return torch.linalg.cholesky_ex(symmetric.mT).L  # LAPACK reads columns.
 
 
 def least_squares(samples: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
@@ -161,7 +161,9 @@ class LDA(Projection):
 
     def fit(self, samples: Tensor, classes: Tensor, ridge: float = 0) -> Self:
         """Learn from `(n, features)` and their class numbers `(n,)`, as `discriminant` does."""
-        return self.assign(*discriminant(samples.double(), classes, self.weight.shape[1], ridge))
+        centre = samples.double().mean(0, keepdim=True)
+        weight, bias = discriminant(samples - centre, classes, self.weight.shape[1], ridge)
+        return self.assign(weight, bias - centre @ weight)
 
 
 class Fusion(Projection):

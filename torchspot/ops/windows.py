@@ -54,26 +54,24 @@ def upright(windows: Tensor, by_chord: bool = False) -> Tensor:
     Where the angles cancel, or `by_chord`, the line from the first point to the last is turned to
     zero instead.
     """
-    # With time innermost, and without complex numbers, every step is vectorised.
-    points = windows.mT.contiguous()
-    size = points.abs().amax((-2, -1))[..., None]
-    points = points - points.mean(-1, keepdim=True)
-    x, y = points.unbind(-2)
-    squares = (x * x).addcmul_(y, y)
-    inverses = squares.rsqrt().masked_fill_(squares <= (AT_CENTRE * size).square(), 0)
-    heading = (points * inverses[..., None, :]).sum(-1) / points.shape[-1]
-    chord = points[..., -1] - points[..., 0]
-    heading = (
-        chord
-        if by_chord
-        else torch.where(heading.norm(dim=-1, keepdim=True) > CANCELLED, heading, chord)
-    )
-    angle = heading[..., 1].atan2(heading[..., 0])
-    cos, sin = angle.cos()[..., None], angle.sin()[..., None]
-    turned = points * cos[..., None]
-    turned[..., 0, :].addcmul_(y, sin)
-    turned[..., 1, :].addcmul_(x, sin, value=-1)
-    return turned.mT
+    # Keeping x and y apart in memory lets every step be vectorised.
+    centres = torch.stack([axis.mean(-1, keepdim=True) for axis in windows.unbind(-1)])
+    points = windows - centres.movedim(0, -1)
+    x, y = points.unbind(-1)
+    across, along = x[..., -1:] - x[..., :1], y[..., -1:] - y[..., :1]
+    if not by_chord:
+        size = torch.hypot(*centres) + across.hypot(along)
+        nearest = (AT_CENTRE * size).square().clamp_min(torch.finfo(size.dtype).tiny)
+        inverses = nearest.addcmul(x, x).addcmul_(y, y).rsqrt_()
+        right, down = ((axis * inverses).sum(-1, keepdim=True) for axis in (x, y))
+        is_clear = right.hypot(down) > CANCELLED * x.shape[-1]
+        across, along = right.where(is_clear, across), down.where(is_clear, along)
+    angle = along.atan2(across)
+    sin = angle.sin()
+    turned = points * angle.cos()[..., None]
+    turned[..., 0].addcmul_(y, sin)
+    turned[..., 1].addcmul_(x, sin, value=-1)
+    return turned
 
 
 def cut_windows(images: Tensor, centres: Tensor, side: int) -> Tensor:
