@@ -1,5 +1,6 @@
 """Bridging missing values without looking ahead."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -20,7 +21,7 @@ def hold_known(values: Tensor, before: Tensor) -> Tensor:
 
 def has_gaps(values: Tensor) -> bool:
     """Return whether there may be anything to bridge. Asking a GPU costs more than bridging."""
-    return not eager_on_cpu(values) or not values.sum().isfinite()
+    return not eager_on_cpu(values) or not math.isfinite(values.sum().item())
 
 
 class Bridge(NamedTuple):

@@ -1,5 +1,6 @@
 """A front end's state while it reads, and the form in which it takes a recording."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -74,7 +75,7 @@ class Reader:
                 "(streams, time, values), with a row for every frame."
             )
         # Every later score of the stream would be NaN.
-        if not torch.compiler.is_compiling() and not values.sum().isfinite():
+        if not torch.compiler.is_compiling() and not math.isfinite(values.sum().item()):
             raise InputError("The front end gave NaN or infinite values. Fill in what is missing.")
         return [Measured(values.float(), times, first_frame)]
 

@@ -10,6 +10,7 @@ from torch.nn.functional import pad, smooth_l1_loss
 
 from torchspot.hmm.contextual import ContextualEmissions, Scored
 from torchspot.networks.causal import CausalNetwork, NetworkState
+from torchspot.ops.shortcuts import log_in_place
 
 PHASES = 4
 """The parts of a gesture that the network tells apart."""
@@ -79,9 +80,9 @@ class NeuralEmissions(ContextualEmissions):
         outputs = outputs[:, early:].float()
         outputs = (outputs.mean(2) if outputs.shape[2] > 1 else outputs[:, :, 0]).mT.contiguous()
         phases = (outputs[:, 1:-1] - outputs[:, :1]).unflatten(1, (self.models, PHASES))
-        phases = phases.clamp(-SUREST, SUREST).exp()
+        phases = phases.clamp_(-SUREST, SUREST).exp_()
         wholes = phases.sum(2)
-        odds = phases.lerp(wholes[:, :, None], OFF_PHASE).log().flatten(1, 2).mT
+        odds = log_in_place(phases.lerp(wholes[:, :, None], OFF_PHASE)).flatten(1, 2).mT
         columns, (batch, time, width) = self.columns, odds.shape
         emissions = odds.reshape(-1, width).contiguous().index_select(1, columns)
         emissions = emissions.view(batch, time, columns.shape[0] // self.models, self.models).mT

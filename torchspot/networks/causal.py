@@ -72,19 +72,18 @@ class CausalNetwork(nn.Module):
             inputs = torch.cat([inputs[..., : -self.encoder.pixels], codes], 3)
         ready, pasts = state or ([*map(_Convolution, [self.inlet, *self.layers, self.outlet])], [])
         inlet, *layers, outlet = ready
-        activation = torch.relu if torch.is_grad_enabled() else torch.relu_
-        hidden = activation(inlet(inputs.flatten(2)))
-        latest, time = [], hidden.shape[1]
+        hidden = inlet(inputs.flatten(2)).relu_()
+        latest, time, learns = [], hidden.shape[1], torch.is_grad_enabled()
         for number, layer in enumerate(layers):
             past = pasts[number] if pasts else hidden[:, :1].expand(-1, layer.reach, -1)
             rows = torch.cat([past, hidden], 1)
             kept = rows[:, time:]
-            latest.append(kept if time == 1 and not rows.requires_grad else kept.detach().clone())
-            change = activation(layer(rows))
-            if dropout is None:
-                hidden = hidden + change
-            else:
+            latest.append(kept if time == 1 and not learns else kept.detach().clone())
+            change = layer(rows).relu_()
+            if dropout is not None:
                 hidden = hidden.addcmul(change, dropout[number, :, None].to(change.dtype))
+            else:
+                hidden = hidden + change if learns else change.add_(hidden)
         return outlet(hidden).unflatten(2, (self.members, -1)), (ready, latest)
 
     def member(self, number: int) -> "CausalNetwork":

@@ -31,7 +31,7 @@ def product(rows: Tensor, weights: Tensor) -> Tensor:
 
 
 def log_in_place(values: Tensor) -> Tensor:
-    """Do what `log_` does. For "Features to events, the preset".
+    """Do what `log_` does. For "Features to events", the preset and neural emissions.
 
     NumPy's logarithm is twice as fast as torch's on CPUs that are not Intel's.
     """

@@ -24,6 +24,13 @@ class Candidates(NamedTuple):
     scores: np.ndarray
 
 
+def _candidates(rows: np.ndarray) -> Candidates:
+    return Candidates._make([*rows[:, :5].astype(int).T, rows[:, 5]])
+
+
+NO_CANDIDATES = _candidates(np.empty((0, 6)))
+
+
 class PathTracer:
     """Traces the best explanation of each stream back through the models' exits.
 
@@ -45,10 +52,10 @@ class PathTracer:
         """Take the next steps, and return the events that are now final."""
         gains, winners = output.scores.max(2)
         ages = output.ages.gather(2, winners[..., None])[..., 0]
-        gains = gains.float() / self.temperature
-        arrays = tuple(tensor.cpu().numpy() for tensor in (gains, winners, ages, output.open_ages))
+        best, *rest = (each.numpy(force=True) for each in (gains, winners, ages, output.open_ages))
+        arrays = np.divide(best, self.temperature, dtype=np.float32), *rest
         found = self._traced(arrays, self._exits, self._settled, last=False)
-        self.steps += gains.shape[1]
+        self.steps += best.shape[1]
         return found
 
     def undecided(self) -> Candidates:
@@ -73,7 +80,7 @@ class PathTracer:
     ) -> Candidates:
         state = exits, self._totals, settled, self.steps
         rows = _trace(arrays, *state, self.max_wait, self.memory, last)
-        return Candidates._make([*rows[:, :5].astype(int).T, rows[:, 5]])
+        return _candidates(rows) if len(rows) else NO_CANDIDATES
 
 
 @jit

@@ -43,9 +43,8 @@ class Resampler:
     def push(self, measured: Measured) -> Steps:
         """Take at least one frame, and return the steps that are now known."""
         values, times, first_frame, ready, _ = measured
-        clock = np.empty((len(times), 4))
-        clock[:, FRAME], clock[:, SECONDS] = np.arange(first_frame, first_frame + len(times)), times
-        clock[:, READY_FRAME:] = clock[:, :READY_FRAME] if ready is None else ready
+        own = np.arange(first_frame, first_frame + len(times)), times
+        clock = np.array([*own, *(own if ready is None else ready.T)]).T
         earlier, self._last = self._last, (values[:, -1:].clone(), clock[-1:].copy())
         if earlier is None:
             self._origin_s = times[0]

@@ -32,28 +32,23 @@ SUM_COST = 5
 VECTOR = 16
 """Rows are padded to a multiple of this, since a loop's remainder is slow."""
 
-BANKS = {"emissions", "arrivals", "history", "moves", "scores", "ages"}
-"""The fields whose last two axes are states and models."""
-
 
 def solve(problem: Problem, solution: Solution) -> None:
     """Advance every stream through its frames."""
-    arguments = kernel_arguments(problem, solution)
-    streams = len(problem.lengths)
+    streams = problem.lengths.shape[0]
     work = streams * problem.emissions.shape[1:].numel() * (SUM_COST if problem.summed else 1)
-    share_streams(_solve, arguments, streams, work)
+    share_streams(_solve, as_arrays(*problem, *solution), streams, work)
 
 
-def kernel_arguments(*parts: Any) -> tuple[Any, ...]:
-    """List the fields of named tuples, with tensors as arrays and each bank as one flat axis."""
-    arguments = []
-    for part in parts:
-        for name, value in zip(part._fields, part, strict=True):
-            array = value.detach().numpy() if isinstance(value, Tensor) else value
-            if name in BANKS:
-                array = array.reshape(*array.shape[:-2], math.prod(array.shape[-2:]))
-            arguments.append(array)
-    return tuple(arguments)
+def as_arrays(*values: Any) -> list[Any]:
+    """Return the values, with tensors as arrays."""
+    return [value.numpy(force=True) if isinstance(value, Tensor) else value for value in values]
+
+
+@jit
+def flat(bank: Array) -> Array:
+    """View the last two axes, of states and models, as one."""
+    return bank.reshape((*bank.shape[:-2], bank.shape[-2] * bank.shape[-1]))
 
 
 @numba.njit(inline="always")
@@ -127,6 +122,8 @@ def _solve(
     state_scores: Array,
     state_ages: Array,
 ) -> None:
+    emissions, arrivals, history = flat(emissions), flat(arrivals), flat(history)
+    all_moves, state_scores, state_ages = flat(all_moves), flat(state_scores), flat(state_ages)
     real = exits.dtype.type
     impossible, one, edge = real(-math.inf), real(1), real(-beam)
     models, cells = index(exits.shape[2]), index(emissions.shape[2])

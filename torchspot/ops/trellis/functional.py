@@ -144,8 +144,7 @@ def trellis(
     _, time, models, states = emissions.shape
     emissions = emissions.detach().to(working_dtype(emissions))
     device, dtype = emissions.device, torch.promote_types(emissions.dtype, arrivals.dtype)
-    weights = torch.atleast_2d(_on(entry_weight, device, dtype))
-    constants = _on(constant_length, device, dtype).reshape(-1)
+    weights, constants = _on(entry_weight, 2, device, dtype), _on(constant_length, 1, device, dtype)
     frames = lengths_or_all(lengths, emissions)
 
     batched = [emissions, arrivals, weights, constants, frames, *(state or ())]
@@ -157,7 +156,8 @@ def trellis(
         scores = torch.full((batch, states, models), -math.inf, device=device, dtype=dtype)
         ages = torch.zeros_like(scores, dtype=torch.int32)
     else:
-        scores, ages = (tensor.to(device).mT.expand(batch, states, models) for tensor in state)
+        scores = _spread(state.scores.to(device, dtype).mT, batch, states, models)
+        ages = _spread(state.ages.to(device, torch.int32).mT, batch, states, models)
         if entry == "first":  # Ages are zero until a stream has had a frame, in whichever chunk.
             weights = torch.where(ages[:, 0] == 0, weights, -math.inf)
 
@@ -165,11 +165,11 @@ def trellis(
         emissions.mT,
         arrivals.to(dtype),
         last_states,
-        frames.int().expand(batch),
-        weights.expand(batch, models),
-        constants.expand(batch),
-        scores.to(dtype),
-        ages.int(),
+        _spread(frames, batch),
+        _spread(weights, batch, models),
+        _spread(constants, batch),
+        scores,
+        ages,
     ]
     solution = Solution(
         *recursion(
@@ -200,18 +200,25 @@ def counts_or_all(state_counts: Tensor | None, emissions: Tensor) -> Tensor:
     The kernels index by counts and lengths. Clamping them, unlike a check, needs no device sync.
     """
     models, states = emissions.shape[-2:]
-    counts = _on(states if state_counts is None else state_counts, emissions.device, torch.long)
-    return torch.atleast_2d(counts).clamp(1, states).expand(-1, models)
+    counts = _on(states if state_counts is None else state_counts, 2, emissions.device, torch.long)
+    return counts.clamp(1, states).expand(-1, models)
 
 
 def lengths_or_all(lengths: Tensor | None, emissions: Tensor) -> Tensor:
-    """Return lengths as `(batch or 1,)`."""
+    """Return lengths as `(batch or 1,)`, int32."""
     time = emissions.shape[1]
-    frames = _on(time if lengths is None else lengths, emissions.device, torch.long)
-    return frames.reshape(-1).clamp(0, time)
+    if lengths is None:
+        return _on(time, 1, emissions.device, torch.int32)
+    return _on(lengths, 1, emissions.device, torch.long).clamp(0, time).int()
 
 
-def _on(value: Tensor | float, device: torch.device, dtype: torch.dtype) -> Tensor:
-    if isinstance(value, int | float | torch.SymInt):
-        return torch.full((), value, device=device, dtype=dtype)
-    return upload(value, device, dtype).detach()
+def _on(value: Tensor | float, axes: int, device: torch.device, dtype: torch.dtype) -> Tensor:
+    """Return a number or a tensor with at least so many axes."""
+    if isinstance(value, (int, float, torch.SymInt)):
+        return torch.full((1,) * axes, value, device=device, dtype=dtype)
+    tensor = upload(value, device, dtype).detach()
+    return tensor[(None,) * (axes - tensor.ndim)] if tensor.ndim < axes else tensor
+
+
+def _spread(tensor: Tensor, *shape: int) -> Tensor:
+    return tensor if tensor.shape == shape else tensor.expand(shape)

@@ -90,7 +90,7 @@ def _batched(
     arrivals, last_states = Topology.differentiable(transitions, state_counts)
     lengths = lengths_or_all(lengths, emissions)
     (batch,) = torch.broadcast_shapes(emissions.shape[:1], arrivals.shape[:1], lengths.shape)
-    inputs = emissions.to(working_dtype(emissions)), arrivals, last_states, lengths.int()
+    inputs = emissions.to(working_dtype(emissions)), arrivals, last_states, lengths
     return [tensor.expand(batch, *tensor.shape[1:]) for tensor in inputs]
 
 

@@ -35,12 +35,17 @@ def _recursion(
     bank = emissions.shape[2], emissions.shape[3], emissions.dtype, arrivals.dtype
     variant = Forward(*bank, summed, normalisation, entry, keep_history, keep_moves)
     solve, place = solver(variant, backend, device)
-    *tensors, scores, ages = (tensor.contiguous().to(place) for tensor in inputs)
+    *tensors, scores, ages = moved([tensor.contiguous() for tensor in inputs], place)
     problem = Problem._make([*tensors, summed, normalisation, entry, beam])
     solution = blank_solution(problem.emissions, scores, ages, keep_history, keep_moves)
     if solution.exits.numel():
         solve(problem, solution)
-    return [tensor.to(device) for tensor in solution]
+    return moved([*solution], device)
+
+
+def moved(tensors: list[Tensor], device: torch.device) -> list[Tensor]:
+    """Take tensors that share a device to another."""
+    return tensors if tensors[0].device == device else [tensor.to(device) for tensor in tensors]
 
 
 def _shapes(

@@ -5,7 +5,7 @@ pool has that fault too, and hangs forked workers.
 """
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -24,7 +24,7 @@ _in_parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
 
 
 def share_streams(
-    kernel: Callable[..., None], arguments: tuple[Any, ...], streams: int, work: int
+    kernel: Callable[..., None], arguments: Sequence[Any], streams: int, work: int
 ) -> None:
     """Call `kernel(first, stop, *arguments)` for ranges that cover all streams."""
     threads = min(torch.get_num_threads(), streams, work // WORK_A_THREAD)

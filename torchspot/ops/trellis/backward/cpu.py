@@ -6,14 +6,14 @@ import numpy as np
 
 from torchspot.ops.jit import jit
 from torchspot.ops.trellis.backward.contract import LEAST_SHARE, Gradients, Trace
-from torchspot.ops.trellis.cpu import SUM_COST, Array, index, kernel_arguments
+from torchspot.ops.trellis.cpu import SUM_COST, Array, as_arrays, flat, index
 from torchspot.ops.trellis.log_sum import softmax
 from torchspot.ops.trellis.threads import share_streams
 
 
 def solve(trace: Trace, gradients: Gradients) -> None:
     """Take every clip back through its frames."""
-    arguments = kernel_arguments(trace, gradients)
+    arguments = as_arrays(*trace, *gradients)
     share_streams(_solve, arguments, len(trace.lengths), trace.history.numel() * SUM_COST)
 
 
@@ -29,6 +29,8 @@ def _solve(
     by_emission: Array,
     by_arrival: Array,
 ) -> None:
+    history, arrivals = flat(history), flat(arrivals)
+    by_emission, by_arrival = flat(by_emission), flat(by_arrival)
     models, cells = index(weights.shape[1]), index(history.shape[2])
     margin = models + models  # States that do not exist, so that no move is special.
     scores, flows = np.full(margin + cells, -math.inf), np.zeros((3, cells + margin))

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from torchspot.ops.trellis.backends import solver
 from torchspot.ops.trellis.backward.contract import Trace, blank_gradients
-from torchspot.ops.trellis.operator import register
+from torchspot.ops.trellis.operator import moved, register
 from torchspot.ops.trellis.variants import Backward
 
 
@@ -13,11 +13,11 @@ def _retrace(inputs: list[Tensor], backend: str) -> list[Tensor]:
     history, *_, weights = inputs
     variant = Backward(history.shape[2], history.shape[3], weights.dtype, history.dtype)
     solve, place = solver(variant, backend, history.device)
-    trace = Trace._make(tensor.contiguous().to(place) for tensor in inputs)
+    trace = Trace._make(moved([tensor.contiguous() for tensor in inputs], place))
     gradients = blank_gradients(trace)
     if history.numel():
         solve(trace, gradients)
-    return [tensor.to(history.device) for tensor in gradients]
+    return moved([*gradients], history.device)
 
 
 def _shapes(inputs: list[Tensor], backend: str) -> list[Tensor]:
