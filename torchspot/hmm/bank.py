@@ -214,16 +214,15 @@ class HMMBank(nn.Module):
         """
         features, lengths = self._batch(features, lengths)
         models = upload(models, features.device)
-        own = self.own_log_likelihoods(features, models, lengths)
+        emissions = self.emissions
+        if isinstance(emissions, GenerativeEmissions) and self.background is None:
+            terms = emissions.terms(features, emissions.shared_weights())
+            own = emissions.scores(terms, emissions.state_weights()[models])
+        else:
+            clips = torch.arange(len(features), device=features.device)
+            own = self.log_likelihoods(features, lengths)[clips, :, models]
         frames = _lengths(features, lengths) * (models >= 0)
         return align(own, self.transitions()[models], self.state_counts[models], frames)
-
-    def own_log_likelihoods(self, batch: Tensor, models: Tensor, lengths: Tensor | None) -> Tensor:
-        """Return `log_likelihoods` of one model for each clip, `(batch, time, states)`."""
-        if isinstance(self.emissions, GenerativeEmissions) and self.background is None:
-            return self.emissions.of_models(batch, models)
-        clips = torch.arange(len(batch), device=batch.device)
-        return self.log_likelihoods(batch, lengths)[clips, :, models]
 
     def config(self) -> dict[str, Any]:
         """Describe the bank's structure in JSON values, for `from_config`."""

@@ -1,6 +1,7 @@
 """Generative emissions: how likely each state makes a feature vector."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -22,17 +23,25 @@ FRAMES_A_CODEBOOK = 0.1
 """Imagined frames, spread over the codebook, that keep every prototype possible in each state."""
 
 
-class Assignment(NamedTuple):
-    """Training clips, and how the states of each one's model share its frames."""
+class Terms(NamedTuple):
+    """All that states need to know of frames, which stays the same while they are trained."""
 
-    clips: Tensor  # (clips, time, features), with finite padding
-    models: Tensor  # (clips,)
-    shares: Tensor  # (clips, time, states), zero in padding
+    values: Tensor  # (..., terms)
+    offset: Tensor | None = None  # (..., 1): added to every state's score
+
+
+class Assignment(NamedTuple):
+    """Each model's training frames, and how its states share them."""
+
+    terms: Sequence[Tensor]  # (frames, terms)
+    shares: Sequence[Tensor]  # (frames, states)
+    clips: Tensor  # (models,): how many clips the frames came from
     floor: Tensor  # (features,): the least variance
 
-    def by_model(self, values: Tensor, models: int) -> Tensor:
-        """Sum `(clips, ...)` into `(models, ...)`."""
-        return values.new_zeros(models, *values.shape[1:]).index_add_(0, self.models, values)
+    def sums(self) -> Tensor:
+        """Return `(models, states, terms)`: the terms of each state's shares of the frames."""
+        pairs = zip(self.shares, self.terms, strict=True)
+        return torch.stack([exact_product(shares.T, terms.T) for shares, terms in pairs])
 
 
 class Weights(NamedTuple):
@@ -55,27 +64,27 @@ class GenerativeEmissions(nn.Module):
         A stream keeps the result of `weights` for all its chunks.
         """
         states, shared = self.weights() if weights is None else weights
-        product = self._product(features, states.flatten(0, 1), shared, baseline)
+        product = self.scores(self.terms(features, shared, baseline), states.flatten(0, 1))
         return product.unflatten(-1, states.shape[:2]).mT
 
     def weights(self) -> Weights:
         """Return all that follows from the parameters alone."""
-        return Weights(self.state_weights().transpose(0, 1).contiguous(), self._shared())
+        return Weights(self.state_weights().transpose(0, 1).contiguous(), self.shared_weights())
 
-    def of_models(self, features: Tensor, models: Tensor) -> Tensor:
-        """Score each clip of `(batch, time, features)` by one model: `(batch, time, states)`."""
-        return self._product(features, self.state_weights()[models], self._shared(), None)
-
-    def _shared(self) -> Tensor | None:
+    def shared_weights(self) -> Tensor | None:
+        """Return those that make the terms."""
         return None
 
     def state_weights(self) -> Tensor:
         """Return `(models, states, terms)`."""
         raise NotImplementedError
 
-    def _product(
-        self, features: Tensor, weights: Tensor, shared: Tensor | None, baseline: Tensor | None
-    ) -> Tensor:
+    def terms(self, features: Tensor, shared: Any, baseline: Tensor | None = None) -> Terms:
+        """Describe `(..., features)`, given `shared_weights`."""
+        raise NotImplementedError
+
+    def scores(self, terms: Terms, weights: Tensor) -> Tensor:
+        """Return the log-likelihoods `(..., states)` under `([batch,] states, terms)`."""
         raise NotImplementedError
 
     def prepare(self, frames: Tensor, floor: Tensor, generator: torch.Generator) -> None:
@@ -97,14 +106,14 @@ class GaussianEmissions(GenerativeEmissions):
     def state_weights(self) -> Tensor:
         return self.gaussians.coefficients()
 
-    def _product(
-        self, features: Tensor, weights: Tensor, shared: Tensor | None, baseline: Tensor | None
-    ) -> Tensor:
-        if baseline is None:
-            return exact_product(self.gaussians.powers(features), weights)
-        # As one more term, it spares a pass over all the states' scores.
-        terms = self.gaussians.powers(features, baseline[..., None])
-        return exact_product(terms, pad(weights, (0, 1), value=-1))
+    def terms(self, features: Tensor, shared: None, baseline: Tensor | None = None) -> Terms:
+        # As one more term, a baseline spares a pass over all the states' scores.
+        more = () if baseline is None else (baseline[..., None],)
+        return Terms(self.gaussians.powers(features, *more))
+
+    def scores(self, terms: Terms, weights: Tensor) -> Tensor:
+        more = terms.values.shape[-1] - weights.shape[-1]
+        return exact_product(terms.values, pad(weights, (0, more), value=-1))
 
     @torch.no_grad()
     def prepare(self, frames: Tensor, floor: Tensor, generator: torch.Generator) -> None:
@@ -112,19 +121,15 @@ class GaussianEmissions(GenerativeEmissions):
 
     @torch.no_grad()
     def update(self, assignment: Assignment) -> None:
-        clips, _, shares, floor = assignment
-        models, _, features = self.gaussians.means.shape
-        sums = exact_product(shares.mT, self.gaussians.powers(clips).mT)
-        firsts, seconds, counts = assignment.by_model(sums, models).split(features, -1)
+        firsts, seconds, counts = assignment.sums().split(len(assignment.floor), -1)
         means = firsts / counts.clamp_min(LEAST_COUNT)
         errors = (seconds - firsts * means).clamp_min(0)
         own, pooled = errors / counts.clamp_min(LEAST_COUNT), errors.sum((0, 1)) / counts.sum()
         # Frames of one clip are nearly alike, so evidence is counted in clips.
-        examples = assignment.by_model(torch.ones_like(sums[:, :1, :1]), models)
-        evidence = (counts.minimum(examples) - 1).clamp_min(0)
+        evidence = (counts.minimum(assignment.clips[:, None, None]) - 1).clamp_min(0)
         variances = pooled.lerp(own, evidence / (evidence + POOLED_EXAMPLES))
         centre = self.gaussians.centre
-        self.gaussians.assign(means + centre, variances.maximum(floor), centre)
+        self.gaussians.assign(means + centre, variances.maximum(assignment.floor), centre)
 
 
 class SemiContinuousEmissions(GenerativeEmissions):
@@ -140,16 +145,16 @@ class SemiContinuousEmissions(GenerativeEmissions):
     def state_weights(self) -> Tensor:
         return self.weight_logits.softmax(-1)
 
-    def _product(
-        self, features: Tensor, weights: Tensor, shared: Tensor | None, baseline: Tensor | None
-    ) -> Tensor:
-        assert shared is not None
-        densities, peak = relative_densities(self.codebook.powers(features), shared)
-        offset = peak if baseline is None else peak - baseline[..., None]
-        return log_in_place(exact_product(densities, weights)).add_(offset)
-
-    def _shared(self) -> Tensor:
+    def shared_weights(self) -> Tensor:
         return self.codebook.coefficients()
+
+    def terms(self, features: Tensor, shared: Tensor, baseline: Tensor | None = None) -> Terms:
+        densities, peak = relative_densities(self.codebook.powers(features), shared)
+        return Terms(densities, peak if baseline is None else peak - baseline[..., None])
+
+    def scores(self, terms: Terms, weights: Tensor) -> Tensor:
+        scores = log_in_place(exact_product(terms.values, weights))
+        return scores if terms.offset is None else scores.add_(terms.offset)
 
     @torch.no_grad()
     def prepare(self, frames: Tensor, floor: Tensor, generator: torch.Generator) -> None:
@@ -158,9 +163,8 @@ class SemiContinuousEmissions(GenerativeEmissions):
 
     @torch.no_grad()
     def update(self, assignment: Assignment) -> None:
-        powers, weights = self.codebook.powers(assignment.clips), self.state_weights()
-        densities, _ = relative_densities(powers, self._shared())
+        weights = self.state_weights()
         # A state hands its share of a frame on to the prototypes, as each adds to its density.
-        ratios = assignment.shares / exact_product(densities, weights[assignment.models])
-        sums = assignment.by_model(exact_product(ratios.mT, densities.mT), len(weights))
+        densities = map(exact_product, assignment.terms, weights)
+        sums = assignment._replace(shares=[*map(torch.div, assignment.shares, densities)]).sums()
         self.weight_logits.copy_((weights * sums + FRAMES_A_CODEBOOK / weights.shape[-1]).log())

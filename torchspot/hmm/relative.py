@@ -5,9 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from torchspot.hmm.emissions import FRAMES_A_CODEBOOK, Assignment, SemiContinuousEmissions
+from torchspot.hmm.emissions import FRAMES_A_CODEBOOK, Assignment, SemiContinuousEmissions, Terms
 from torchspot.hmm.gaussians import GaussianMixture, exact_product, relative_densities
-from torchspot.ops.shortcuts import log_in_place
 from torchspot.ops.statistics import usable_variance
 
 MOST_CORRELATED = 20
@@ -109,28 +108,20 @@ class RelativeEmissions(SemiContinuousEmissions):
     def update(self, assignment: Assignment) -> None:
         # A state's weights are its frames' mean posteriors. Fitting them by likelihood would
         # settle on the few prototypes that these very examples lie in.
-        posteriors = self._posteriors(assignment.clips, self._shared())
-        sums = exact_product(assignment.shares.mT, posteriors.mT)
-        sums = assignment.by_model(sums, len(self.weight_logits))
+        sums = assignment.sums()
         self.weight_logits.copy_((sums + FRAMES_A_CODEBOOK * self._priors().exp()).log())
 
-    def _product(
-        self, features: Tensor, weights: Tensor, shared: Tensor | None, baseline: Tensor | None
-    ) -> Tensor:
-        assert shared is not None
-        scores = log_in_place(exact_product(self._posteriors(features, shared), weights))
-        return scores if baseline is None else scores - baseline[..., None]
-
-    def _shared(self) -> Tensor:
+    def shared_weights(self) -> Tensor:
         return self.codebook.weighted()
+
+    def terms(self, features: Tensor, shared: Tensor, baseline: Tensor | None = None) -> Terms:
+        densities, _ = relative_densities(self.codebook.powers(features), shared)
+        total = densities.sum(-1, keepdim=True)
+        posteriors = densities / total if densities.requires_grad else densities.div_(total)
+        return Terms(posteriors, None if baseline is None else -baseline[..., None])
 
     def _priors(self) -> Tensor:
         return self.codebook.weight_logits.log_softmax(0)
-
-    def _posteriors(self, features: Tensor, weighted: Tensor) -> Tensor:
-        densities, _ = relative_densities(self.codebook.powers(features), weighted)
-        total = densities.sum(-1, keepdim=True)
-        return densities / total if densities.requires_grad else densities.div_(total)
 
 
 def _drawn(frames: Tensor, count: int, generator: torch.Generator) -> Tensor:

@@ -9,10 +9,10 @@ from torch import Tensor
 
 from torchspot.errors import InputError
 from torchspot.hmm.bank import HMMBank
-from torchspot.hmm.emissions import Assignment, GenerativeEmissions
-from torchspot.ops.ragged import pad_clips, within
+from torchspot.hmm.emissions import Assignment, GenerativeEmissions, Terms
+from torchspot.ops.ragged import within
 from torchspot.ops.statistics import usable_variance
-from torchspot.ops.trellis import posteriors
+from torchspot.ops.trellis import align, posteriors
 from torchspot.recording import as_frames
 
 MOST_STATES = 25
@@ -29,8 +29,22 @@ SETTLED = 1e-3
 Method = Literal["viterbi", "baum-welch"]
 
 
+class _Layout(NamedTuple):
+    """Clips that lie end to end."""
+
+    lengths: Tensor  # (clips,)
+    states: Tensor  # (clips,): of each one's model
+    clips: Tensor  # (frames,): the one that each frame belongs to,
+    times: Tensor  # and its place there
+
+    def padded(self, rows: Tensor) -> Tensor:
+        """Turn `(frames, size)` into `(clips, time, size)`."""
+        batch = rows.new_zeros(len(self.lengths), int(self.lengths.max()), rows.shape[1])
+        return batch.index_put_((self.clips, self.times), rows)
+
+
 class _Alignment(NamedTuple):
-    shares: Tensor  # (clips, time, states): of each frame
+    shares: Tensor  # (frames, states)
     moves: Tensor  # (clips, states, 3): the stays, steps and skips from each state
     scores: Tensor  # (clips,)
 
@@ -109,67 +123,82 @@ def train_bank(
     clips = _checked_clips(clips, labels)
     names = names or [f"clip {number}" for number in range(len(clips))]
     _check_suits(bank, clips, labels, names)
-    padded, lengths = pad_clips([clip.to(bank.transition_logits) for clip in clips])
-    frames = padded[within(lengths, padded.shape[1])]
+    numbers = {label: number for number, label in enumerate(bank.labels)}
+    order = sorted(range(len(clips)), key=lambda clip: numbers[labels[clip]])
+    frames = torch.cat([clips[clip].to(bank.transition_logits) for clip in order])
     if not frames.isfinite().all():
-        name = names[int(padded.isfinite().flatten(1).all(1).int().argmin())]
+        name = next(
+            n for n, clip in zip(names, clips, strict=True) if not clip.to(frames).isfinite().all()
+        )
         raise InputError(f"{name} holds NaN or infinite values. Fill them in or leave it out.")
-
-    models = torch.tensor([bank.labels.index(label) for label in labels], device=padded.device)
+    models = torch.tensor([numbers[labels[clip]] for clip in order], device=frames.device)
+    lengths = torch.tensor([clips[clip].shape[0] for clip in order], device=frames.device)
     if variance_floor is None:
         share = LEAST_FLOOR + FLOOR_OF_ONE_EXAMPLE * len(bank.labels) / len(clips)
         variance_floor = share * usable_variance(frames)
-    variance_floor = variance_floor.to(frames)
-    bank.emissions.prepare(frames, variance_floor, torch.Generator().manual_seed(seed))
+    floor, emissions = variance_floor.to(frames), bank.emissions
+    emissions.prepare(frames, floor, torch.Generator().manual_seed(seed))
 
-    paths = _even_paths(bank.state_counts[models], lengths, padded.shape[1])
-    aligned = _along(paths, frames.new_zeros(len(clips)), max(bank.states))
+    # Products take each model's frames end to end, and only the trellis takes padded clips.
+    layout = _Layout(
+        lengths, bank.state_counts[models], *within(lengths, int(lengths.max())).nonzero().T
+    )
+    values, offsets = emissions.terms(frames, emissions.shared_weights())
+    sizes = models[layout.clips].bincount().tolist()
+    terms, examples = values.split(sizes), models.bincount().to(frames)
+    common = 0 if offsets is None else offsets.sum()  # No alignment depends on these two.
+    common -= 0 if bank.background is None else bank.background(frames).sum()
+    aligned = _along(_even_paths(layout), frames.new_zeros(len(clips)), layout, max(bank.states))
     scores = []
     for _ in range(iterations):
-        assignment = Assignment(padded, models, aligned.shares, variance_floor)
-        bank.emissions.update(assignment)
-        _fit_transitions(bank, assignment.by_model(aligned.moves, len(bank.labels)), models)
-        aligned = ALIGNMENTS[method](bank, padded, models, lengths)
-        scores.append(float(aligned.scores.sum()) / len(frames))
-        if (aligned.shares - assignment.shares).abs().amax() < SETTLED:
+        shares = aligned.shares
+        emissions.update(Assignment(terms, shares.split(sizes), examples, floor))
+        _fit_transitions(bank, aligned.moves, models)
+        own = torch.cat([*map(emissions.scores, map(Terms, terms), emissions.state_weights())])
+        aligned = ALIGNMENTS[method](layout.padded(own), bank.transitions()[models], layout)
+        scores.append(float(aligned.scores.sum() + common) / len(frames))
+        if (aligned.shares - shares).abs().amax() < SETTLED:
             return TrainingReport(True, scores)
     return TrainingReport(False, scores)
 
 
-def _best_paths(bank: HMMBank, clips: Tensor, models: Tensor, lengths: Tensor) -> _Alignment:
-    return _along(*bank.align(clips, models, lengths), max(bank.states))
+def _best_paths(emissions: Tensor, transitions: Tensor, layout: _Layout) -> _Alignment:
+    paths, scores = align(emissions, transitions, layout.states, layout.lengths)
+    return _along(paths[layout.clips, layout.times], scores, layout, emissions.shape[2])
 
 
-def _all_paths(bank: HMMBank, clips: Tensor, models: Tensor, lengths: Tensor) -> _Alignment:
-    emissions = bank.own_log_likelihoods(clips, models, lengths)[:, :, None]
-    transitions, counts = bank.transitions()[models, None], bank.state_counts[models, None]
-    found = posteriors(emissions, transitions, state_counts=counts, lengths=lengths)
-    return _Alignment(found.states[:, :, 0], found.moves[:, 0], found.scores[:, 0])
+def _all_paths(emissions: Tensor, transitions: Tensor, layout: _Layout) -> _Alignment:
+    own, counts = (emissions[:, :, None], transitions[:, None]), layout.states[:, None]
+    states, moves, scores = posteriors(*own, state_counts=counts, lengths=layout.lengths)
+    return _Alignment(states[layout.clips, layout.times, 0], moves[:, 0], scores[:, 0])
 
 
 ALIGNMENTS = {"viterbi": _best_paths, "baum-welch": _all_paths}
 
 
-def _even_paths(counts: Tensor, lengths: Tensor, time: int) -> Tensor:
-    """Divide each clip evenly among its states, giving `(batch, time)` with -1 for padding."""
-    places = (torch.arange(time, device=lengths.device) + 0.5) / lengths[:, None]
-    return (places * counts[:, None]).long().masked_fill(~within(lengths, time), -1)
+def _even_paths(layout: _Layout) -> Tensor:
+    """Divide each clip evenly among its states, giving each frame's."""
+    clips = layout.clips
+    return ((layout.times + 0.5) / layout.lengths[clips] * layout.states[clips]).long()
 
 
-def _along(paths: Tensor, scores: Tensor, states: int) -> _Alignment:
-    """Give each frame wholly to its state in `paths`, `(batch, time)` with -1 for padding."""
-    places, real = paths.clamp_min(0), (paths >= 0).to(scores.dtype)
-    shares = real.new_zeros(*paths.shape, states).scatter_(2, places[..., None], real[..., None])
-    slots = 3 * places[:, :-1] + paths.diff().clamp(0, 2)
-    moves = real.new_zeros(len(paths), 3 * states).scatter_add_(1, slots, real[:, 1:])
-    return _Alignment(shares, moves.unflatten(1, (states, 3)), scores)
+def _along(path: Tensor, scores: Tensor, layout: _Layout, states: int) -> _Alignment:
+    """Give each frame wholly to its state in `path`, `(frames,)`, where -1 is none."""
+    places, real = path.clamp_min(0), (path >= 0).to(scores.dtype)
+    shares = real.new_zeros(len(path), states).scatter_(1, places[:, None], real[:, None])
+    slots = 3 * (layout.clips * states + places)[:-1] + path.diff().clamp(0, 2)
+    moves = real.new_zeros(len(scores), states, 3)
+    moves.view(-1).scatter_add_(0, slots, (real * (layout.times > 0))[1:])
+    return _Alignment(shares, moves, scores)
 
 
 def _fit_transitions(bank: HMMBank, moves: Tensor, models: Tensor) -> None:
-    """Take counted moves `(models, states, 3)`. Each clip also steps out of its last state."""
+    """Take counted moves `(clips, states, 3)`. Each clip also steps out of its last state."""
+    counts = (
+        moves.new_tensor(MOVE_PRIOR).expand_as(bank.transition_logits).index_add(0, models, moves)
+    )
     ends = models, bank.state_counts[models] - 1, torch.ones_like(models)
-    counts = moves.index_put(ends, moves.new_ones(()), accumulate=True)
-    bank.transition_logits.copy_((counts + counts.new_tensor(MOVE_PRIOR)).log())
+    bank.transition_logits.copy_(counts.index_put_(ends, moves.new_ones(()), accumulate=True).log())
 
 
 def _checked_clips(clips: Sequence[Tensor], labels: Sequence[str]) -> list[Tensor]:

@@ -9,7 +9,10 @@ ROUNDING_STEPS, LEAST_VARIANCE = 8, 1e-30
 
 def usable_variance(frames: Tensor) -> Tensor:
     """Return each column's variance, and a harmless positive one where a column is constant."""
-    variance, mean = torch.var_mean(frames, 0, correction=0)
+    # `var_mean` is ten times as slow. From the first row, a constant column stays exactly so.
+    offsets = frames - frames[:1]
+    shift = offsets.mean(0)
+    variance, mean = (offsets - shift).square_().mean(0), frames[:1].sum(0) + shift
     rounding = (ROUNDING_STEPS * torch.finfo(frames.dtype).eps * mean).square()
     return torch.where(
         variance > rounding.clamp_min(LEAST_VARIANCE), variance, mean.square().clamp_min(1)

@@ -52,7 +52,7 @@ class PathTracer:
         """Take the next steps, and return the events that are now final."""
         gains, winners = output.scores.max(2)
         ages = output.ages.gather(2, winners[..., None])[..., 0]
-        best, *rest = (each.numpy(force=True) for each in (gains, winners, ages, output.open_ages))
+        best, *rest = (each.cpu().numpy() for each in (gains, winners, ages, output.open_ages))
         arrays = np.divide(best, self.temperature, dtype=np.float32), *rest
         found = self._traced(arrays, self._exits, self._settled, last=False)
         self.steps += best.shape[1]

@@ -161,6 +161,16 @@ class Examples:
             start, stop = (span.start + n * span.length // count for n in (part, part + 1))
             yield Span(span.label, start, stop)
 
+    @cached_property
+    def piece_rows(self) -> list[list[int]]:
+        """For each label, the number of rows in each of its `pieces`."""
+        counts: dict[str, list[int]] = {label: [] for label in self.labels}
+        for span in (span for segment in self.segments for span in segment.spans):
+            counts[span.label] += [
+                own.stop - own.start for own in map(self.rows, self.pieces(span))
+            ]
+        return [*counts.values()]
+
     def clips(
         self, segments: Sequence[Segment], features: Sequence[Tensor] | None = None
     ) -> tuple[list[Tensor], list[str], list[str]]:

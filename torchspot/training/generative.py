@@ -22,12 +22,7 @@ ROWS_A_COMPONENT = 40
 
 def class_states(examples: Examples) -> list[int]:
     """Return the states of each class: the user's, or as many as suit its examples."""
-    lengths: dict[str, list[int]] = {label: [] for label in examples.labels}
-    for segment in examples.segments:
-        for piece in (piece for span in segment.spans for piece in examples.pieces(span)):
-            rows = examples.rows(piece)
-            lengths[piece.label].append(rows.stop - rows.start)
-    return [examples.settings.states or fitting_states(own) for own in lengths.values()]
+    return [examples.settings.states or fitting_states(own) for own in examples.piece_rows]
 
 
 def fit_generative(
