@@ -24,7 +24,7 @@ import torchspot
 from torchspot import Comparison, Event
 from torchspot.io.options import ReadOptions
 from torchspot.labelling.session import Session
-from torchspot.labelling.spans import shared, span_of
+from torchspot.labelling.spans import shared
 from torchspot.labelling.suggestions import Suggestion
 from torchspot.models import new_model
 
@@ -66,7 +66,7 @@ class User:
         if asked and meant and 2 * _common(meant, asked) < min(meant.length, asked.length):
             meant = None
         for event in [*self.left[number]]:
-            seen = sum(shared(span_of(event), span) for span in spans)
+            seen = sum(shared(event.span, span) for span in spans)
             if event is not meant and seen >= NOTICED * event.length:
                 self.session.mark(number, self._taken(number, event))
                 self.answers["marked"] += 1
@@ -83,7 +83,7 @@ class User:
 
 
 def trimmed(event: Event, marked: Sequence[Event]) -> Event:
-    start, end = span_of(event)
+    start, end = event.span
     for other in (other for other in marked if not other.is_marker and _common(other, event)):
         if other.start_frame <= start:
             start = other.end_frame + 1
@@ -93,7 +93,7 @@ def trimmed(event: Event, marked: Sequence[Event]) -> Event:
 
 
 def _common(one: Event, other: Event) -> int:
-    return shared(span_of(one), span_of(other))
+    return shared(one.span, other.span)
 
 
 def read(table: Path, fps: float) -> tuple[list, list[list[Event]]]:

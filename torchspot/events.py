@@ -7,6 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from torchspot.errors import warn
+
 Kind = Literal["gesture", "state", "instant"]
 """A label's events have a course and a usual length, go on for any time, or are moments."""
 
@@ -110,6 +112,27 @@ def counted_frames(events: Iterable[Event], frames: int) -> NDArray[np.bool_]:
             spans[event.label][event.start_frame : event.end_frame + 1] = True
             partly_labelled |= event.label == LABELLED
     return (spans[LABELLED] | (not partly_labelled)) & ~spans[IGNORE]
+
+
+def runs(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """Return the start and the stop of each run of True.
+
+    >>> runs(np.array([True, True, False, True])).tolist()
+    [[0, 2], [3, 4]]
+    """
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def without_repeats(events: Iterable[Event], source: object) -> list[Event]:
+    """Return events in order of time, and name any that their `source` has more than once."""
+    distinct: dict[tuple, Event] = {}
+    for event in events:
+        if event.claim in distinct and not event.is_marker:
+            warn(
+                f"{source} has {event.label!r} at frame {event.start_frame} twice. It counts once."
+            )
+        distinct.setdefault(event.claim, event)
+    return sorted(distinct.values(), key=lambda event: event.span)
 
 
 def spelling_notes(labels: Iterable[str]) -> list[str]:

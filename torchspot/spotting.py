@@ -66,7 +66,7 @@ def collect_events(
             file.events.extend(watch(name))
         except InputError as error:
             failure = str(error)
-        file.events.sort(key=lambda event: (event.start_frame, event.end_frame))
+        file.events.sort(key=lambda event: event.span)
         if partial and not failure:
             partial.add(file, version)
         return file, failure

@@ -43,7 +43,7 @@ def test_every_recording_has_every_label_and_its_own_length():
 
 def test_a_repeated_row_and_shared_time_count_once():
     rows = "a.npz,sit,100,399\na.npz,sit,0,299\na.npz,sit,100,399\na.npz,sit,110,139"
-    with pytest.warns(InputWarning, match="a.npz has 'sit' at frame 100 more than once"):
+    with pytest.warns(InputWarning, match="a.npz has 'sit' at frame 100 twice"):
         result = torchspot.summary(table(rows))
     assert_allclose(figures(result), [[3, 40, 21, 3, 2 / 3, 0, 60]])
 

@@ -19,8 +19,8 @@ ROUNDING = 1e-6
 """Added to a tolerance, so that a distance of exactly the tolerance passes."""
 
 
-def middle_frame(event: Event) -> float:
-    """Return the frame halfway through an event."""
+def midpoint(event: Event) -> float:
+    """Return the middle of an event, which may lie between two frames."""
     return (event.start_frame + event.end_frame) / 2
 
 
@@ -30,7 +30,7 @@ def match(
     *,
     iou: float = 0.5,
     tolerance: float | None = None,
-    position: Callable[[Event], float] = middle_frame,
+    position: Callable[[Event], float] = midpoint,
 ) -> list[int | None]:
     """Return for each found event the index of its true event, one to one.
 
@@ -142,7 +142,7 @@ def confidences(events: Sequence[Event]) -> NDArray[np.float64]:
 
 def frame_spans(events: Sequence[Event]) -> Spans:
     """Return each event's first and last frame."""
-    return np.array([(e.start_frame, e.end_frame) for e in events], float).reshape(-1, 2)
+    return np.array([event.span for event in events], float).reshape(-1, 2)
 
 
 def overlaps(a: Spans, b: Spans) -> NDArray[np.float64]:

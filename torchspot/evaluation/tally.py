@@ -18,7 +18,7 @@ class Intervals(NamedTuple):
 
     @classmethod
     def of(cls, events: Sequence[Event], labels: Sequence[str]) -> "Intervals":
-        rows = [(labels.index(e.label), e.start_frame, e.end_frame) for e in events]
+        rows = [(labels.index(e.label), *e.span) for e in events]
         table = np.array(rows, int).reshape(-1, 3)
         return cls(table[:, 0], table[:, 1:])
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from torchspot.events import IGNORE, Event
+from torchspot.events import IGNORE, Event, runs
 from torchspot.frontends.motion import MotionFrontEnd, MotionState
 from torchspot.frontends.scene import LAG
 from torchspot.recording import Times
@@ -100,7 +100,7 @@ def _moving_span(prompt: Prompt, times: Times, amounts: np.ndarray) -> tuple[flo
     if peak < LEAST_MOVEMENT:
         return None
     moving = amounts > rest + 0.2 * (peak - rest)
-    bursts = np.flatnonzero(np.diff(moving, prepend=False, append=False)).reshape(-1, 2)
+    bursts = runs(moving)
     sizes = np.array([(amounts[first:stop] - rest).sum() for first, stop in bursts])
     starts, ends = times[bursts[:, 0]], times[bursts[:, 1] - 1]
     asked = (ends > prompt.start_s) & (starts < prompt.stop_s)

@@ -75,7 +75,7 @@ def attributed(source: Measurements, fps: float) -> Measurements:
     events = [event for event in source.events if not event.is_marker]
     if len(source.actors) == 1 or all(event.actor for event in events):
         return source
-    steps = source.frames.searchsorted([(e.start_frame + e.end_frame) // 2 for e in events])
+    steps = source.frames.searchsorted([event.middle_frame for event in events])
     reach = round(SWING_S * fps)
     around = (steps[:, None] + np.arange(-reach, reach + 1)).clip(0, len(source.frames) - 1)
     known = np.ma.masked_invalid(_swinging(source))

@@ -8,7 +8,7 @@ from torchspot.errors import InputError
 from torchspot.events import IGNORE, LABELLED, Event
 from torchspot.io.labels.checks import MARKERS
 from torchspot.io.tables.cells import composed
-from torchspot.labelling.spans import Span, joined, outside, shared, span_of, sparing
+from torchspot.labelling.spans import Span, joined, outside, shared, sparing
 from torchspot.labelling.table import LabelTable, Row
 from torchspot.layers import BOUNDARY_FRAMES, BOUNDARY_SHARE, instant_labels, label_layers
 
@@ -21,7 +21,7 @@ def checked_spans(events: Sequence[Event] | None, frames: int, actor: str | None
     spans = [event for event in events or () if event.label == LABELLED]
     if events is not None and not spans:
         return [(0, frames - 1)]
-    return joined(span_of(event) for event in spans if event.actor in (None, actor))
+    return joined(event.span for event in spans if event.actor in (None, actor))
 
 
 class Editor:
@@ -66,16 +66,16 @@ class Editor:
         markers = [row.event for row in rows if row.event]
         if self._rows and not rows:
             markers = [Event(LABELLED, 0, self._frames - 1)]
-        touched = [one for one in markers if outside(span_of(one), hole) != [span_of(one)]]
+        touched = [one for one in markers if outside(one.span, hole) != [one.span]]
         parts = [
             Event(LABELLED, *part, actor=one.actor)
             for one in touched
-            for part in outside(span_of(one), hole)
+            for part in outside(one.span, hole)
         ]
         # A recording that is listed with no span would count as wholly checked.
         if not parts and len(touched) == len(markers):
             others = (row.event for row in self._rows if row.event and row not in rows)
-            parts = [Event(LABELLED, *part) for part in joined(map(span_of, others))]
+            parts = [Event(LABELLED, *part) for part in joined(one.span for one in others)]
         is_left = parts or len(touched) < len(markers)
         gone = [row for row in rows if row.event in touched] if is_left else self._rows
         self._table.put(self._file, parts, gone)
@@ -101,7 +101,7 @@ class Editor:
 
     def _row_of(self, event: Event) -> Row:
         for row in self._rows:
-            if row.event and _said(row.event) == _said(event) and not event.is_marker:
+            if row.event and row.event.claim == event.claim and not event.is_marker:
                 return row
         raise InputError("That event is no longer in the table. It was changed elsewhere.")
 
@@ -118,12 +118,12 @@ class Editor:
             if actor in (None, row.event.actor)
             if any(_joins(row.event, span, actor) for span in spans)
         ]
-        spans = joined([*spans, *(span_of(row.event) for row in touched if row.event)])
+        spans = joined([*spans, *(row.event.span for row in touched if row.event)])
         self._table.put(self._file, [Event(LABELLED, *s, actor=actor) for s in spans], touched)
 
     def _named(self, event: Event, row: Row | None) -> Event:
         """Return an event with the names that reading the table will give, or refuse them."""
-        self._inside(span_of(event))
+        self._inside(event.span)
         label, actor = (composed(" ".join((x or "").split())) for x in (event.label, event.actor))
         if not label or label.casefold() in MARKERS or not (label + actor).isprintable():
             raise InputError(f"Give the event a name, other than {LABELLED} and {IGNORE}.")
@@ -139,13 +139,13 @@ class Editor:
             )
         kept = row.event if row and row.event and row.event.label == label else None
         layer = next((one.layer for one in (*alike, kept) if one and one.layer), None)
-        return Event(label, *span_of(event), actor=actor or None, layer=layer)
+        return Event(label, *event.span, actor=actor or None, layer=layer)
 
     def _apart(self, event: Event, row: Row | None) -> Event:
         """Trim an event that only touches a neighbour, and give one that overlaps it a layer."""
         others = [r.event for r in self._rows if r is not row and r.event and not r.event.is_marker]
         for other in others:
-            common = shared(span_of(event), span_of(other))
+            common = shared(event.span, other.span)
             if not common or (len(self._actors) != 1 and other.actor != event.actor):
                 continue
             is_same = other.label == event.label
@@ -155,7 +155,7 @@ class Editor:
                 continue
             shorter = min(event.length, other.length)
             if common < shorter and common <= max(BOUNDARY_FRAMES, BOUNDARY_SHARE * shorter):
-                ((start, end),) = outside(span_of(event), [span_of(other)])
+                ((start, end),) = outside(event.span, [other.span])
                 if start < end:
                     event = replace(event, start_frame=start, end_frame=end)
                     continue
@@ -177,12 +177,8 @@ class Editor:
         return layers[event.label] != layers[other.label]
 
 
-def _said(event: Event) -> tuple:
-    return event.label, event.start_frame, event.end_frame, event.actor
-
-
 def _joins(marker: Event, span: Span, actor: str | None) -> bool:
     """Whether a marker becomes part of a span: it touches it, or for one actor lies within."""
     if marker.actor == actor:
-        return shared(span_of(marker), (span[0] - 1, span[1] + 1)) > 0
-    return shared(span_of(marker), span) == marker.length
+        return shared(marker.span, (span[0] - 1, span[1] + 1)) > 0
+    return shared(marker.span, span) == marker.length

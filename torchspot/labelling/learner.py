@@ -159,5 +159,4 @@ def _doubted(guesses: Sequence[Event], surer: Sequence[Event]) -> list[Event]:
 
 
 def _at_middle(event: Event) -> Event:
-    middle = (event.start_frame + event.end_frame) // 2
-    return replace(event, start_frame=middle, end_frame=middle)
+    return replace(event, start_frame=event.middle_frame, end_frame=event.middle_frame)

@@ -21,7 +21,7 @@ from torchspot.io.options import ReadOptions
 from torchspot.io.paths import canonical
 from torchspot.labelling.editing import Editor
 from torchspot.labelling.learner import Labels, Learner
-from torchspot.labelling.spans import Span, span_of
+from torchspot.labelling.spans import Span
 from torchspot.labelling.suggestions import Prospect, Suggestion, following, teaching
 from torchspot.labelling.table import LabelTable
 from torchspot.models import new_model, racket_reason
@@ -147,7 +147,7 @@ class Session:
         """Ask about something else, and leave this unchecked."""
         number, event, spans = suggestion
         with self.lock:
-            self._skipped[number] += (span_of(event),) if event else (*spans,)
+            self._skipped[number] += (event.span,) if event else (*spans,)
             self._asked[event.label if event else None] += 1
 
     def step(self, back: bool) -> tuple[int, int] | None:

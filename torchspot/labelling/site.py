@@ -10,7 +10,6 @@ import numpy as np
 from torchspot.labelling.commands import bar_of
 from torchspot.labelling.film import Film
 from torchspot.labelling.session import Session
-from torchspot.labelling.spans import span_of
 from torchspot.labelling.suggestions import Suggestion
 from torchspot.labelling.table import Sheet
 from torchspot.labelling.worker import Worker
@@ -68,7 +67,7 @@ class Site:
         """Return the suggestion about an open guess that the user has picked."""
         with self.session.lock:
             prospect = self.session.prospects[number]
-            picked = (one for one in prospect.open if span_of(one) == (first, stop - 1))
+            picked = (one for one in prospect.open if one.span == (first, stop - 1))
             return _described(next(map(prospect.about, picked), None))
 
     def state(self, number: int, known: str) -> dict[str, Any]:

@@ -3,13 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
-from torchspot.events import Event
-
 Span = tuple[int, int]
-
-
-def span_of(event: Event) -> Span:
-    return event.start_frame, event.end_frame
 
 
 def joined(spans: Iterable[Span]) -> list[Span]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from torchspot.evaluation.metrics import INSTANT_TOLERANCE_S
 from torchspot.events import IGNORE, Event
 from torchspot.labelling.editing import checked_spans
-from torchspot.labelling.spans import Span, frames_in, joined, outside, shared, span_of, sparing
+from torchspot.labelling.spans import Span, frames_in, joined, outside, shared, sparing
 
 CONTEXT, CONTEXT_S = 1.5, (1.0, 4.0)
 """An answer covers this many lengths of its event on either side, within these seconds."""
@@ -63,7 +63,7 @@ class Prospect:
         return {
             actor: joined(
                 checked_spans(self.events, self.frames, actor)
-                + [span_of(event) for event in ignored if event.actor in (None, actor)]
+                + [event.span for event in ignored if event.actor in (None, actor)]
             )
             for actor in self.actors
         }
@@ -85,12 +85,12 @@ class Prospect:
         middles: dict[tuple, list[Span]] = {}
         for event in self.marked:
             taken.setdefault(self._lane(event), []).append(self._room(event))
-            middle = (event.start_frame + event.end_frame) // 2
+            middle = event.middle_frame
             middles.setdefault((event.label, self._lane(event)), []).append((middle, middle))
         taken, middles = ({key: joined(own) for key, own in d.items()} for d in (taken, middles))
         guesses = []
         for guess in self.guesses:
-            span = span_of(guess)
+            span = guess.span
             unseen = frames_in(outside(span, self.checked.get(guess.actor, [span])))
             parts = outside(span, taken.get(self._lane(guess), []))
             start, end = max(parts, key=lambda part: part[1] - part[0], default=(0, -1))
@@ -101,7 +101,7 @@ class Prospect:
                 guesses.append(
                     guess if is_whole else replace(guess, start_frame=start, end_frame=end)
                 )
-        return sorted(guesses, key=span_of)
+        return sorted(guesses, key=lambda guess: guess.span)
 
     @cached_property
     def waiting(self) -> list[Event]:
@@ -109,7 +109,7 @@ class Prospect:
         return [
             guess
             for guess in self.open
-            if not any(2 * shared(span_of(guess), span) > guess.length for span in self.skipped)
+            if not any(2 * shared(guess.span, span) > guess.length for span in self.skipped)
         ]
 
     @cached_property
@@ -127,12 +127,9 @@ class Prospect:
 
     def about(self, guess: Event) -> Suggestion:
         """Ask about a guess and what is near it. One within another lets that go first."""
-        span = span_of(guess)
+        span = guess.span
         for outer in self._rivals(guess):
-            if (
-                outer.length > guess.length == shared(span, span_of(outer))
-                and outer in self.waiting
-            ):
+            if outer.length > guess.length == shared(span, outer.span) and outer in self.waiting:
                 return self.about(outer)
         least, most = (seconds * self.fps for seconds in CONTEXT_S)
         margin = round(min(max(CONTEXT * guess.length, least), most))

@@ -215,9 +215,7 @@ class LabelTable:
         for key in ("label", "actor", "layer") if event else ():
             if not earlier or getattr(event, key) != getattr(earlier, key):
                 values[key] = escaped(getattr(event, key) or "")
-        if event and not (
-            earlier and (earlier.start_frame, earlier.length) == (event.start_frame, event.length)
-        ):
+        if event and not (earlier and earlier.span == event.span):
             values |= dict.fromkeys(PLACE, "") | self._place(row.file, event)
         self._add_columns([key for key, value in values.items() if value != ""])
         return self.sheet.with_cells(row, values)
@@ -230,7 +228,7 @@ class LabelTable:
         """Return an event's bounds in the columns that the table has, or else in frames."""
         timeline, keys = self.timelines[file], set(self.sheet.keys)
         if self.sheet.counts_from_start and not timeline.origin_s:
-            start_s, end_s = timeline.seconds([event.start_frame, event.end_frame]).tolist()
+            start_s, end_s = timeline.seconds(event.span).tolist()
             event = replace(event, start_s=start_s, end_s=end_s)
         known = record("", event)
         if event.length == 1:

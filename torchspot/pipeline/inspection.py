@@ -43,10 +43,9 @@ class Inspection:
 
     def span_s(self, event: Event) -> tuple[float, float]:
         """Return the seconds at which an event begins and is over."""
-        bounds = event.start_frame, event.end_frame
-        before, after = self.frames.searchsorted(bounds)
+        before, after = self.frames.searchsorted(event.span)
         near = slice(max(0, before - 1), after + 1)  # `interp` copies all that it is given.
-        start, end = np.interp(bounds, self.frames[near], self.times[near])
+        start, end = np.interp(event.span, self.frames[near], self.times[near])
         return float(start), float(end + 1 / self.fps)
 
     def compared(self, truth: Sequence[Event], threshold: float | None = None) -> Comparison:

@@ -67,9 +67,7 @@ def contact_sheet_figure(
 
 
 def _strips(model: Detector, recording: Recording, events: list[Event]) -> dict[str, np.ndarray]:
-    wanted = {
-        e.label: frames_through(e.start_frame, e.end_frame, COLUMNS, model.rate) for e in events
-    }
+    wanted = {e.label: frames_through(*e.span, COLUMNS, model.rate) for e in events}
     numbers = set().union(*wanted.values())
     frames = takewhile(lambda p: p.number <= max(numbers), pictures(recording, model.rate, SIDE))
     seen = {

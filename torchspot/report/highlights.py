@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from torchspot.errors import InputError
-from torchspot.events import Event
+from torchspot.events import Event, runs
 from torchspot.layers import instant_labels
 
 MARGINS_S = np.linspace(1, 0.1, 46)
@@ -76,10 +76,9 @@ def choose_cuts(
         raise InputError(
             f"{share:g} of the video is too short for an event. Give a larger --share."
         )
-    runs = np.flatnonzero(np.diff(kept, prepend=False, append=False)).reshape(-1, 2)
     return [
         Cut(first, stop - 1, int(((spans[:, 0] >= first) & (spans[:, 1] <= stop)).sum()))
-        for first, stop in runs.tolist()
+        for first, stop in runs(kept).tolist()
     ]
 
 

@@ -55,8 +55,7 @@ def write_report(
     levels = [level(listings, threshold, iou, tolerance_s) for threshold in first.events]
     worst: list[set[Span]] = [set() for _ in listings]
     for number, place in (error for one in levels for error in one["misses"] + one["false"]):
-        event = listings[number].events[place]
-        worst[number].add((event.start_frame, event.end_frame))
+        worst[number].add(listings[number].events[place].span)
 
     videos = [shows_images(one.recording) for one in inspections]
     frames = np.array([one.frames[-1] + 1 for one in inspections])

@@ -12,7 +12,7 @@ import numpy as np
 
 from torchspot.errors import InputError, warn
 from torchspot.evaluation.matching import Comparison
-from torchspot.events import LABELLED, Event, counted_frames, events_of
+from torchspot.events import LABELLED, Event, counted_frames, events_of, runs, without_repeats
 from torchspot.io.labels.reader import LabelledFile, read_labels
 from torchspot.io.labels.timeline import Timeline, implied_fps
 from torchspot.io.options import ReadOptions, with_fps
@@ -50,7 +50,7 @@ def summary(
     rows = [
         {"file": str(file.path), "subject": file.subject, "layer": layers.get(row["label"])} | row
         for file, timeline in zip(files, _timelines(files, options), strict=True)
-        for row in _rows(_distinct(file), timeline, labels, timeline.actors if has_actors else ())
+        for row in _rows(file, timeline, labels, timeline.actors if has_actors else ())
     ]
     table = pd.DataFrame(rows, columns=[*NAMES, *FIGURES])
     unused = [name for name in OPTIONAL if table[name].isna().all()]
@@ -90,26 +90,14 @@ def _timelines(files: Sequence[LabelledFile], options: ReadOptions) -> Iterator[
         yield timeline
 
 
-def _distinct(file: LabelledFile) -> list[Event]:
-    """Return the events without repeats, which `score` does not take for more events either."""
-    events: dict[tuple, Event] = {}
-    for event in file.events:
-        if event.claim in events and not event.is_marker:
-            warn(
-                f"{file.path.name or 'The recording'} has {event.label!r} at frame "
-                f"{event.start_frame} more than once. It counts once."
-            )
-        events.setdefault(event.claim, event)
-    return sorted(events.values(), key=lambda event: event.span)
-
-
 def _rows(
-    events: Sequence[Event],
+    file: LabelledFile,
     timeline: Timeline,
     labels: Sequence[str | None],
     present: Sequence[str],
 ) -> Iterator[dict[str, Any]]:
     """Yield one recording's figures, also for labels and `present` actors that have no event."""
+    events = without_repeats(file.events, file.path.name or "The recording")
     markers = [event for event in events if event.is_marker]
     groups: dict[tuple[str | None, str | None], list[Event]] = defaultdict(list)
     for event in Comparison(events, [], timeline.frames).counted().truth:
@@ -147,7 +135,7 @@ def _per(amount: float, observed_s: float) -> float:
 
 def _spans(events: Sequence[Event], timeline: Timeline) -> np.ndarray:
     """Return the seconds at which the events begin, and those at which they are over."""
-    frames = np.array([(e.start_frame, e.end_frame) for e in events], int).reshape(-1, 2).T
+    frames = np.array([event.span for event in events], int).reshape(-1, 2).T
     if not timeline.timed:
         return np.full(frames.shape, nan)
     if timeline.times is not None:
@@ -166,6 +154,4 @@ def _observed_s(markers: Sequence[Event], timeline: Timeline) -> float:
         return nan
     if not markers:
         return float(timeline.seconds(frames))
-    counted = counted_frames(markers, frames)
-    edges = timeline.seconds(np.flatnonzero(np.diff(counted, prepend=False, append=False)))
-    return float((edges[1::2] - edges[::2]).sum())
+    return float(np.diff(timeline.seconds(runs(counted_frames(markers, frames)))).sum())

@@ -106,15 +106,7 @@ def calibrated_joint(trial: Trial, held_out: HeldOut) -> Trial:
         loose = match(truth, events, iou=0.25)
         pairs = [(truth[m], event) for m, event in zip(loose, events, strict=True) if m is not None]
         start, end = _shifts(pairs, scorer.stride, trial.max_wait - 1)
-        shifted = [
-            Event(
-                e.label,
-                min(e.start_frame + start, e.end_frame + end),
-                e.end_frame + end,
-                e.confidence,
-            )
-            for e in events
-        ]
+        shifted = [_shifted(event, start, end) for event in events]
         worth = np.where(_is_right(match(truth, shifted)), 1, MISPLACED * _is_right(loose))
         weights = fit_confidence(evidence, worth, np.array(decoder.weights))
         threshold, f1 = best_threshold(confidence(evidence, weights), worth, len(truth))
@@ -140,10 +132,7 @@ def calibrated_instants(trial: Trial, held_out: HeldOut) -> Trial:
     tolerance = INSTANT_TOLERANCE_S * trial.examples.fps
     right = _is_right(match(truth, events, tolerance=tolerance)).astype(float)
     if len(scorer.labels) > 1:
-        unnamed = (
-            [Event("", e.start_frame, e.end_frame, e.confidence) for e in x]
-            for x in (truth, events)
-        )
+        unnamed = ([Event("", *e.span, e.confidence) for e in x] for x in (truth, events))
         right = right.clip(MISPLACED * _is_right(match(*unnamed, tolerance=tolerance)))
     weights = fit_confidence(evidence, right, np.array(decoder.weights))
     chances = confidence(evidence, weights)
@@ -165,6 +154,11 @@ def _counted(
 
 def _is_right(matches: Sequence[int | None]) -> np.ndarray:
     return np.array([partner is not None for partner in matches], bool)
+
+
+def _shifted(event: Event, start: int, end: int) -> Event:
+    last = event.end_frame + end
+    return Event(event.label, min(event.start_frame + start, last), last, event.confidence)
 
 
 def _shifts(pairs: Sequence[tuple[Event, Event]], stride: int, spare_rows: int) -> tuple[int, int]:

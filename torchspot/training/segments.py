@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from torchspot.events import Event, counted_frames, events_of
+from torchspot.events import Event, counted_frames, events_of, runs
 from torchspot.training.measuring import Measurements, described
 
 
@@ -64,8 +64,7 @@ class Segment:
 
     def parts(self, kept: np.ndarray) -> list["Segment"]:
         """Return each unbroken run of the steps that a mask keeps."""
-        edges = np.flatnonzero(np.diff(kept, prepend=False, append=False))
-        return [self.part(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
+        return [self.part(start, stop) for start, stop in runs(kept).tolist()]
 
     def cut(self, steps: Sequence[int] | np.ndarray) -> list["Segment"]:
         """Cut at these steps of the recording, or just before an example that lies across one."""
@@ -116,7 +115,7 @@ def _intervals(events: Sequence[Event], frames: np.ndarray) -> Iterator[Span]:
 
 
 def _moments(events: Sequence[Event], frames: np.ndarray) -> Iterator[Span]:
-    middles = [(event.start_frame + event.end_frame) // 2 for event in events]
+    middles = [event.middle_frame for event in events]
     steps = ((frames[1:] + frames[:-1]) / 2).searchsorted(middles).tolist()
     for step, label in sorted(zip(steps, (event.label for event in events), strict=True)):
         yield Span(label, step, step + 1)

@@ -138,7 +138,7 @@ def _suspects(guesses: Guesses, examples: Examples) -> Guesses:
     """Return the guesses that may be real."""
 
     def is_plausible(event: Event, source: Measurements) -> bool:
-        steps = np.ptp(source.frames.searchsorted([event.start_frame, event.end_frame]))
+        steps = np.ptp(source.frames.searchsorted(event.span))
         is_state = examples.kinds[event.label] == "state"
         is_short = is_state or steps <= OVERLONG * examples.lengths[event.label].max()
         return bool(is_short and (event.confidence or 0) >= SUSPECT)

@@ -8,7 +8,7 @@ import numpy as np
 
 from torchspot.errors import InputError
 from torchspot.evaluation.matching import Comparison
-from torchspot.events import Event, spelling_notes
+from torchspot.events import Event, spelling_notes, without_repeats
 from torchspot.io.labels.clocks import retimed
 from torchspot.io.labels.reader import LabelledFile, read_labels
 from torchspot.io.labels.timeline import Timeline, implied_fps
@@ -103,11 +103,11 @@ def read_video_events(
         raise InputError(
             f"{path} has no rows that are clearly for {video}. Name it in the column 'file'."
         )
-    events = fitting[0].events
+    events = without_repeats(fitting[0].events, path)
     if not own:
         note(f"{path} is about {fitting[0].path}. Its events are taken to be those of {video}.")
     seconds = np.array([(event.start_s, event.end_s) for event in events], float).reshape(-1, 2)
-    frames = np.array([(event.start_frame, event.end_frame) for event in events]).reshape(-1, 2)
+    frames = np.array([event.span for event in events]).reshape(-1, 2)
     if not own and not np.isnan(seconds).any():  # Tracks may have another rate than their video.
         frames = np.where(
             seconds > timeline.duration, timeline.frames or 0, timeline.nearest(seconds)

@@ -64,7 +64,7 @@ def _video(export: Export, name: str) -> dict[str, object]:
     timeline = export.timeline
     events = [
         present(
-            frame=(e.start_frame + e.end_frame) // 2,
+            frame=e.middle_frame,
             label=e.label,
             score=e.confidence,
             actor=e.actor,
