@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from torchspot.hits.detector import HitDetector
     from torchspot.hmm import HMMBank, Windowed, fit_bank, train_bank
     from torchspot.io.checkpoint import load, save
-    from torchspot.io.labels.reader import LabelledFile, read_labels
+    from torchspot.io.labels.reader import read_labels
+    from torchspot.io.labels.types import LabelledFile
     from torchspot.io.labels.writer import events_table, write_events
     from torchspot.io.recordings import open_recording
     from torchspot.ops.projections import LDA, PCA, Fusion
@@ -41,7 +42,8 @@ _MODULES = {
     "hmm": ["HMMBank", "Windowed", "fit_bank", "train_bank"],
     "io.checkpoint": ["load", "save"],
     "io.labels.writer": ["events_table", "write_events"],
-    "io.labels.reader": ["LabelledFile", "read_labels"],
+    "io.labels.reader": ["read_labels"],
+    "io.labels.types": ["LabelledFile"],
     "io.recordings": ["open_recording"],
     "ops.projections": ["LDA", "PCA", "Fusion"],
     "recording": ["ArrayRecording", "Recording"],

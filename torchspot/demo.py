@@ -11,7 +11,7 @@ from torchspot.gestures.spotter import GestureSpotter
 from torchspot.hits.detector import HitDetector
 from torchspot.io.atomic import atomic_path, check_output
 from torchspot.io.checkpoint import save
-from torchspot.io.labels.reader import LabelledFile
+from torchspot.io.labels.types import LabelledFile
 from torchspot.io.labels.writer import write_events
 from torchspot.io.recordings import open_recording
 from torchspot.io.video.h264 import write_video

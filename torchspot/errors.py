@@ -1,7 +1,7 @@
-"""Errors that the user can mend."""
+"""Errors that the user can mend, and the words that their messages share."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 
@@ -20,6 +20,21 @@ class InputWarning(UserWarning):
 def warn(message: str) -> None:
     """Give an `InputWarning`. The message names the file, the doubt and the remedy."""
     warnings.warn(message, InputWarning, stacklevel=2)
+
+
+def untimed(name: str, more: str = "") -> InputError:
+    """Return the error for a recording that needs a rate."""
+    return InputError(f"{name} carries no time. Give its frame rate with --fps{more}.")
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """Join names for a message.
+
+    >>> listed("abcd", most=2)
+    'a, b and 2 more'
+    """
+    every = [*map(str, names)]
+    return ", ".join(every[:most]) + f" and {len(every) - most} more" * (len(every) > most)
 
 
 @contextmanager

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from torchspot.errors import InputError
-from torchspot.io.labels.reader import LabelledFile, read_labels
+from torchspot.io.labels.reader import read_labels
+from torchspot.io.labels.types import LabelledFile
 from torchspot.io.options import ReadOptions
 from torchspot.io.recordings import open_recording
 from torchspot.io.sources import with_tracks

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -121,33 +121,6 @@ class Recording(ABC):
         if self.channels is None or tuple(names) == self.value_names:
             return self
         return _Selection(self, names)
-
-    def describe(self) -> dict[str, Any]:
-        """Return how the recording is read, as plain values. What does not apply is None."""
-        lists = {name: getattr(self, name) for name in ("actors", "points", "channels", "left_out")}
-        return {
-            "kind": self.kind,
-            "frames": self.frame_count(),
-            "frame_shape": list(self.frame_shape() or ()) or None,
-            "fps": self.fps,
-            "timed_by": self.timed_by if self.timed else "nothing, so give --fps",
-            "clock_starts_s": self.origin_s or None,
-            **{name: list(names) if names else None for name, names in lists.items()},
-        }
-
-    def how_read(self) -> str:
-        """Say in one line what the frames hold, what times them, and what was left out."""
-        parts = [self.kind + (f" with {_listed(self.channels)}" if self.channels else "")]
-        if self.points:
-            parts[0] += f" of the points {_listed(self.points)}"
-        if self.actors:
-            parts.append(f"actors {_listed(self.actors)}")
-        if self.fps:
-            source = f", from {self.timed_by}" if self.timed_by else ""
-            parts.append(f"{self.fps:.4g} frames a second{source}")
-        if self.left_out:
-            parts.append(f"left out {_listed(self.left_out)}")
-        return "; ".join(parts)
 
 
 class ArrayRecording(Recording):
@@ -306,11 +279,6 @@ def _kind_of(frames: Tensor | np.ndarray, recording: Recording) -> Kind:
     if shape[-1] <= 4 and (len(shape) == 2 or not is_image):
         return "pose"
     return "video" if is_image else "signal"
-
-
-def _listed(names: Sequence[str], most: int = 8) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
 
 
 Source: TypeAlias = "Recording | Tensor | np.ndarray"

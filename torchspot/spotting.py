@@ -7,7 +7,7 @@ from pathlib import Path
 from torchspot.distributed import spread
 from torchspot.errors import InputError
 from torchspot.events import Event
-from torchspot.io.labels.reader import LabelledFile
+from torchspot.io.labels.types import LabelledFile
 from torchspot.io.live import open_source
 from torchspot.io.options import ReadOptions
 from torchspot.io.partial import PartialTable, version_of

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from tests.io.test_video import encode, pictures
 from torchspot.errors import InputError, InputWarning
 from torchspot.events import Event
-from torchspot.io.labels.reader import LabelledFile, read_labels
+from torchspot.io.labels.reader import read_labels
+from torchspot.io.labels.types import LabelledFile
 from torchspot.io.labels.writer import event_json, events_table, write_events
 from torchspot.io.options import ReadOptions
 

@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 from torchspot.errors import InputError, InputWarning
 from torchspot.events import Event
 from torchspot.io.labels.pairing import read_comparisons
-from torchspot.io.labels.reader import LabelledFile, read_labels
+from torchspot.io.labels.reader import read_labels
+from torchspot.io.labels.types import LabelledFile
 from torchspot.io.labels.writer import write_events
 from torchspot.io.options import ReadOptions
 
@@ -169,7 +170,9 @@ def test_where_frames_and_seconds_disagree_alike_the_frames_count(read, folder, 
             (990, 99),
         ]
     (folder / "truth.csv").write_text("file,label,frame\na.npy,x,0\na.npy,x,70\na.npy,x,990")
-    [part] = read_comparisons(folder / "truth.csv", folder / "labels.csv", 10, print)
+    [part] = read_comparisons(
+        folder / "truth.csv", folder / "labels.csv", ReadOptions(fps=10), print
+    )
     assert [event.end_s for event in part.found] == [0, 7, 99]
     for edited in (text.replace(",70,70,", ",75,75,"), f"{text}\na.npy,x,,,20,21"):
         with pytest.raises(InputError, match=r"labels.csv, row"):
@@ -241,7 +244,9 @@ def test_a_truth_from_a_pipe_is_read_once(read, folder):
     with os.fdopen(feed, "w") as writer:
         writer.write(f"{FRAMES}\n{folder / 'a.npy'},x,1,3")
     with os.fdopen(output):
-        [part] = read_comparisons(Path(f"/dev/fd/{output}"), folder / "labels.csv", 10, pytest.fail)
+        [part] = read_comparisons(
+            Path(f"/dev/fd/{output}"), folder / "labels.csv", ReadOptions(fps=10), pytest.fail
+        )
     assert (part.truth[0].end_frame, part.frames) == (3, 1000)
 
 

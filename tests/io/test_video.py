@@ -157,7 +157,7 @@ def test_a_raw_stream_takes_the_given_rate_and_assumes_none(tmp_path, name, code
     [event] = read_labels(tmp_path / "a.csv", 30)[0].events
     assert (event.start_frame, event.end_frame) == (15, 24)
     if own_fps is None:
-        with pytest.raises(InputError, match=r"carries no time. Give --fps"):
+        with pytest.raises(InputError, match=r"carries no time. Give .*--fps"):
             read_labels(tmp_path / "a.csv")
 
 

@@ -21,9 +21,9 @@ def info(
 ) -> None:
     """Describe a checkpoint, or say how a recording is read."""
     if file.suffix.lower() in RECORDINGS or file.is_dir():
-        from torchspot.io.recordings import open_recording
+        from torchspot.io import recordings
 
-        description = open_recording(file, options=options).describe()
+        description = recordings.describe(recordings.open_recording(file, options=options))
     else:
         from torchspot.io.checkpoint import describe
 

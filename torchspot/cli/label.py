@@ -31,7 +31,7 @@ def label(
     from concurrent.futures import ThreadPoolExecutor
     from threading import Thread
 
-    from torchspot.io.checkpoint import load
+    from torchspot.io.checkpoint import load_detector
     from torchspot.labelling.opening import open_session
     from torchspot.labelling.server import Server
     from torchspot.labelling.site import Site
@@ -39,7 +39,7 @@ def label(
     from torchspot.preparation import read_settings
 
     chosen, settings = chosen_device(device), read_settings(config, features=features)
-    detector = load(model, chosen) if model else None
+    detector = load_detector(model, chosen) if model else None
     session = open_session(recordings, out, tracks, options, settings, chosen, detector)
     worker = Worker(session, detector)
     server = Server(Site(session, worker), port)

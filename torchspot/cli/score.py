@@ -42,7 +42,7 @@ def score(
 
     if tolerance is not None and protocol == "shrec21":
         raise InputError("The protocol shrec21 has no tolerance. Leave out --tolerance.")
-    comparisons = read_comparisons(truth, events, options.fps, note, options=options)
+    comparisons = read_comparisons(truth, events, options, note)
     parts = [part.counted() for part in comparisons]
 
     if protocol == "iou":

@@ -44,6 +44,7 @@ def train(
     from torchspot.io.atomic import check_output, is_device
     from torchspot.io.checkpoint import load_detector, save
     from torchspot.io.labels.reader import label_files
+    from torchspot.io.recordings import how_read
     from torchspot.io.sources import check_timed
     from torchspot.models import new_model, racket_reason
     from torchspot.preparation import open_all, paths_of, read_settings, read_tables
@@ -79,7 +80,7 @@ def train(
             model.fit(recordings, events, subjects=subjects, progress=progress)
     save(model, out)
     if recordings[0].kind != "video":
-        note(f"Read {recordings[0].name} as {recordings[0].how_read()}.")
+        note(f"Read {recordings[0].name} as {how_read(recordings[0])}.")
     print_description(model.describe())
     note(f"Saved {out}")
     if not is_device(out) and write_contact_sheet(sheet, model, recordings, events):

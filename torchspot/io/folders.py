@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from torchspot.errors import InputError, warn
+from torchspot.errors import InputError, listed, warn
 from torchspot.io.labels.formats import recognise
 from torchspot.io.options import ReadOptions
 from torchspot.io.paths import ARRAYS, IMAGES, RECORDINGS, TABLES, VIDEOS, entries, read_start
@@ -13,8 +13,6 @@ from torchspot.io.tables.table import open_table
 
 LEAST_FRAMES = 10
 """Fewer images than this beside recordings are pictures of something else."""
-
-MOST_NAMED = 5
 
 
 def recordings_in(folder: Path, images: bool, options: ReadOptions) -> list[Path]:
@@ -35,7 +33,7 @@ def recordings_in(folder: Path, images: bool, options: ReadOptions) -> list[Path
         return [folder]
     about_others = {path for path in paths if path.suffix == ".eaf" and stems[path.stem] == 1}
     unread = [path.name for path in sorted(set(others) - set(own) | about_others)]
-    named = ", ".join(unread[:MOST_NAMED]) + ", ..." * (len(unread) > MOST_NAMED)
+    named = listed(unread)
     wanted = "videos, arrays and folders of frames" if images else "tables and arrays of numbers"
     if own and unread:
         warn(f"{folder}: the model reads the {wanted} directly in it, and passes over {named}.")

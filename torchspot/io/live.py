@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from torchspot.errors import DamagedRecordingError, InputError
+from torchspot.errors import DamagedRecordingError, InputError, untimed
 from torchspot.io.background import in_background
 from torchspot.io.frames import Frame, fitted_size, gather
 from torchspot.io.options import ReadOptions, with_fps
@@ -121,7 +121,7 @@ def _play(recording: Recording, max_side: int | None) -> Generator[Frame, None, 
     start = None
     for frames, times, first in recording.chunks(max_side):
         if times is None:
-            raise InputError(f"{recording.name} carries no time to be played by. Give --fps.")
+            raise untimed(recording.name)
         start = start or time.perf_counter()
         for number, seconds, values in zip(count(first), times, frames.numpy()):
             time.sleep(max(0, start + seconds - time.perf_counter()))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from torchspot.errors import InputError
+from torchspot.errors import InputError, untimed
 from torchspot.io.folders import has_columns, recordings_in
 from torchspot.io.labels.reader import label_files, read_labels
 from torchspot.io.options import ReadOptions
@@ -72,10 +72,7 @@ def with_tracks(recording: Recording, tracks: Path | None, options: ReadOptions)
 def check_timed(recording: Recording, rate: float) -> None:
     """Refuse a recording with no time, which need not have the `rate` of a model's training."""
     if not recording.timed:
-        raise InputError(
-            f"{recording.name} carries no time. Give its frame rate with --fps; "
-            f"the model was trained at {rate:g}."
-        )
+        raise untimed(recording.name, f"; the model was trained at {rate:g}")
 
 
 def _recordings(path: Path, images: bool, options: ReadOptions) -> list[Path]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from torchspot.errors import InputError
+from torchspot.errors import InputError, listed
 from torchspot.events import IGNORE, LABELLED, Event
 from torchspot.io.labels.checks import MARKERS
 from torchspot.io.tables.cells import composed
@@ -128,7 +128,7 @@ class Editor:
         if not label or label.casefold() in MARKERS or not (label + actor).isprintable():
             raise InputError(f"Give the event a name, other than {LABELLED} and {IGNORE}.")
         if actor not in self._actors and (len(self._actors) > 1 or (actor and self._actors)):
-            raise InputError(f"Say who does it: one of {', '.join(self._actors[:20])}.")
+            raise InputError(f"Say who does it: one of {listed(self._actors, 20)}.")
         rows = self._table.sheet.rows
         alike = [r.event for r in rows if r is not row and r.event and r.event.label == label]
         if alike and (are_instants := label in instant_labels([alike])) != (event.length == 1):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from torchspot.errors import InputError
+from torchspot.errors import InputError, listed, untimed
 from torchspot.events import ENDS, Event
 from torchspot.frontends.base import sample_frames
 from torchspot.frontends.choice import suitable_kinds
@@ -105,7 +105,7 @@ class Session:
     def names_ends(self, names_ends: bool) -> None:
         if (named := self.named_actors) and names_ends != self.names_ends:
             raise InputError(
-                f"{self.table.path.name} names the players {', '.join(sorted(named)[:20])}, so it "
+                f"{self.table.path.name} names the players {listed(sorted(named))}, so it "
                 f"cannot take {'near and far' if names_ends else 'numbers'} too. Use another table."
             )
         self._names_ends = names_ends
@@ -223,8 +223,8 @@ class Session:
         """Return the model that `train` would make of these recordings' rows."""
         with self.lock:
             sheet = self.table.sheet
-        listed = [n for n, path in enumerate(self.paths) if path in sheet.events]
-        recordings, paths = [self.recordings[n] for n in listed], [self.paths[n] for n in listed]
+        known = [n for n, path in enumerate(self.paths) if path in sheet.events]
+        recordings, paths = [self.recordings[n] for n in known], [self.paths[n] for n in known]
         labels = [sheet.events[path] for path in paths]
         if not self.has_examples:
             raise InputError("Mark at least one event first.")
@@ -277,6 +277,6 @@ def _timeline(recording: Recording) -> Timeline:
     if not frames:
         raise InputError(f"{recording.name} has no frames. Leave it out.")
     if times is None and not recording.fps:
-        raise InputError(f"{recording.name} carries no time. Give its frame rate with --fps.")
+        raise untimed(recording.name)
     times = np.arange(frames) / (recording.fps or 1) if times is None else times
     return Timeline(frames, times, recording.fps, recording.origin_s)

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from torchspot.errors import InputError, warn
+from torchspot.errors import InputError, listed, warn
 from torchspot.evaluation.matching import Comparison
 from torchspot.events import LABELLED, Event, counted_frames, events_of, runs, without_repeats
-from torchspot.io.labels.reader import LabelledFile, read_labels
+from torchspot.io.labels.reader import read_labels
 from torchspot.io.labels.timeline import Timeline, implied_fps
+from torchspot.io.labels.types import LabelledFile
 from torchspot.io.options import ReadOptions, with_fps
 from torchspot.io.paths import natural_key
 from torchspot.io.tables.cells import escaped
@@ -58,9 +59,8 @@ def summary(
         return table.drop(columns=["file", *unused])
     if len(unknown := table["file"][table["observed_s"].isna()].unique()):
         warn(
-            f"The length of {unknown[0]}{f' and {len(unknown) - 1} more' * (len(unknown) > 1)} is "
-            "unknown, so rates are left blank. Put each recording where the table names it, and "
-            "give --fps if it carries no time."
+            f"The length of {listed(unknown, 1)} is unknown, so rates are left blank. Put each "
+            "recording where the table names it, and give --fps if it carries no time."
         )
     return table.drop(columns=unused)
 

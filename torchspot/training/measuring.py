@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchspot.errors import InputError, named_errors
+from torchspot.errors import InputError, listed, named_errors, untimed
 from torchspot.events import Event
 from torchspot.frontends.reader import Measured, Reader
 from torchspot.pipeline.resampling import FRAME, Resampler
@@ -44,7 +44,7 @@ def usual_rate(recordings: Sequence[Recording]) -> float:
     for recording in recordings:
         if recording.fps is None and (chunk := next(iter(recording.chunks(GLANCE_SIDE)), None)):
             if chunk.times is None:
-                raise _untimed(recording)
+                raise untimed(recording.name)
             rates.append(usual_fps(chunk.times))
         rates.append(recording.fps)
     if not any(rates):
@@ -99,14 +99,11 @@ def assigned(
         actor = event.actor if actors else None
         if actors and actor is None and not event.is_marker and len(actors) == 1:
             actor = actors[0]
-        if (
-            actors
-            and actor not in actors
-            and not (actor is None and (event.is_marker or may_be_unnamed))
-        ):
+        may_lack = actor is None and (event.is_marker or may_be_unnamed)
+        if actors and actor not in actors and not may_lack:
             who = "names no actor" if actor is None else f"is by {actor!r}, who is not tracked"
             raise InputError(
-                f"{described(event)} needs one of the actors {', '.join(actors[:20])}, but {who}. "
+                f"{described(event)} needs one of the actors {listed(actors, 20)}, but {who}. "
                 "Use those in the column 'actor'."
             )
         own.append(event if actor == event.actor else replace(event, actor=actor))
@@ -123,13 +120,9 @@ def described(event: Event) -> str:
 def _parts(reader: Reader, source: Recording, fps: float | None) -> Iterator[Measured]:
     for frames, times, first in source.chunks(reader.frontend.max_side):
         if times is None and fps is None:
-            raise _untimed(source)
+            raise untimed(source.name)
         if len(frames):
             yield from reader.push(
                 frames[None], frame_times(times, first, len(frames), fps or 1), first
             )
     yield from reader.flush()
-
-
-def _untimed(recording: Recording) -> InputError:
-    return InputError(f"{recording.name} carries no time. Give the frame rate with --fps.")

@@ -6,30 +6,25 @@ from pathlib import Path
 
 import numpy as np
 
-from torchspot.errors import InputError
+from torchspot.errors import InputError, listed
 from torchspot.evaluation.matching import Comparison
 from torchspot.events import Event, spelling_notes, without_repeats
 from torchspot.io.labels.clocks import retimed
-from torchspot.io.labels.reader import LabelledFile, read_labels
+from torchspot.io.labels.reader import read_labels
 from torchspot.io.labels.timeline import Timeline, implied_fps
+from torchspot.io.labels.types import LabelledFile
 from torchspot.io.options import ReadOptions, with_fps
 from torchspot.io.paths import bare, canonical
 from torchspot.io.sources import Inputs
 
 
 def read_comparisons(
-    truth: Path,
-    events: Path,
-    fps: float | None,
-    note: Callable[[str], None],
-    *,
-    options: ReadOptions | None = None,
+    truth: Path, events: Path, options: ReadOptions, note: Callable[[str], None]
 ) -> list[Comparison]:
     """Return a comparison for each file in `truth`, and `note` the files that one side lacks.
 
-    The recordings may be absent. They, or else `fps`, or else the events give the frame rate.
+    The recordings may be absent. They, or else the options or the events give the frame rate.
     """
-    options = with_fps(options, fps)
     files = read_labels(truth, check_recordings="readable", options=options)
     detections = read_labels(events, overlaps=True, check_recordings=False, options=options)
     paths = [file.path.resolve() for file in files]
@@ -54,7 +49,7 @@ def read_comparisons(
     true_actors, found_actors = _actors(files), _actors(detections)
     if true_actors and found_actors and true_actors.isdisjoint(found_actors | {None}):
         note(
-            f"{truth} names {_listed(true_actors)}, but {events} names {_listed(found_actors)}. "
+            f"{truth} names {_named(true_actors)}, but {events} names {_named(found_actors)}. "
             "Actors must agree to match."
         )
 
@@ -80,14 +75,14 @@ def read_truths(
         for path in ([truth] if truth else inputs.listings)
         for file in read_labels(path, check_recordings="readable", options=options)
     }
-    listed = {name: files.get(canonical(Path(name))) for name in inputs.names}
-    if truth and not any(listed.values()):
+    known = {name: files.get(canonical(Path(name))) for name in inputs.names}
+    if truth and not any(known.values()):
         raise InputError(
             f"{truth} has no row for {inputs.names[0]} or any other input. "
             "Make each `file` relative to the table's folder."
         )
     tracks = {path: file.tracks for path, file in files.items() if file.tracks}
-    truths = {name: file.events if file else None for name, file in listed.items()}
+    truths = {name: file.events if file else None for name, file in known.items()}
     return inputs._replace(tracks=tracks | inputs.tracks), truths
 
 
@@ -146,11 +141,9 @@ def _actors(files: Sequence[LabelledFile]) -> set[str | None]:
     return {event.actor for file in files for event in file.events if not event.is_marker}
 
 
-def _listed(actors: set[str | None]) -> str:
+def _named(actors: set[str | None]) -> str:
     return ", ".join(sorted(actor or "nobody" for actor in actors))
 
 
 def _some(paths: Sequence[Path]) -> str:
-    if len(paths) > 1:
-        return f"{paths[0]} and {len(paths) - 1} more"
-    return str(paths[0]) if paths else "no file"
+    return listed(paths, 1) or "no file"

@@ -21,8 +21,6 @@ from torchspot.io.paths import (
 )
 from torchspot.io.tables.cells import composed
 
-__all__ = ["LabelledFile", "label_files", "read_labels"]
-
 BACKGROUND = "_background"
 """Clips in a folder of this name have no events."""
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from torchspot.errors import InputError, warn
+from torchspot.errors import InputError, listed, warn
 from torchspot.io.tables.readings import AMBIGUOUS
 from torchspot.io.tables.table import Flaw, Table
 
@@ -37,8 +37,7 @@ def name_flaws(
 
 def likewise(rows: np.ndarray | list[int]) -> str:
     """Return a clause that names the rows after the first, if there are any."""
-    others = ", ".join([*map(str, rows[1:6]), *[f"{len(rows) - 6} more"] * (len(rows) > 6)])
-    return others and f", likewise row{'s' * (len(rows) > 2)} {others}"
+    return f", likewise row{'s' * (len(rows) > 2)} {listed(rows[1:], 5)}" * (len(rows) > 1)
 
 
 def _is_no_accident(flaws: list[Flaw], count: int, total: int) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from torchspot.errors import DamagedRecordingError, InputError
+from torchspot.errors import DamagedRecordingError, InputError, untimed
 from torchspot.io.atomic import atomic_path, check_output
 from torchspot.io.frames import Frame
 from torchspot.io.labels.timeline import Timeline
@@ -35,7 +35,7 @@ def check_outputs(out: Path, listing: Path, inputs: Sequence[Path]) -> None:
 def video_timeline(video: VideoRecording) -> Timeline:
     """Return the times of a video that is to be cut."""
     if not video.timed:
-        raise InputError(f"{video.name} carries no time. Give its frame rate with --fps.")
+        raise untimed(video.name)
     return Timeline(video.frame_count(), video.times)
 
 
