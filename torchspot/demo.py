@@ -9,7 +9,7 @@ from torchspot.evaluation.matching import Comparison
 from torchspot.evaluation.metrics import Score, score
 from torchspot.gestures.spotter import GestureSpotter
 from torchspot.hits.detector import HitDetector
-from torchspot.io.atomic import atomic_path, check_output
+from torchspot.io.atomic import check_output
 from torchspot.io.checkpoint import save
 from torchspot.io.labels.types import LabelledFile
 from torchspot.io.labels.writer import write_events
@@ -17,6 +17,7 @@ from torchspot.io.recordings import open_recording
 from torchspot.io.video.h264 import write_video
 from torchspot.pipeline.detector import Detector
 from torchspot.progress import Progress
+from torchspot.report.style import save_figure
 from torchspot.report.timeline import timeline_figure
 from torchspot.synthetic.hands import hand_stream
 from torchspot.synthetic.match import squash_match
@@ -44,8 +45,7 @@ def run_demo(
     write_events([LabelledFile(video.absolute(), list(test.events))], truth)
     write_events([LabelledFile(video.absolute(), events)], table)
     figure = timeline_figure(test.events, events, test.fps, title=f"Rendered {subject}, unseen")
-    with atomic_path(picture) as temporary:
-        figure.savefig(temporary, dpi=110)
+    save_figure(figure, picture, dpi=110)
     return model, score([Comparison(test.events, events, test.frame_count(), test.fps)])
 
 

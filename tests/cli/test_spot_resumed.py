@@ -113,7 +113,7 @@ def test_a_table_that_is_cut_off_anywhere_gives_whole_recordings_only(tmp_path):
     table, ends = PartialTable(tmp_path / "out.csv", "job"), []
     for file in files:
         table.add(file, 16 * "0")
-        ends.append(len(data := table.path.read_bytes()) - 2)
+        ends.append(len(data := table.path.read_bytes()) - 1)
     for size in range(data.index(b"\n"), len(data) + 1):
         table.path.write_bytes(data[:size])
         table.load()

@@ -167,7 +167,7 @@ def test_a_change_that_cannot_be_written_is_not_made(out, monkeypatch):
     def full(*_, **__):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("pathlib.Path.write_text", full)
+    monkeypatch.setattr("pathlib.Path.write_bytes", full)
     with pytest.raises(InputError, match="No space"):
         session.mark(0, Event("x", 0, 9))
     assert session.labels == [None, None] and out.read_text() == HEADER

@@ -1,7 +1,8 @@
 import numpy as np
 
 from torchspot import Event
-from torchspot.report.rallies import rally_table, rally_text
+from torchspot.io.tables.cells import table_text
+from torchspot.report.rallies import rally_table
 
 EDGES = np.arange(301) / 10
 
@@ -12,7 +13,7 @@ def hits(*rows):
 
 def test_a_pause_ends_a_rally_and_names_stay_text():
     events = hits((200, "Bo"), (10, "=Ann"), (20, "Bo"), (55, "=Ann"), (210, None))
-    assert rally_text(rally_table([*events, Event("_ignore", 60, 190)], EDGES)).splitlines() == [
+    assert table_text(rally_table([*events, Event("_ignore", 60, 190)], EDGES)).splitlines() == [
         "rally,start_frame,end_frame,start_s,duration_s,hits,first,last,hits_=Ann,hits_Bo",
         "1,10,55,1.0,4.5,3,'=Ann,'=Ann,2,1",
         "2,200,210,20.0,1.0,2,Bo,,0,1",

@@ -53,13 +53,14 @@ def highlights(
     options: ReadOptions,
 ) -> None:
     """Cut a video down to its rallies or to the moments around its events."""
-    from torchspot.io.atomic import atomic_path, check_output
+    from torchspot.io.atomic import check_output, write
     from torchspot.io.labels.pairing import read_video_events
     from torchspot.io.labels.reader import label_files
+    from torchspot.io.tables.cells import table_text
     from torchspot.io.video.cutting import check_outputs, cut_video, video_timeline
     from torchspot.io.video.reader import VideoRecording
     from torchspot.report.highlights import PAUSE_S, choose_cuts, usual_mode
-    from torchspot.report.rallies import rally_table, rally_text
+    from torchspot.report.rallies import rally_table
 
     listing = cuts or out.parent / f"{out.stem}.cuts.csv"
     inputs = [video, *label_files(events)]
@@ -76,8 +77,7 @@ def highlights(
             raise InputError(f"{rallies} is given twice. Choose another --rallies.")
         check_output(rallies, inputs)
         table = rally_table(found, edges, PAUSE_S if pause is None else pause)
-        with atomic_path(rallies) as temporary:
-            temporary.write_text(rally_text(table), "utf-8")
+        write(rallies, table_text(table.round(3)))
     cut_video(recording, chosen, out, listing)
 
     kept = sum(edges[cut.end_frame + 1] - edges[cut.start_frame] for cut in chosen)

@@ -10,7 +10,6 @@ from torchspot.cli.reading import read_options
 from torchspot.errors import InputError
 from torchspot.io.options import ReadOptions
 
-DELIMITERS = {".csv": ",", ".tsv": "\t"}
 PICTURES = (".png", ".svg", ".pdf")
 
 
@@ -27,9 +26,10 @@ def summary(
     options: ReadOptions,
 ) -> None:
     """Give counts, durations and rates by recording, label and actor."""
-    from torchspot.io.atomic import atomic_path, check_output
+    from torchspot.io.atomic import check_output, write
     from torchspot.io.labels.export import relative
     from torchspot.io.labels.reader import label_files, read_labels
+    from torchspot.io.tables.cells import DELIMITERS, table_text
     from torchspot.report import totals
 
     if out and out.suffix.lower() not in DELIMITERS:
@@ -47,16 +47,13 @@ def summary(
     table, folder = totals.summary(files, options=options), (out or Path("-")).resolve().parent
     table["file"] = table["file"].map({str(f.path): relative(f.path, folder) for f in files})
     if out:
-        with atomic_path(out) as temporary:
-            temporary.write_bytes(
-                totals.summary_text(table, DELIMITERS[out.suffix.lower()]).encode()
-            )
+        write(out, table_text(table.round(6), DELIMITERS[out.suffix.lower()]))
         note(f"Saved {out}")
     else:
-        typer.echo(totals.summary_text(table), nl=False)
+        typer.echo(table_text(table.round(6)), nl=False)
     if picture:
+        from torchspot.report.style import save_figure
         from torchspot.report.totals_figure import summary_figure
 
-        with atomic_path(picture) as temporary:
-            summary_figure(table).savefig(temporary, format=picture.suffix[1:].lower(), dpi=120)
+        save_figure(summary_figure(table), picture, dpi=120)
         note(f"Saved {picture}")

@@ -43,7 +43,7 @@ def track(
     device: Device = None,
 ) -> None:
     """Follow the people in a video, and list the moments to check."""
-    from torchspot.io.atomic import atomic_path, check_output, is_device
+    from torchspot.io.atomic import check_output, is_device
     from torchspot.io.recordings import open_recording
     from torchspot.io.tables.track_table import read_corrections, read_marks, write_tracks
     from torchspot.tracking.footage import Corrected
@@ -70,11 +70,11 @@ def track(
 
     if view and not is_device(out):
         from torchspot.report.court import court_figure
+        from torchspot.report.style import save_figure
 
         picture = out.with_suffix(".court.png")
         check_output(picture, inputs)
-        with atomic_path(picture) as temporary:
-            court_figure(image, view).savefig(temporary)
+        save_figure(court_figure(image, view), picture)
         note(f"Check the court's lines in {picture}.")
 
     parts, damage = [], None

@@ -32,6 +32,17 @@ def atomic_path(path: Path | str) -> Iterator[Path]:
                 temporary.replace(target)
 
 
+def write(path: Path | str, content: str | bytes) -> None:
+    """Write a whole file. Text is UTF-8, and keeps its line ends."""
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(encoded(content) if isinstance(content, str) else content)
+
+
+def encoded(text: str) -> bytes:
+    """Return UTF-8. A file's name may hold bytes that are no text, and those are spelt out."""
+    return text.encode("utf-8", "backslashreplace")
+
+
 def append(path: Path, data: bytes) -> None:
     """Add to a file. Where the disk cannot take it all, the file stays as it was."""
     with _writing(path), path.open("ab", buffering=0) as file:

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from torchspot.errors import InputError, named_errors
 from torchspot.hmm.bank import HMMBank
-from torchspot.io.atomic import atomic_path
+from torchspot.io.atomic import write
 from torchspot.io.paths import open_binary, unreadable
 from torchspot.io.ready import checkpoint_path
 from torchspot.ops.devices import supported
@@ -50,8 +50,7 @@ def save(model: Detector | HMMBank, path: Path | str) -> None:
         "config": model.config(),
         "description": model.describe(),
     }
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(safetensors.torch.save(tensors, {KEY: json.dumps(header)}))
+    write(path, safetensors.torch.save(tensors, {KEY: json.dumps(header)}))
 
 
 def load(path: Path | str, device: torch.device | str = "cpu", **modules: nn.Module) -> Any:

@@ -3,19 +3,19 @@
 import csv
 import hashlib
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from torchspot.errors import InputError
 from torchspot.events import Event
-from torchspot.io.atomic import append, atomic_path, create, locked
-from torchspot.io.labels.export import EVENT_COLUMNS, OPTIONAL_COLUMNS, Export, records
+from torchspot.io.atomic import append, create, encoded, locked, write
+from torchspot.io.labels.export import EVENT_COLUMNS, OPTIONAL_COLUMNS, Export, records, relative
 from torchspot.io.labels.types import LabelledFile
 from torchspot.io.options import ReadOptions
 from torchspot.io.paths import entries, exists, open_binary
-from torchspot.io.tables.cells import escaped, unescaped
+from torchspot.io.tables.cells import csv_text, records_text, unescaped
 
 COLUMNS = (*EVENT_COLUMNS, *OPTIONAL_COLUMNS, "finished")
 """A recording's last row has `finished`: a digest of the job, and one of the files it read."""
@@ -40,7 +40,7 @@ class PartialTable:
         name = out.name if out.is_dir() else out.stem
         self.path, self._job = out.with_name(f"{name}.partial.csv"), _digest(job)
         self._entries: dict[str, _Entry] = {}
-        self._tidy = False
+        self._folder, self._tidy = self.path.parent.resolve(), False
 
     def load(self) -> tuple[int, int]:
         """Read what earlier runs left. Return how many recordings this job finished, and others."""
@@ -50,7 +50,7 @@ class PartialTable:
 
     def events(self, file: LabelledFile) -> list[Event] | None:
         """Return a recording's events if it was finished, unless it has changed since."""
-        entry = self._entries.get(escaped(self._export(file).name))
+        entry = self._entries.get(relative(file.path, self._folder))
         if entry is None or (exists(file.path) and entry.version != version_of(file)):
             return None
         try:
@@ -60,10 +60,7 @@ class PartialTable:
 
     def add(self, file: LabelledFile, version: str | None) -> None:
         """Keep events. With the `version_of` the files that they come from, they are all."""
-        rows: list[dict[str, Any]] = [
-            {key: escaped(x) if isinstance(x, str) else x for key, x in row.items()}
-            for row in records([self._export(file)])
-        ]
+        rows: list[dict[str, Any]] = records([Export(file, self._folder, ReadOptions())])
         earlier = self._entries.get(rows[0]["file"])
         if earlier and earlier.version == version:
             return
@@ -74,22 +71,17 @@ class PartialTable:
             # Every process tidies by the same rule, so none removes what another has added.
             if earlier or not self._tidy:
                 self._keep_only_others(rows[0]["file"])
-            append(self.path, _lines(rows))
+            append(self.path, encoded(records_text(rows, COLUMNS)))
 
     def remove(self) -> None:
         """Delete the table, once all its events are elsewhere."""
         self.path.unlink(missing_ok=True)
 
-    def _export(self, file: LabelledFile) -> Export:
-        return Export(file, self.path.parent.resolve(), ReadOptions())
-
     def _keep_only_others(self, name: str) -> None:
         """Drop this recording's earlier rows, those of other jobs, and any that were cut off."""
         kept = (e for e in self._read() if e.job == self._job and e.rows[0]["file"] != name)
-        header = dict(zip(COLUMNS, COLUMNS, strict=True))
-        text = _lines([header, *(row for entry in kept for row in entry.rows)])
-        with atomic_path(self.path) as temporary:
-            temporary.write_bytes(text)
+        rows = (row for entry in kept for row in entry.rows)
+        write(self.path, csv_text([COLUMNS]) + records_text(rows, COLUMNS))
         self._tidy = True
 
     def _read(self) -> Iterator[_Entry]:
@@ -100,10 +92,11 @@ class PartialTable:
             table, rows = csv.DictReader(text, restval=""), list[dict[str, str]]()
             if table.fieldnames and "finished" not in table.fieldnames:
                 raise InputError(f"{self.path} is in the way. Move it, or choose another --out.")
-            for row in table:
+            for cells in table:
+                row = {key: unescaped(cells.get(key, "")) for key in COLUMNS}
                 if rows and rows[0]["file"] != row["file"]:
                     rows = []
-                rows.append({key: row.get(key, "") for key in COLUMNS})
+                rows.append(row)
                 job, _, version = row["finished"].partition("-")
                 if len(job) == len(version) == DIGITS:
                     yield _Entry(rows, job, version)
@@ -130,11 +123,6 @@ def _event(row: dict[str, str]) -> Event:
     for key in Event.__dataclass_fields__:
         if cell := row.get(key):
             is_number = key.endswith("_s") or key == "confidence"
-            read = int if key.endswith("_frame") else float if is_number else unescaped
+            read = int if key.endswith("_frame") else float if is_number else str
             fields[key] = read(cell)
     return Event(**fields)
-
-
-def _lines(rows: Sequence[dict[str, Any]]) -> bytes:
-    csv.DictWriter(text := io.StringIO(), COLUMNS).writerows(rows)
-    return text.getvalue().encode("utf-8", "backslashreplace")

@@ -1,8 +1,6 @@
 """A label table that is edited row by row, and is whole on disk after every change."""
 
 import codecs
-import csv
-import io
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,17 +13,15 @@ import numpy as np
 
 from torchspot.errors import InputError
 from torchspot.events import Event
-from torchspot.io.atomic import atomic_path, check_output, is_device, locked
+from torchspot.io.atomic import check_output, is_device, locked, write
 from torchspot.io.labels.checks import checked_files
-from torchspot.io.labels.export import LABEL_COLUMNS, Export, record
+from torchspot.io.labels.export import LABEL_COLUMNS, record, relative
 from torchspot.io.labels.formats import delimited
 from torchspot.io.labels.source import LabelSource
 from torchspot.io.labels.timeline import ROUNDING_S, Timeline
-from torchspot.io.labels.types import LabelledFile
 from torchspot.io.options import ReadOptions
-from torchspot.io.tables.cells import column_key, escaped, split
+from torchspot.io.tables.cells import DELIMITERS, column_key, csv_text, escaped, split
 
-DELIMITERS = {".csv": ",", ".tsv": "\t"}
 UNDOS = 200
 
 OF_THE_FILE = ("file", "subject", "tracks")
@@ -96,9 +92,7 @@ class Sheet:
         return next(filter(None, cells), "") if key in self.keys else ""
 
     def line(self, cells: Sequence[str]) -> str:
-        # csv quotes only the line breaks that it writes itself.
-        csv.writer(text := io.StringIO(), delimiter=self.delimiter).writerow(cells)
-        return text.getvalue().removesuffix("\r\n") + self.newline
+        return csv_text([cells], self.delimiter, self.newline)
 
     def with_cells(self, row: Row, values: Mapping[str, object]) -> Row:
         """Return a row with these values in the columns that there are."""
@@ -221,8 +215,7 @@ class LabelTable:
         return self.sheet.with_cells(row, values)
 
     def _named(self, path: Path | None) -> str:
-        folder = self.path.parent.resolve()
-        return escaped(Export(LabelledFile(path, []), folder, self._options).name) if path else ""
+        return escaped(relative(path, self.path.parent.resolve())) if path else ""
 
     def _place(self, file: Path, event: Event) -> dict[str, object]:
         """Return an event's bounds in the columns that the table has, or else in frames."""
@@ -254,8 +247,7 @@ class LabelTable:
         return status.st_mtime_ns, status.st_size, status.st_ino
 
     def _write(self, sheet: Sheet) -> None:
-        with atomic_path(self.path) as temporary:
-            temporary.write_text(sheet.content(), "utf-8", "backslashreplace", newline="")
+        write(self.path, sheet.content())
         self._stamp = self._stamp_now()
 
     def _read(self) -> Sheet:

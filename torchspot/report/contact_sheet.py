@@ -1,6 +1,5 @@
 """A picture by which to check what a front end sees."""
 
-import warnings
 from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
@@ -9,12 +8,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from torchspot.events import Event
-from torchspot.io.atomic import atomic_path
 from torchspot.pipeline.detector import Detector
 from torchspot.recording import Recording, Source, as_recording
 from torchspot.report.images import frames_through, pictures, shows_images
 from torchspot.report.sights import sights
-from torchspot.report.style import verbatim
+from torchspot.report.style import save_figure, verbatim
 
 COLUMNS, SIDE = 8, 160
 MOST_LABELS = 40
@@ -25,9 +23,7 @@ def write_contact_sheet(
 ) -> bool:
     """Write a picture of what the model sees, and return whether it looks at images at all."""
     if (figure := contact_sheet_figure(model, recordings, labels)) is not None:
-        with atomic_path(path) as temporary, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph")  # The boxes in the picture say it.
-            figure.savefig(temporary)
+        save_figure(figure, path)
     return figure is not None
 
 

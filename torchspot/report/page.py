@@ -12,7 +12,7 @@ from torchspot.errors import InputError
 from torchspot.events import Event
 from torchspot.frontends.players import PlayersFrontEnd
 from torchspot.frontends.pose import PoseFrontEnd
-from torchspot.io.atomic import atomic_path
+from torchspot.io.atomic import write
 from torchspot.io.video.timed import write_timed_video
 from torchspot.pipeline.inspection import Inspection
 from torchspot.report.bundle import bundled
@@ -80,8 +80,7 @@ def write_report(
 
     data = {"title": title, "notes": [*notes], "start": [*first.events].index(first.threshold)}
     data |= {"labels": labels, "levels": levels, "recordings": recordings}
-    with atomic_path(path) as temporary:
-        temporary.write_text(bundled("torchspot.report", "report", data), "utf-8")
+    write(path, bundled("torchspot.report", "report", data))
 
 
 def _curves(inspection: Inspection, share: float) -> list[dict[str, Any]]:

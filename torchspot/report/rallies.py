@@ -7,7 +7,6 @@ import numpy as np
 
 from torchspot.events import ENDS, Event
 from torchspot.io.paths import natural_key
-from torchspot.io.tables.cells import escaped
 from torchspot.lazy import pd
 from torchspot.report.highlights import PAUSE_S, rally_spans
 
@@ -45,11 +44,3 @@ def rally_table(
         rows.append(row + [own[0], own[-1], *(counts[name] for name in players)] * bool(players))
     by_player = ["first", "last", *(f"hits_{name.replace(' ', '_')}" for name in players)]
     return pd.DataFrame(rows, columns=["rally", *COLUMNS, *by_player * bool(players)])
-
-
-def rally_text(table: "pd.DataFrame") -> str:
-    """Return a table of rallies as CSV, in which no name is a formula."""
-    names = {
-        name: table[name].map(escaped, "ignore") for name in ("first", "last") if name in table
-    }
-    return table.assign(**names).round(3).to_csv(index=False, lineterminator="\n")

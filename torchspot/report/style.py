@@ -1,11 +1,15 @@
 """The colours, names and fonts that all pictures share."""
 
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from matplotlib import rcParams
+from matplotlib.figure import Figure
 from matplotlib.font_manager import FontEntry, findfont, fontManager, get_font
+
+from torchspot.io.atomic import atomic_path
 
 USUAL_FONT = "DejaVu Sans"
 
@@ -27,6 +31,13 @@ def curve_name(label: str, actor: str | None) -> str:
 def verbatim(*texts: str) -> dict[str, Any]:
     """Return the text properties with which matplotlib shows a user's words as they are."""
     return {"parse_math": False, "family": [*rcParams["font.family"], font_for(texts).name]}
+
+
+def save_figure(figure: Figure, path: Path, dpi: int = 100) -> None:
+    """Write a figure whole, in the format of the path's ending."""
+    with atomic_path(path) as temporary, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # The boxes in the picture say it.
+        figure.savefig(temporary, dpi=dpi)
 
 
 def font_for(texts: Iterable[str]) -> FontEntry:

@@ -18,7 +18,6 @@ from torchspot.io.labels.timeline import Timeline, implied_fps
 from torchspot.io.labels.types import LabelledFile
 from torchspot.io.options import ReadOptions, with_fps
 from torchspot.io.paths import natural_key
-from torchspot.io.tables.cells import escaped
 from torchspot.lazy import pd
 
 NAMES = ("file", "subject", "label", "layer", "actor")
@@ -63,12 +62,6 @@ def summary(
             "recording where the table names it, and give --fps if it carries no time."
         )
     return table.drop(columns=unused)
-
-
-def summary_text(table: "pd.DataFrame", delimiter: str = ",") -> str:
-    """Return a summary as CSV, in which no name is a formula."""
-    names = {name: table[name].map(escaped, "ignore") for name in NAMES if name in table}
-    return table.assign(**names).round(6).to_csv(sep=delimiter, index=False, lineterminator="\n")
 
 
 def _files(events: Path | str | Iterable[Any], options: ReadOptions) -> list[LabelledFile]:

@@ -1,9 +1,7 @@
 """A label table that grows by a recording at a time."""
 
-import csv
-import io
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -11,9 +9,9 @@ from tempfile import TemporaryFile
 
 from torchspot.errors import InputError
 from torchspot.events import Event
-from torchspot.io.atomic import atomic_path, check_output, create, locked
+from torchspot.io.atomic import check_output, create, encoded, locked, write
 from torchspot.io.labels.export import LABEL_COLUMNS, record
-from torchspot.io.tables.cells import escaped
+from torchspot.io.tables.cells import csv_text, records_text
 from torchspot.io.tables.table import open_table
 
 SPARE_BYTES = 1 << 14
@@ -51,15 +49,12 @@ class LabelLog:
         with locked(self.path):
             (keys, delimiter), earlier = self._layout(), self._text().replace(self._rows, b"", 1)
             if not earlier:
-                earlier = _lines([keys], delimiter)
+                earlier = encoded(csv_text([keys], delimiter))
             elif not earlier.endswith(b"\n"):
                 earlier += b"\n"
             records = (record(recording.name, event, self.subject) for event in events or (None,))
-            rows = _lines(
-                ([escaped(str(r.get(key, ""))) for key in keys] for r in records), delimiter
-            )
-            with atomic_path(self.path) as temporary:
-                temporary.write_bytes(earlier + rows)
+            rows = encoded(records_text(records, keys, delimiter))
+            write(self.path, earlier + rows)
             self._rows = rows
 
     def _text(self) -> bytes:
@@ -76,8 +71,3 @@ class LabelLog:
                     "Add them, or record into another folder."
                 )
             return table.keys, table.delimiter
-
-
-def _lines(rows: Iterable[Sequence[str]], delimiter: str) -> bytes:
-    csv.writer(text := io.StringIO(), delimiter=delimiter, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()

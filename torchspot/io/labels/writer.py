@@ -11,7 +11,7 @@ from pathlib import Path
 
 from torchspot.errors import InputError
 from torchspot.events import Event, Ongoing
-from torchspot.io.atomic import atomic_path, check_output, is_device
+from torchspot.io.atomic import atomic_path, check_output, encoded, is_device
 from torchspot.io.labels.export import EVENT_COLUMNS, OPTIONAL_COLUMNS, Export, record
 from torchspot.io.labels.formats import output_format
 from torchspot.io.labels.types import LabelledFile
@@ -50,8 +50,7 @@ def write_events(
     groups = [[export] for export in exports] if form.single else [exports]
     with ExitStack() as stack:  # No file is replaced until all are written.
         for target, group in zip(targets, groups, strict=True):
-            temporary = stack.enter_context(atomic_path(target))
-            temporary.write_text(form.write(group), "utf-8", "backslashreplace", newline="")
+            stack.enter_context(atomic_path(target)).write_bytes(encoded(form.write(group)))
 
 
 def event_outputs(
@@ -92,7 +91,7 @@ def _print(text: str) -> None:
     """Tables are UTF-8, whatever encoding the caller's standard output has and keeps."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.flush()
-        sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace"))
+        sys.stdout.buffer.write(encoded(text))
         sys.stdout.buffer.flush()
     else:
         sys.stdout.write(text)

@@ -4,9 +4,14 @@ import csv
 import math
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+from torchspot.lazy import pd
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+DELIMITERS = {".csv": ",", ".tsv": "\t"}
 CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:[.,]\d+)?)")
 FORMULA = re.compile(r"'*[=+\-@\s]")
 
@@ -77,6 +82,36 @@ def escaped(text: str) -> str:
 def unescaped(text: str) -> str:
     """Return the text that `escaped` was given."""
     return text.removeprefix("'") if FORMULA.match(text) else text
+
+
+def csv_text(rows: Iterable[Iterable[object]], delimiter: str = ",", newline: str = "\n") -> str:
+    """Return rows as a table's text.
+
+    >>> csv_text([["a", 1], ["b,c", None]])
+    'a,1\\n"b,c",\\n'
+    """
+    lines: list[str] = []
+    # csv quotes only the line breaks that it writes itself, so it must write both.
+    csv.writer(SimpleNamespace(write=lines.append), delimiter=delimiter).writerows(rows)
+    return "".join(line.removesuffix("\r\n") + newline for line in lines)
+
+
+def records_text(
+    records: Iterable[Mapping[Any, object]], columns: Sequence[str], delimiter: str = ","
+) -> str:
+    """Return a row with these columns for each record, in which no text is a formula."""
+    rows = ([record.get(column) for column in columns] for record in records)
+    return csv_text(
+        ([escaped(x) if isinstance(x, str) else x for x in row] for row in rows), delimiter
+    )
+
+
+def table_text(table: "pd.DataFrame", delimiter: str = ",") -> str:
+    """Return a pandas table as `records_text`, with its header."""
+    columns, known = [*table.columns], table.astype(object).where(table.notna(), None)
+    return csv_text([columns], delimiter) + records_text(
+        known.to_dict("records"), columns, delimiter
+    )
 
 
 def composed(name: str) -> str:

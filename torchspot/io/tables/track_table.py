@@ -1,15 +1,14 @@
 """Track tables out; the operator's corrections and court marks in."""
 
-import csv
 from collections.abc import Iterator
 from contextlib import contextmanager
 from math import isnan
 from pathlib import Path
 
 from torchspot.errors import InputError
-from torchspot.io.atomic import atomic_path
+from torchspot.io.atomic import write
 from torchspot.io.tables import cells
-from torchspot.io.tables.cells import column_key, composed, escaped, unescaped
+from torchspot.io.tables.cells import column_key, composed, csv_text, escaped, unescaped
 from torchspot.io.tables.table import Row, Table, open_table
 from torchspot.tracking import Calibration, Correction, Tracks
 from torchspot.tracking.courts import COURTS
@@ -19,11 +18,11 @@ def write_tracks(tracks: Tracks, path: Path | str) -> None:
     """Write a row for each frame and actor, with its time, as `open_recording` reads it back."""
     times = tracks.times[tracks.frames.searchsorted(tracks.row_frames)]
     rows = zip(tracks.row_frames, tracks.row_actors, tracks.points, times, strict=True)
-    with atomic_path(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["frame", "actor", *tracks.channels, "time_s"])
-        for frame, actor, point, time in rows:
-            writer.writerow([frame, escaped(actor), *(f"{x:.4f}" for x in point), f"{time:.6f}"])
+    lines = (
+        [frame, escaped(actor), *(f"{x:.4f}" for x in point), f"{time:.6f}"]
+        for frame, actor, point, time in rows
+    )
+    write(path, csv_text([["frame", "actor", *tracks.channels, "time_s"]]) + csv_text(lines))
 
 
 def read_corrections(path: Path | str, court: str | None = None) -> list[Correction]:

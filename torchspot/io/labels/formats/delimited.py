@@ -1,7 +1,5 @@
 """Label and event tables, as CSV or TSV."""
 
-import csv
-import io
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,7 +15,7 @@ from torchspot.io.labels.export import (
 from torchspot.io.labels.source import LabelSource
 from torchspot.io.labels.types import Labels
 from torchspot.io.paths import exists
-from torchspot.io.tables.cells import escaped, frame, number, seconds
+from torchspot.io.tables.cells import csv_text, frame, number, records_text, seconds
 from torchspot.io.tables.readings import Readings
 from torchspot.lazy import pd
 
@@ -70,16 +68,7 @@ def write(exports: Sequence[Export], delimiter: str = ",") -> str:
     plain = "label" in used and used.isdisjoint(("start_s", "end_s", "confidence"))
     columns = [*(LABEL_COLUMNS if plain else EVENT_COLUMNS)]
     columns += [column for column in OPTIONAL_COLUMNS if column in used]
-    text = io.StringIO()
-    # csv quotes only the line breaks that it writes itself.
-    returns = any("\r" in str(row.get(key)) for row in rows for key in TEXTS)
-    writer = csv.DictWriter(
-        text, columns, delimiter=delimiter, lineterminator="\r\n" if returns else "\n"
-    )
-    writer.writeheader()
-    for row in rows:
-        writer.writerow({key: escaped(x) if isinstance(x, str) else x for key, x in row.items()})
-    return text.getvalue()
+    return csv_text([columns], delimiter) + records_text(rows, columns, delimiter)
 
 
 def _recordings(source: LabelSource, names: np.ndarray, *, listed: bool) -> np.ndarray:
