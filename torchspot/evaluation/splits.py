@@ -1,14 +1,8 @@
 """Folds for cross-validation."""
 
-import hashlib
-from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
 
 import numpy as np
-
-from torchspot.lazy import torch
-from torchspot.recording import GLANCE_SIDE, Recording
 
 
 def balanced_folds(groups: Sequence[object], holdings: np.ndarray, count: int) -> np.ndarray:
@@ -49,28 +43,3 @@ def cuts_between(spans: Sequence[tuple[int, int]], pieces: int) -> np.ndarray:
     wanted = np.cumsum([len(part) for part in np.array_split(starts, max(1, pieces))])[:-1]
     chosen = np.unique(pauses[abs(pauses + 1 - wanted[:, None]).argmin(1)])
     return ((np.minimum(busy_until, starts[1:]) + starts[1:]) // 2)[chosen]
-
-
-def originals(recordings: Sequence[Recording]) -> list[int]:
-    """Return for each recording the number of the first one with the same frames.
-
-    Only those that agree in length, and then in their first chunk, are read whole.
-    """
-    keys: list[object] = [recording.frame_count() for recording in recordings]
-    for chunks in (1, None):
-        counts = Counter(keys)
-        keys = [
-            (key, _digest(recording, chunks)) if counts[key] > 1 else key
-            for key, recording in zip(keys, recordings, strict=True)
-        ]
-    firsts: dict[object, int] = {}
-    return [firsts.setdefault(key, number) for number, key in enumerate(keys)]
-
-
-def _digest(recording: Recording, chunks: int | None) -> bytes:
-    digest = hashlib.blake2b()
-    for source in filter(None, (recording, recording.given_tracks)):
-        for chunk in islice(source.chunks(GLANCE_SIDE), chunks):
-            frames = chunk.frames.detach().cpu().contiguous()
-            digest.update(frames.flatten().view(torch.uint8).numpy().data)
-    return digest.digest()

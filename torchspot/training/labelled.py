@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import torch
 
-from torchspot.errors import InputError, named_errors, warn
-from torchspot.evaluation.splits import originals
+from torchspot.errors import named_errors, warn
+from torchspot.evaluation.copies import without_copies
 from torchspot.events import Event
 from torchspot.frontends.base import FrontEnd
 from torchspot.frontends.reader import Reader
 from torchspot.frontends.registry import frontend_class, make_frontend
 from torchspot.progress import Progress
-from torchspot.recording import Recording, Source, as_recording
+from torchspot.recording import Recording, Source
 from torchspot.training.measuring import Measurements, assigned, measure, usual_rate
 
 
@@ -40,20 +40,9 @@ class Labelled:
         device: torch.device,
         channels: tuple[str, ...] | None = None,
     ) -> None:
-        subjects = [None] * len(recordings) if subjects is None else subjects
-        _check_lists(recordings, labels, subjects)
-        every = [as_recording(source, f"recording {n}") for n, source in enumerate(recordings)]
-        firsts, distinct = originals(every), dict[tuple, int]()
-        self.notes = []
-        for number, events in enumerate(labels):
-            spans = frozenset((e.label, e.start_frame, e.end_frame, e.actor) for e in events)
-            if (first := distinct.setdefault((firsts[number], spans), number)) != number:
-                self.notes.append(
-                    f"{every[number].name} is a copy of {every[first].name}, and was left out."
-                )
-        kept = distinct.values()
-        self.recordings, self.labels = [every[n] for n in kept], [labels[n] for n in kept]
-        self._origins = [(firsts[n], subjects[firsts[n]]) for n in kept]
+        kept, self.notes = without_copies(recordings, labels, subjects)
+        self.recordings, self.labels = [x.recording for x in kept], [x.events for x in kept]
+        self._origins = [(x.original, x.subject) for x in kept]
         self.fps, self.device = fps, device
         self.channels = channels or self._usual_channels()
 
@@ -134,31 +123,3 @@ class Labelled:
                     opened.append(_Opened(reader, source, own))
             self._opened[frontend] = opened
         return self._opened[frontend]
-
-
-def _check_lists(
-    recordings: Sequence[Source], labels: Sequence[Sequence[Event]], subjects: Sequence[str | None]
-) -> None:
-    nested = all(isinstance(events, Sequence) and not isinstance(events, str) for events in labels)
-    if not (nested and 0 < len(recordings) == len(labels) == len(subjects)):
-        raise InputError(
-            "Give a list of recordings, and a list that holds a list of events for each. "
-            f"There are {len(recordings)} recordings and {len(labels)} entries of labels."
-        )
-    for number, events in enumerate(labels):
-        for event in events:
-            _check_form(event, number)
-    if all(event.is_marker for events in labels for event in events):
-        raise InputError("No gesture is labelled, and no other event. Label at least one of each.")
-
-
-def _check_form(event: Event, number: int) -> None:
-    if not isinstance(event, Event):
-        remedy = "Give each as torchspot.Event(label, start_frame, end_frame)"
-    elif not isinstance(event.label, str):
-        remedy = "Give its label as text"
-    elif event.start_frame % 1 or event.end_frame % 1:
-        remedy = "Give whole frame numbers, not seconds"
-    else:
-        return
-    raise InputError(f"The labels of recording {number} hold {event!r}. {remedy}.")
