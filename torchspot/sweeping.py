@@ -14,7 +14,7 @@ from torchspot.errors import InputError
 from torchspot.evaluation.grids import nested, split_grid, winning_edges
 from torchspot.evaluation.search import check_count
 from torchspot.events import Event
-from torchspot.frontends.registry import frontend_class, kinds
+from torchspot.frontends.registry import frontend_settings
 from torchspot.models import new_model
 from torchspot.pipeline.detector import Detector, checked_rate
 from torchspot.pipeline.summary import Validation, coverage
@@ -79,15 +79,12 @@ def plan(
     for name, values in axes.items():
         for number, value in enumerate(values):
             checked = model.settings_type.checked(nested(fixed | {name: value}))
-            if (
-                isinstance(value, str)
-                and not value.endswith("s")
-                and "." not in name.removeprefix("paper.")
-            ):
+            is_plain = "." not in name.removeprefix("paper.")
+            if is_plain and isinstance(value, str) and not value.endswith("s"):
                 values[number] = attrgetter(name)(checked)  # A number may be in quotes.
         _check_axis(name, fixed.get("preset"))
     # Those that change how recordings are read vary slowest, so that one reading serves many.
-    reading = {"features", *(name for kind in kinds() for name in frontend_class(kind).settings)}
+    reading = {"features", *frontend_settings()}
     order = sorted(axes, key=lambda name: name not in reading)
     axes = {name: [*dict.fromkeys(axes[name])] for name in order}
     looped = {name: values for name, values in axes.items() if not model.trainer.is_batched(name)}

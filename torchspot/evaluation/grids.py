@@ -72,9 +72,7 @@ def best_row(table: pd.DataFrame, settings: Sequence[str], figure: str) -> pd.Da
     varied = [name for name in settings if table[name].nunique() > 1]
     support = 0 * table[figure]
     for name in table[varied].select_dtypes("number").columns:
-        others = [other for other in varied if other != name] or np.zeros(len(table))
-        lines = table.sort_values(name).groupby(others, sort=False, dropna=False)[figure]
-        support += lines.shift(1).fillna(table[figure]) + lines.shift(-1).fillna(table[figure])
+        support += _neighbours(table, varied, name, figure)
     return table.iloc[np.lexsort((-support.round(9), -table[figure].round(9)))[:1]]
 
 
@@ -101,10 +99,8 @@ def steadied(
     [1.0, 4.0, 7.0]
     """
     for axis in axes:
-        others, own = [name for name in settings if name != axis], table[figure]
-        lines = table.sort_values(axis).groupby(others or np.zeros(len(table)))[figure]
-        sides = lines.shift(1).fillna(own) + lines.shift(-1).fillna(own)
-        table = table.assign(**{figure: own / 2 + sides / 4})
+        sides = _neighbours(table, settings, axis, figure)
+        table = table.assign(**{figure: table[figure] / 2 + sides / 4})
     return table
 
 
@@ -124,6 +120,13 @@ def winning_edges(
         if pd.notna(value) and len(inner) and best[figure].item() > inner.max() + 1e-9:
             edges[str(name)] = value
     return edges
+
+
+def _neighbours(table: pd.DataFrame, settings: Sequence[str], axis: str, figure: str) -> pd.Series:
+    """Sum the figures on either side of each row along an axis. Beyond its ends, a row's own."""
+    others = [name for name in settings if name != axis] or np.zeros(len(table))
+    lines = table.sort_values(axis).groupby(others, sort=False, dropna=False)[figure]
+    return lines.shift(1).fillna(table[figure]) + lines.shift(-1).fillna(table[figure])
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

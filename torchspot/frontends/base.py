@@ -157,7 +157,7 @@ class FrontEnd(nn.Module):
         return None, None
 
     def augment(self, measurements: Tensor, generator: torch.Generator) -> Tensor:
-        """Vary each of `(clips, time, values)` as another take of the same gesture might vary."""
+        """Vary each of `(clips, time, values)` as another example of the same gesture might."""
         return measurements
 
     def config(self) -> dict[str, Any]:

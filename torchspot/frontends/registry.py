@@ -63,6 +63,11 @@ def frontend_class(kind: str) -> "type[FrontEnd]":
     return getattr(import_module(module), name)
 
 
+def frontend_settings() -> set[str]:
+    """Return the names of the settings that any front end takes."""
+    return {name for kind in _ROWS for name in frontend_class(kind).settings}
+
+
 def make_frontend(kind: str, settings: Mapping[str, Any]) -> "FrontEnd":
     """Construct a front end to be fitted, with those of a model's `settings` that it takes."""
     taken = frontend_class(kind).settings.items()

@@ -22,7 +22,7 @@ from torchspot.training.held_out import scored
 from torchspot.training.intervals import generative_trial
 from torchspot.training.kinds import grouped, is_state
 from torchspot.training.measuring import Measurements, assigned, measure, usual_rate
-from torchspot.training.segments import counted_segments
+from torchspot.training.segments import Segment
 from torchspot.training.unchecked import as_intervals, scanned
 
 BROAD, BROADEST = 0.6, 0.9
@@ -126,19 +126,15 @@ class Learner:
         present = {event.label for own in events for event in own}
         given = {label: kind for label, kind in settings.kinds.items() if label in present}
         layers = {label: name for label, name in settings.layers.items() if label in present}
-        for name, labels, are_instants in grouped(
-            events, [source.name for source in sources], given, layers, rate
-        ):
-            segments = [s for one in sources for s in counted_segments(one, labels, are_instants)]
-            kinds: dict[str, Kind] = {}
-            for label in sorted({span.label for segment in segments for span in segment.spans}):
-                if are_instants or label in given:
-                    kinds[label] = "instant" if are_instants else given[label]
-                else:
-                    lasts = is_state(label, segments, frontend, rate)
-                    kinds[label] = "state" if lasts else "gesture"
-            if kinds:
-                yield Examples(frontend, segments, kinds, rate, settings, None, name)
+
+        def kind_of(label: str, segments: Sequence[Segment]) -> Kind:
+            if label in given:
+                return given[label]
+            return "state" if is_state(label, segments, frontend, rate) else "gesture"
+
+        for group in grouped(events, [source.name for source in sources], given, layers, rate):
+            if examples := Examples.gathered(frontend, sources, group, kind_of, rate, settings):
+                yield examples
 
 
 def _with_actors(events: Sequence[Event] | None, source: Measurements) -> list[Event]:

@@ -23,11 +23,7 @@ NO_SUBJECTS = "A subject column with three or more people would."
 
 def coverage(validation: Validation, hindrance: str | None) -> str:
     """Say what a held-out figure holds for."""
-    return (
-        f"{COVERAGE[validation]} {hindrance}"
-        if validation == "recordings"
-        else COVERAGE[validation]
-    )
+    return COVERAGE[validation] + f" {hindrance}" * (validation == "recordings")
 
 
 class TrainingSummary(BaseModel):

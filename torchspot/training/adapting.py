@@ -16,14 +16,11 @@ from torchspot.pipeline.layer import Layer
 from torchspot.pipeline.scorers import BankScorer
 from torchspot.pipeline.summary import TrainingSummary
 from torchspot.training import kinds as label_kinds
-from torchspot.training.examples import Examples
+from torchspot.training.examples import Examples, Group, frozen_after
 from torchspot.training.notes import example_notes
-from torchspot.training.segments import counted_segments
 from torchspot.training.strays import without_strays
 from torchspot.training.tuning import tuned_intervals
 from torchspot.training.tuning_instants import tuned_instants
-from torchspot.training.unchecked import with_background
-from torchspot.training.unfinished import without_unfinished
 
 if TYPE_CHECKING:
     from torchspot.training.trainer import Trainer
@@ -96,7 +93,7 @@ class Adaptation:
             raise InputError("No labelled event lies in frames that count. Label at least one.")
         summary = self._summary(layers)
         if intervals := [examples for examples in self.taught if not examples.are_instants]:
-            limits = [self.trainer.frozen_after(intervals)]
+            limits = [frozen_after(intervals)]
             limits += [detector.frozen_after] * ({*detector.kinds.values()} != {"instant"})
             detector.frozen_after = None if None in limits else max(filter(None, limits))
         detector.assemble(self.frontend, layers).eval()
@@ -135,7 +132,7 @@ class Adaptation:
             self._groups(home.labels, layer="one")  # It refuses overlaps.
         return homes
 
-    def _groups(self, labels: Collection[str], layer: str | None = None) -> list[label_kinds.Group]:
+    def _groups(self, labels: Collection[str], layer: str | None = None) -> list[Group]:
         """Return the layers that training would make of some labels, going by the new events."""
         own = self.labels & {*labels}
         events = [[replace(e, layer=layer) for e in one if e.label in own] for one in self.events]
@@ -164,24 +161,12 @@ class Adaptation:
     def _examples(self, home: _Home) -> Examples | None:
         if not self.labels & {*home.labels}:
             return None
-        frontend, old = self.frontend, home.layer
-        sources = self.trainer.measured(frontend)
-        segments = [s for x in sources for s in counted_segments(x, home.labels, home.are_instants)]
-        if not (present := sorted({span.label for one in segments for span in one.spans})):
-            return None
-        for label in (label for label in present if label not in self.kinds):
-            self.kinds[label] = (
-                "instant" if home.are_instants else self.trainer.kind(label, segments, frontend)
-            )
+        old, group = home.layer, Group(home.name, home.labels, home.are_instants)
         pooling: Any = None if old is None or home.are_instants else old.scorer.pooling
-        kinds = {label: self.kinds[label] for label in present}
-        how = self.labelled.rate, self.settings, pooling, home.name
-        examples = Examples(frontend, segments, kinds, *how)
-        if not home.are_instants:
-            examples, unfinished = without_unfinished(examples)
-            self.notes += unfinished
+        examples = self.trainer.examples(self.frontend, group, self.kinds, pooling, self.notes)
+        if examples is None:
+            return None
         self.counts.update(examples.counts)
-        examples = with_background(examples, sources)
         if old is not None:
             examples, strays = without_strays(examples, old, self.detector)
             self.notes += strays

@@ -1,9 +1,9 @@
 """One layer's training data, with all that follows from it before any model is fitted."""
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -11,10 +11,11 @@ from torch import Tensor
 from torchspot.events import Kind
 from torchspot.frontends.base import FrontEnd
 from torchspot.pipeline.detector import whole_steps
+from torchspot.pipeline.frozen import frozen_runs
 from torchspot.pipeline.pooling import Pooling
 from torchspot.training.folds import Folds, make_folds
 from torchspot.training.measuring import Measurements
-from torchspot.training.segments import Segment, Span
+from torchspot.training.segments import Segment, Span, counted_segments
 from torchspot.training.splicing import LITTLE_BACKGROUND, Splicer
 
 ROWS_A_GESTURE = 32
@@ -28,6 +29,17 @@ STATE_S = 5.0
 
 ENCODED_EXAMPLES, ENCODED_EACH = 60, 8
 """With so many examples, and so many a label, a network learns its own encoder of windows."""
+
+FROZEN_S, FROZEN_FACTOR = 0.25, 3
+"""A sensor is stuck after so long with no change, and so many times as long as in any example."""
+
+
+class Group(NamedTuple):
+    """The labels of one layer."""
+
+    name: str | None
+    labels: list[str]
+    are_instants: bool
 
 
 class Examples:
@@ -66,6 +78,26 @@ class Examples:
         in_a_row = self.lasting and any(len(segment.spans) > 1 for segment in holders)
         self.is_cut = not in_a_row and inside > (1 - LITTLE_BACKGROUND) * sum(map(len, holders))
         """Whether the examples come without their surroundings."""
+
+    @classmethod
+    def gathered(
+        cls,
+        frontend: FrontEnd,
+        sources: Sequence[Measurements],
+        group: Group,
+        kind_of: Callable[[str, Sequence[Segment]], Kind],
+        fps: float,
+        settings: Any,
+        pooling: Pooling | None = None,
+    ) -> "Examples | None":
+        """Cut a layer's examples out of measured recordings, if any lie in frames that count."""
+        name, labels, are_instants = group
+        segments = [s for one in sources for s in counted_segments(one, labels, are_instants)]
+        kinds: dict[str, Kind] = {
+            label: "instant" if are_instants else kind_of(label, segments)
+            for label in sorted({span.label for segment in segments for span in segment.spans})
+        }
+        return cls(frontend, segments, kinds, fps, settings, pooling, name) if kinds else None
 
     def of(self, segments: Sequence[Segment]) -> "Examples":
         """Return the examples in other segments of the same recordings."""
@@ -203,3 +235,18 @@ class Examples:
             unfinished = spans and spans[-1].stop == length
             made.append(whole.part(0, spans[-1].start) if unfinished else whole)
         return [segment for segment in made if len(segment)]
+
+
+def frozen_after(layers: Sequence[Examples]) -> int | None:
+    """Return the repeats from which a sensor counts as stuck, unless a state looks like that."""
+    intervals, longest = [examples for examples in layers if not examples.are_instants], 0
+    for examples in intervals:
+        for segment in (segment for segment in examples.segments if segment.spans):
+            runs = frozen_runs(segment.measurements[None])[0].cpu().numpy()
+            for label, start, stop in segment.spans:
+                run = np.minimum(runs[start : stop - 1], np.arange(1, stop - start)).max(initial=0)
+                usual = min(stop - start, examples.lengths[label].max())
+                if examples.kinds[label] == "state" and 2 * run >= usual:
+                    return None
+                longest = max(longest, int(run))
+    return max(FROZEN_FACTOR * longest, round(FROZEN_S * layers[0].fps), 2) if intervals else None

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -156,6 +156,11 @@ class Trial:
     def max_wait(self) -> int:
         """The rows that a decision may wait."""
         return max(1, self.layer.max_wait(self.examples.delay_steps(self.max_delay)))
+
+    def found_in(self, segment: Segment) -> Sequence[Event]:
+        """Return the layer's events in a segment, in its steps."""
+        held_out = HeldOut(self.examples, [(self.layer.scorer, segment)])
+        return replace(self, held_out=held_out).comparison.found
 
     @torch.no_grad()
     def detections(

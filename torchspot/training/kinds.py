@@ -16,7 +16,7 @@ from torchspot.frontends.base import FrontEnd
 from torchspot.layers import instant_labels, label_layers, stray_overlap
 from torchspot.ops.statistics import usable_variance
 from torchspot.pipeline.layer import Layer
-from torchspot.training.examples import Examples
+from torchspot.training.examples import Examples, Group
 from torchspot.training.measuring import described
 from torchspot.training.segments import Segment
 
@@ -49,14 +49,6 @@ MEANINGS: dict[Kind, str] = {
     "state": "States, which look the same throughout and go on for any time",
     "instant": "Instants",
 }
-
-
-class Group(NamedTuple):
-    """The labels of one layer."""
-
-    name: str | None
-    labels: list[str]
-    are_instants: bool
 
 
 def grouped(

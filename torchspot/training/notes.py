@@ -7,7 +7,7 @@ import torch
 
 from torchspot.errors import InputError
 from torchspot.events import spelling_notes
-from torchspot.frontends.registry import frontend_class, kinds
+from torchspot.frontends.registry import frontend_settings
 from torchspot.pipeline.settings import Settings
 from torchspot.training.examples import Examples
 
@@ -22,14 +22,12 @@ def training_notes(
     layers: Sequence[Examples], channels: Sequence[str] | None, expected_f1: float | None
 ) -> list[str]:
     """Return a sentence for each doubt, given the examples that a model was trained on."""
-    intervals = [examples for examples in layers if not examples.are_instants]
     return [
-        *_unseen(intervals),
+        *example_notes(layers),
         *spelling_notes(label for examples in layers for label in examples.labels),
-        *_too_brief(intervals),
         *_clocks(layers[0], channels),
         *_possible_pose(layers[0], expected_f1),
-        *_idle_settings(layers[0], has_bank=bool(intervals)),
+        *_idle_settings(layers[0], has_bank=not all(one.are_instants for one in layers)),
     ]
 
 
@@ -94,11 +92,10 @@ def _possible_pose(examples: Examples, expected_f1: float | None) -> Iterator[st
 
 def _idle_settings(examples: Examples, has_bank: bool) -> Iterator[str]:
     frontend, settings = examples.frontend, examples.settings
-    of_frontends = {name for kind in kinds() for name in frontend_class(kind).settings}
     for name in settings.model_dump(exclude_defaults=True):
         if name in BANK_SETTINGS and not has_bank:
             yield f"The setting {name} had no effect, since all labels are instants."
         elif isinstance(getattr(settings, name), Settings) and not settings.preset:
             yield f"The settings in [{name}] had no effect. They need --preset."
-        elif name in of_frontends and name not in frontend.settings:
+        elif name in frontend_settings() and name not in frontend.settings:
             yield f"The setting {name} had no effect, since the features are {frontend.kind}."

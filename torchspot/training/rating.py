@@ -41,16 +41,12 @@ def _counts(trial: Trial, settings: pd.DataFrame) -> tuple[np.ndarray, int]:
     rows_at_once = max(held_out.steps // scorer.stride, decoder.longest_event)
     size = batch_size(rows_at_once * len(scorer.labels), trial.examples.device)
     counts = np.zeros((len(settings), 4), int)
-    for values, rows, places in distinct(
-        np.arange(len(settings)), columns or [0 * thresholds], size
-    ):
-        batch, levels = (
-            dict(zip(decoder.batched, values.T, strict=False)),
-            np.unique(thresholds[rows]),
-        )
-        for level, found in zip(
-            levels, trial.detections([*levels], len(values), **batch), strict=True
-        ):
+    batches = distinct(np.arange(len(settings)), columns or [0 * thresholds], size)
+    for values, rows, places in batches:
+        batch = dict(zip(decoder.batched, values.T, strict=False))
+        levels = np.unique(thresholds[rows])
+        detections = trial.detections([*levels], len(values), **batch)
+        for level, found in zip(levels, detections, strict=True):
             bounds = np.stack([found.starts, found.ends + 1])
             kept = 2 * np.diff(before.take(bounds, mode="clip"), axis=0) >= np.diff(bounds, axis=0)
             spans = Intervals(found.labels, np.stack([found.starts, found.ends], 1))

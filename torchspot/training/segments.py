@@ -1,6 +1,6 @@
 """The stretches of measured recordings that count."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -65,6 +65,13 @@ class Segment:
     def parts(self, kept: np.ndarray) -> list["Segment"]:
         """Return each unbroken run of the steps that a mask keeps."""
         return [self.part(start, stop) for start, stop in runs(kept).tolist()]
+
+    def without(self, holes: Iterable[tuple[int, int]]) -> list["Segment"]:
+        """Return the parts around some stretches, each given by its start and its stop."""
+        kept = np.ones(len(self), bool)
+        for start, stop in holes:
+            kept[start:stop] = False
+        return self.parts(kept)
 
     def cut(self, steps: Sequence[int] | np.ndarray) -> list["Segment"]:
         """Cut at these steps of the recording, or just before an example that lies across one."""

@@ -16,7 +16,7 @@ from torchspot.pipeline.detector import Detector
 from torchspot.pipeline.layer import Layer
 from torchspot.pipeline.peaks import InstantDecoder
 from torchspot.training.examples import Examples
-from torchspot.training.held_out import HeldOut, Trial
+from torchspot.training.held_out import Trial
 from torchspot.training.measuring import Measurements
 from torchspot.training.segments import Segment, Span
 
@@ -75,12 +75,9 @@ def _strays(trial: Trial, segment: Segment) -> list[Span]:
     taken = np.zeros(len(segment), bool)
     for _, start, stop in segment.spans:
         taken[max(0, start - reach) : stop + reach] = True
-    held_out = HeldOut(trial.examples, [(scorer, segment)])
-    (found,) = replace(trial, held_out=held_out).detections([trial.threshold])
-    columns = (column.tolist() for column in (found.labels, found.starts, found.ends))
     return [
-        Span(scorer.labels[label], start, min(end + 1, len(segment)))
-        for label, start, end in zip(*columns, strict=True)
+        Span(label, start, min(end + 1, len(segment)))
+        for label, start, end, _ in (event.claim for event in trial.found_in(segment))
         if start < len(segment) and taken[start : end + 1].mean() < 0.5
     ]
 
@@ -103,10 +100,10 @@ def _with(segment: Segment, strays: Sequence[Span]) -> list[Segment]:
 
 def _without(segment: Segment, strays: Sequence[Span]) -> list[Segment]:
     """Cut each pause from its first stray to its last, since the model misses some between."""
-    kept = np.ones(len(segment), bool)
+    holes = []
     for start, stop in segment.pauses():
         if inside := [span for span in strays if span.start < stop and start < span.stop]:
             first, last = inside[0], inside[-1]
             low, high = first.start - MARGIN * first.length, last.stop + MARGIN * last.length
-            kept[max(start, int(low)) : min(stop, int(high))] = False
-    return segment.parts(kept)
+            holes.append((max(start, int(low)), min(stop, int(high))))
+    return segment.without(holes)

@@ -17,7 +17,6 @@ from torchspot.frontends.base import FrontEnd
 from torchspot.frontends.choice import suitable_kinds
 from torchspot.lazy import pd
 from torchspot.pipeline.detector import Detector
-from torchspot.pipeline.frozen import frozen_runs
 from torchspot.pipeline.pooling import Pooling
 from torchspot.pipeline.summary import TrainingSummary
 from torchspot.progress import Progress, silent
@@ -26,23 +25,19 @@ from torchspot.training import kinds as label_kinds
 from torchspot.training.adapting import Adaptation, adapting_settings, check_adaptable
 from torchspot.training.calibration import with_decoder
 from torchspot.training.disturbing import Disturber
-from torchspot.training.examples import Examples
+from torchspot.training.examples import Examples, Group, frozen_after
 from torchspot.training.held_out import Trial, scored
 from torchspot.training.instants import fit_instants
 from torchspot.training.intervals import chosen, fit_intervals, generative_trial
-from torchspot.training.kinds import Group
 from torchspot.training.labelled import Labelled
 from torchspot.training.lasting import Contest
 from torchspot.training.measuring import Measurements
 from torchspot.training.notes import training_notes
 from torchspot.training.rating import DECISIONS, rate_decisions
-from torchspot.training.segments import Segment, counted_segments
+from torchspot.training.segments import Segment
 from torchspot.training.splicing import LITTLE_BACKGROUND
 from torchspot.training.unchecked import with_background
 from torchspot.training.unfinished import without_unfinished
-
-FROZEN_S, FROZEN_FACTOR = 0.25, 3
-"""A sensor is stuck after so long with no change, and so many times as long as in any example."""
 
 
 class Trainer:
@@ -131,28 +126,36 @@ class Trainer:
 
     def layers(self, frontend: FrontEnd) -> list[Examples]:
         """Return each layer's examples as a front end sees them."""
-        groups, layers = self.groups(frontend), []
-        measured = self.measured(frontend)
         notes = self.notes[frontend] = []
-        for name, labels, are_instants in groups:
-            segments = [s for one in measured for s in counted_segments(one, labels, are_instants)]
-            if not (present := {span.label for segment in segments for span in segment.spans}):
-                continue
-            given = dict.fromkeys(present, "instant") if are_instants else self.settings.kinds
-            kinds: dict[str, Any] = {
-                label: given.get(label) or self.kind(label, segments, frontend)
-                for label in sorted(present)
-            }
-            how = self.labelled.rate, self.settings, self.pooling(), name
-            layers.append(Examples(frontend, segments, kinds, *how))
-            if not are_instants and self.pooling() is None:
-                layers[-1], unfinished = without_unfinished(layers[-1])
-                notes += unfinished
-            if self.pooling() is None:
-                layers[-1] = with_background(layers[-1], measured)
-        if not layers:
+        layers = [
+            self.examples(frontend, group, self.settings.kinds, self.pooling(), notes)
+            for group in self.groups(frontend)
+        ]
+        if not any(layers):
             raise InputError("No labelled event lies in frames that count. Label at least one.")
-        return layers
+        return [*filter(None, layers)]
+
+    def examples(
+        self,
+        frontend: FrontEnd,
+        group: Group,
+        kinds: Mapping[str, Kind],
+        pooling: Pooling | None,
+        notes: list[str],
+    ) -> Examples | None:
+        """Return one layer's examples, if it has any, and add to the `notes`."""
+
+        def kind_of(label: str, segments: Sequence[Segment]) -> Kind:
+            return kinds.get(label) or self.kind(label, segments, frontend)
+
+        measured, how = self.measured(frontend), (self.labelled.rate, self.settings, pooling)
+        examples = Examples.gathered(frontend, measured, group, kind_of, *how)
+        if examples is None or self.pooling() is not None:
+            return examples
+        if not group.are_instants:
+            examples, unfinished = without_unfinished(examples)
+            notes += unfinished
+        return with_background(examples, measured)
 
     def trial(self, examples: Examples, quick: Trial | None = None) -> Trial:
         """Fit one layer. `quick` is the trial of it that chose the front end."""
@@ -223,12 +226,8 @@ class Trainer:
         detector.assemble(frontend, [trial.layer for trial in trials]).eval()
         detector.fps, detector.channels, detector.summary = layers[0].fps, channels, summary
         detector.threshold, detector.max_delay = trials[0].threshold, trials[0].max_delay
-        detector.frozen_after = _frozen_after(layers)
+        detector.frozen_after = frozen_after(layers)
         detector.delay_steps(self.settings.max_delay)
-
-    def frozen_after(self, layers: Sequence[Examples]) -> int | None:
-        """Return the repeats from which a sensor counts as stuck, going by some examples."""
-        return _frozen_after(layers)
 
     def remarks(self) -> list[str]:
         """Return the notes that only this way of training has."""
@@ -280,18 +279,3 @@ class Trainer:
     def rivals(cls, table: pd.DataFrame, row: pd.DataFrame) -> pd.DataFrame:
         """Return the rows that one of the best was chosen from."""
         return table
-
-
-def _frozen_after(layers: Sequence[Examples]) -> int | None:
-    """Return the repeats from which a sensor counts as stuck, unless a state looks like that."""
-    intervals, longest = [examples for examples in layers if not examples.are_instants], 0
-    for examples in intervals:
-        for segment in (segment for segment in examples.segments if segment.spans):
-            runs = frozen_runs(segment.measurements[None])[0].cpu().numpy()
-            for label, start, stop in segment.spans:
-                run = np.minimum(runs[start : stop - 1], np.arange(1, stop - start)).max(initial=0)
-                usual = min(stop - start, examples.lengths[label].max())
-                if examples.kinds[label] == "state" and 2 * run >= usual:
-                    return None
-                longest = max(longest, int(run))
-    return max(FROZEN_FACTOR * longest, round(FROZEN_S * layers[0].fps), 2) if intervals else None

@@ -1,15 +1,10 @@
 """Noticing where labelling stopped before the recording did."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from itertools import pairwise
-
 import numpy as np
 import torch
 
 from torchspot.events import IGNORE, LABELLED
 from torchspot.training.examples import Examples
-from torchspot.training.held_out import HeldOut
 from torchspot.training.segments import Segment
 from torchspot.training.unchecked import quick_trial
 
@@ -29,23 +24,23 @@ def without_unfinished(examples: Examples) -> tuple[Examples, list[str]]:
     suspects = [_suspects(segment) for segment in examples.segments]
     if not any(suspects):
         return examples, []
-    trial = quick_trial(examples, _cut_out(examples.segments, suspects))
-    unfinished: list[dict[tuple[int, int], float]] = [{} for _ in suspects]
-    notes = []
-    for segment, spans, confirmed in zip(examples.segments, suspects, unfinished, strict=True):
-        for (start, stop), missing in spans.items():
-            part = segment.part(start, stop)
-            held_out = HeldOut(examples, [(trial.layer.scorer, part)])
-            found = len(replace(trial, held_out=held_out).comparison.found)
-            if found >= LEAST_FOUND * missing:
-                confirmed[start, stop] = missing
+    pairs = [*zip(examples.segments, suspects, strict=True)]
+    trial = quick_trial(examples, [part for one, own in pairs for part in one.without(own)])
+    kept, notes = [], []
+    for segment, pauses in pairs:
+        unfinished = []
+        for pause, missing in pauses.items():
+            part = segment.part(*pause)
+            if (found := len(trial.found_in(part))) >= LEAST_FOUND * missing:
+                unfinished.append(pause)
                 notes.append(
                     f"{segment.source.name}: frames {part.frames[0]} to {part.frames[-1]} have "
                     f"no label but seem to hold {found} gestures, so they were left out. Label "
                     f"them, or mark the finished spans with rows labelled {LABELLED} (or these "
                     f"with {IGNORE})."
                 )
-    return examples.of(_cut_out(examples.segments, unfinished)) if notes else examples, notes
+        kept += segment.without(unfinished)
+    return examples.of(kept) if notes else examples, notes
 
 
 def _suspects(segment: Segment) -> dict[tuple[int, int], float]:
@@ -55,15 +50,3 @@ def _suspects(segment: Segment) -> dict[tuple[int, int], float]:
     pace = float(np.median(np.diff([span.start for span in segment.spans])))
     missing = {(start, stop): (stop - start) / pace for start, stop in segment.pauses()}
     return {span: count for span, count in missing.items() if count >= LEAST_MISSING}
-
-
-def _cut_out(
-    segments: Sequence[Segment], spans: Sequence[dict[tuple[int, int], float]]
-) -> list[Segment]:
-    kept = []
-    for segment, own in zip(segments, spans, strict=True):
-        edges = [0, *(edge for span in own for edge in span), len(segment)]
-        kept += [
-            segment.part(start, stop) for start, stop in list(pairwise(edges))[::2] if stop > start
-        ]
-    return kept
