@@ -58,11 +58,8 @@ class Command(BaseModel):
 
     def run(self, session: Session, worker: Worker) -> dict[str, Any]:
         """Carry it out, and return any event as it was stored, or the place of an undone change."""
-        number, event, old = (
-            self.recording,
-            *(x.event if x else None for x in (self.event, self.old)),
-        )
-        stored = place = None
+        event, old = (bar.event if bar else None for bar in (self.event, self.old))
+        number, stored, place = self.recording, None, None
         match self.do:
             case _ if number >= len(session.recordings):
                 raise InputError("There is no such recording.")

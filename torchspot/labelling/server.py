@@ -77,16 +77,12 @@ class Server:
         await (self._turned_away(scope) or self._app)(scope, receive, send_with_headers)
 
     def _turned_away(self, scope: Scope) -> Response | None:
-        headers, given = (
-            Headers(scope=scope),
-            scope["path"].partition("/")[2].split("/")[0].encode(),
-        )
+        headers = Headers(scope=scope)
+        given = scope["path"].partition("/")[2].split("/")[0].encode()
         host = headers.get("host", "")
+        is_own_page = headers.get("origin") in (None, f"http://{host}")
         # Another site's name can be made to point here, so the name must be this machine's own.
-        if host.partition(":")[0] not in HOSTS or headers.get("origin") not in (
-            None,
-            f"http://{host}",
-        ):
+        if host.partition(":")[0] not in HOSTS or not is_own_page:
             return PlainTextResponse("This server answers only its own page.", 403)
         if self._ticket and secrets.compare_digest(given, self._ticket.encode()):
             self._ticket = ""

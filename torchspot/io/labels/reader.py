@@ -101,13 +101,9 @@ def _read_clips(root: Path, options: ReadOptions) -> list[LabelledFile]:
             if not timeline.frames:
                 raise InputError(f"{clip} has no frames. Remove it.")
             last = timeline.frames - 1
-            start_s, end_s = (
-                timeline.seconds([0, last]).tolist() if timeline.timed else (None, None)
-            )
+            start_s, end_s = timeline.seconds([0, last]).tolist() if timeline.timed else [None] * 2
             event = Event(composed(folder.name), 0, last, start_s=start_s, end_s=end_s)
-            files.append(
-                LabelledFile(canonical(clip), [] if folder.name == BACKGROUND else [event])
-            )
+            files.append(LabelledFile(canonical(clip), [event] * (folder.name != BACKGROUND)))
     if not files:
         raise InputError(
             f"{root} holds no clips and no files of a labelling tool. "

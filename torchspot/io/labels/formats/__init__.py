@@ -32,7 +32,6 @@ class Format(NamedTuple):
     read: Callable[[LabelSource], Labels] | None
     write: Callable[[Sequence[Export]], str] | None
     single: bool = False
-    loses: tuple[str, ...] = ()
 
     def losses(self, files: Sequence[LabelledFile]) -> list[str]:
         """Return what these files have and the format does not keep."""
@@ -45,45 +44,25 @@ class Format(NamedTuple):
             "markers": any(event.is_marker for event in events),
             "subjects": any(file.subject for file in files),
         }
-        return [name for name in self.loses if present[name]]
+        return [name for name in NOT_KEPT.get(self.name, ()) if present[name]]
 
 
-FORMATS = {
-    form.name: form
-    for form in (
-        Format("csv", "CSV", ".csv", delimited.read, delimited.write),
-        Format("tsv", "TSV", ".tsv", delimited.read, partial(delimited.write, delimiter="\t")),
-        Format("elan", "ELAN", ".eaf", elan.read, elan_writer.write, True),
-        Format("boris", "BORIS", ".csv", boris.read, None),
-        Format(
-            "audacity",
-            "Audacity",
-            ".txt",
-            audacity.read,
-            audacity.write,
-            True,
-            ("actors", "confidences", "layers", "subjects"),
-        ),
-        Format("label-studio", "Label Studio", ".json", label_studio.read, label_studio.write),
-        Format(
-            "e2e-spot",
-            "E2E-Spot",
-            ".json",
-            e2e_spot.read,
-            e2e_spot.write,
-            False,
-            ("lengths", "markers", "subjects"),
-        ),
-        Format(
-            "webvtt",
-            "WebVTT",
-            ".vtt",
-            None,
-            webvtt.write,
-            True,
-            ("confidences", "layers", "markers", "subjects"),
-        ),
-    )
+_FORMATS = (
+    Format("csv", "CSV", ".csv", delimited.read, delimited.write),
+    Format("tsv", "TSV", ".tsv", delimited.read, partial(delimited.write, delimiter="\t")),
+    Format("elan", "ELAN", ".eaf", elan.read, elan_writer.write, single=True),
+    Format("boris", "BORIS", ".csv", boris.read, None),
+    Format("audacity", "Audacity", ".txt", audacity.read, audacity.write, single=True),
+    Format("label-studio", "Label Studio", ".json", label_studio.read, label_studio.write),
+    Format("e2e-spot", "E2E-Spot", ".json", e2e_spot.read, e2e_spot.write),
+    Format("webvtt", "WebVTT", ".vtt", None, webvtt.write, single=True),
+)
+FORMATS = {form.name: form for form in _FORMATS}
+
+NOT_KEPT = {
+    "audacity": ("actors", "confidences", "layers", "subjects"),
+    "e2e-spot": ("lengths", "markers", "subjects"),
+    "webvtt": ("confidences", "layers", "markers", "subjects"),
 }
 
 SIGNS = {

@@ -31,30 +31,17 @@ def read(source: LabelSource) -> Labels:
     labels = [Label("header", document.file)]
     for tier in tiers:
         name, person = tier.get("TIER_ID", ""), tier.get("PARTICIPANT", "")
-        actor, subject = (
-            (person, "") if _is_type(tier, "actor") or len(people) > 1 else ("", person)
-        )
+        is_actor = _is_type(tier, "actor") or len(people) > 1
+        actor, subject = (person, "") if is_actor else ("", person)
         annotations = tier.findall("ANNOTATION/*")
         texts = [_value(one) or document.children.get((_id(one), False), "") for one in annotations]
-        for annotation, text in zip(
-            annotations, texts if any(texts) else [name] * len(texts), strict=True
-        ):
+        texts = texts if any(texts) else [name] * len(texts)
+        for annotation, text in zip(annotations, texts, strict=True):
             place = f"tier '{name}', annotation {_id(annotation)}"
             start, stop = document.span(annotation, place)
             confidence = document.number(document.children.get((_id(annotation), True)), place)
-            labels.append(
-                Label(
-                    place,
-                    document.file,
-                    text,
-                    actor,
-                    subject,
-                    start_s=start,
-                    stop_s=stop,
-                    confidence=confidence,
-                    layer=_kind_and_layer(tier)[1],
-                )
-            )
+            label = Label(place, document.file, text, actor, subject, start_s=start, stop_s=stop)
+            labels.append(label._replace(confidence=confidence, layer=_kind_and_layer(tier)[1]))
     return stacked(labels)
 
 

@@ -52,11 +52,8 @@ def _labels(data: Node, annotation: Node, uploads: dict[str, list[str]]) -> Iter
     file = data.source.recording(*_names(data, uploads))
     yield Label(data.place, file, subject=data.text("subject"))
     results = annotation.children("result", "result")
-    timelines = [
-        result
-        for result in results
-        if result.child("value").fields.keys() & {"ranges", "timelinelabels"}
-    ]
+    signs = {"ranges", "timelinelabels"}
+    timelines = [result for result in results if signs & result.child("value").fields.keys()]
     if results and not timelines:
         raise annotation.error("has no timeline labels. Label with the TimelineLabels tag.")
     rate = data.source.options.label_fps or data.number("label_fps", 1e-3)
@@ -73,17 +70,10 @@ def _labels(data: Node, annotation: Node, uploads: dict[str, list[str]]) -> Iter
                 raise span.error("ends before it starts. Swap or correct the two.")
             start = (first - 1) / rate
             stop = start if first == last else last / rate
+            label = Label(span.place, file, actor=meta.text("actor"), start_s=start, stop_s=stop)
+            label = label._replace(confidence=result.number("score"), layer=meta.text("layer"))
             for text in value.get("timelinelabels", list, None) or [""]:
-                yield Label(
-                    span.place,
-                    file,
-                    str(text).strip(),
-                    meta.text("actor"),
-                    start_s=start,
-                    stop_s=stop,
-                    confidence=result.number("score"),
-                    layer=meta.text("layer"),
-                )
+                yield label._replace(label=str(text).strip())
 
 
 def _uploads(source: LabelSource) -> dict[str, list[str]]:
