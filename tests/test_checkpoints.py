@@ -31,7 +31,8 @@ def test_the_demo_model_spots_in_a_new_rendered_stream():
 @pytest.mark.parametrize("name", ["demo_gestures", "webcam_gestures"])
 def test_an_empty_noisy_scene_has_no_gestures(name):
     frames = (120 + 4 * torch.randn(200, 48, 64, 3)).byte()
-    assert torchspot.load(FOLDER / f"{name}.safetensors").spot(frames) == []
+    with pytest.warns(torchspot.InputWarning, match="No hand is ever seen"):
+        assert torchspot.load(FOLDER / f"{name}.safetensors").spot(frames) == []
 
 
 def test_players_who_stand_still_hit_nothing():

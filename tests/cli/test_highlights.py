@@ -21,8 +21,9 @@ def film(path, milliseconds=EVEN, sound=True, rotation=0):
     """Write a video of odd size that flashes and beeps at each hit, with a red corner."""
     with av.open(str(path), "w") as container:
         video = container.add_stream("libx264", 25, {"preset": "ultrafast", "g": "10"})
-        video.width, video.height, video.pix_fmt = 33, 17, "yuv444p"
-        video.codec_context.time_base = Fraction(1, 1000)
+        encoder = video.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = 33, 17, "yuv444p"
+        encoder.time_base = Fraction(1, 1000)
         if rotation:
             video.set_display_rotation(rotation)
         if sound:
@@ -67,7 +68,7 @@ def flashes(path):
 def test_sound_stays_with_its_frames(run, tmp_path, name, times):
     assert "3 of 3 events" in run(film(tmp_path / name, times)).stdout
     with av.open("out.mp4") as container:
-        video, audio = container.streams.video[0], container.streams.audio[0]
+        video, audio = container.streams.video[0].codec_context, container.streams.audio[0]
         assert (video.name, video.pix_fmt, audio.name) == ("h264", "yuv420p", "aac")
         assert (video.width, video.height) == (34, 18)
         length = container.duration / av.time_base

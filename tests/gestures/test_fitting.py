@@ -127,7 +127,7 @@ def test_the_seed_alone_decides_and_the_callers_generator_is_untouched(kind):
         ([[Event("a", 5, 9999)]], {}, "recording 0: 'a' at frames 5 to 9999 is not a span"),
         ([[Event("a", 5, 20), Event("b", 20, 30)]], {}, "overlap at frame 20"),
         ([[Event("a", 5, 7)]], {"states": 9}, "'a' at frames 5 to 7, has 3 frames.*at least 5"),
-        ([TRUTH], {"fps": None}, "Give the frame rate"),
+        ([TRUTH], {"fps": None}, "Give its frame rate"),
         ([TRUTH], {"state": 3}, "no setting 'state'"),
     ],
 )

@@ -18,7 +18,14 @@ from tests.gestures.toys import (
     performance,
 )
 from tests.ops import rules
-from torchspot import ArrayRecording, DamagedRecordingError, Event, InputError, inspect
+from torchspot import (
+    ArrayRecording,
+    DamagedRecordingError,
+    Event,
+    InputError,
+    InputWarning,
+    inspect,
+)
 
 DEFAULTS = pytest.mark.parametrize("kind", ["gaussian", "pooled", "neural"])
 
@@ -36,9 +43,15 @@ def test_the_same_gesture_twice_is_two_events(kind, rest):
 
 
 @EVERY_KIND
-@pytest.mark.parametrize("level", [0, 0.1, 1, torch.nan])
-def test_rest_noise_and_missing_readings_hold_no_event(kind, level):
+@pytest.mark.parametrize("level", [0, 0.1, 1])
+def test_rest_and_noise_hold_no_event(kind, level):
     assert fitted(kind).spot(level * torch.randn(500, 3)) == []
+
+
+@EVERY_KIND
+def test_missing_readings_hold_no_event_and_are_named(kind):
+    with pytest.warns(InputWarning, match="no reading of channels 1, 2, 3"):
+        assert fitted(kind).spot(torch.full((500, 3), torch.nan)) == []
 
 
 @EVERY_KIND
@@ -59,7 +72,8 @@ def test_an_empty_mask_a_single_pixel_and_a_full_mask_hold_no_event():
     assert_found(spotter.spot(masks(SIGNAL)), TRUTH)
     empty, pixel = torch.zeros(2, 100, 32, 32, dtype=torch.bool)
     pixel[:, 9, 9] = True
-    assert [spotter.spot(still) for still in (empty, pixel, ~empty)] == [[], [], []]
+    with pytest.warns(InputWarning, match="No silhouette is ever seen"):
+        assert [spotter.spot(still) for still in (empty, pixel, ~empty)] == [[], [], []]
 
 
 @pytest.mark.parametrize("kind", ["N1", "N2"])

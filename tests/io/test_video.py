@@ -19,6 +19,12 @@ from torchspot.io.recordings import open_recording
 from torchspot.io.video.h264 import write_video
 from torchspot.io.video.timed import write_timed_video
 
+OPTIONS = {
+    "libx264": {"crf": "4", "x264-params": "b-adapt=0:scenecut=0"},
+    "libx265": {"crf": "4", "x265-params": "log-level=none"},
+    "libvpx": {"crf": "4"},
+}
+
 
 def pictures(count=30, height=32, width=48):
     """Frames whose green level is 8 times their number, with a red top-left corner."""
@@ -32,13 +38,13 @@ def encode(path, frames=None, milliseconds=None, codec="libx264", aspect=1, soun
     frames = pictures() if frames is None else frames
     form = "gray16le" if frames.dtype == np.uint16 else "rgb24"
     with av.open(str(path), "w", options=muxer) as container:
-        options = {"g": "10", "qmax": "4", "crf": "4", "x264-params": "b-adapt=0:scenecut=0"}
-        stream = container.add_stream(codec, 25, options | {"x265-params": "log-level=none"})
-        stream.height, stream.width = frames.shape[1:3]
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else form.replace("rgb24", "yuv420p")
-        stream.codec_context.sample_aspect_ratio = Fraction(aspect)
+        stream = container.add_stream(codec, 25, {"g": "10", "qmax": "4"} | OPTIONS.get(codec, {}))
+        encoder = stream.codec_context
+        encoder.height, encoder.width = frames.shape[1:3]
+        encoder.pix_fmt = "yuvj420p" if codec == "mjpeg" else form.replace("rgb24", "yuv420p")
+        encoder.sample_aspect_ratio = Fraction(aspect)
         if milliseconds:
-            stream.codec_context.time_base = Fraction(1, 1000)
+            encoder.time_base = Fraction(1, 1000)
         if sound_s:
             container.mux(tone(container.add_stream("aac", 48_000, layout="mono"), sound_s))
         for number, image in enumerate(frames):
@@ -301,7 +307,8 @@ def test_size_change_keeps_the_first_size(tmp_path):
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
 @pytest.mark.parametrize(("kept", "extra"), [(20, 0), (20, 9), (29, 0)])
 def test_cut_off_file_is_read_then_named(tmp_path, name, kept, extra):
-    path = encode(tmp_path / name, codec="mpeg4", movflags="faststart")
+    muxer = {"movflags": "faststart"} if name == "a.mp4" else {}
+    path = encode(tmp_path / name, codec="mpeg4", **muxer)
     path.write_bytes(path.read_bytes()[: packets(path)[kept].start + extra])
     frames, _, _, damage = read(path)
     assert shown(frames[:kept]) == list(range(kept))
@@ -323,7 +330,8 @@ def test_frames_after_a_lost_packet_keep_their_numbers(tmp_path, lost):
 
 @pytest.mark.parametrize("name", ["a.mkv", "a.avi"])
 def test_bytes_that_the_demuxer_skips_are_noticed(tmp_path, name):
-    path = encode(tmp_path / name, codec="ffv1", cluster_time_limit="200")
+    muxer = {"cluster_time_limit": "200"} if name == "a.mkv" else {}
+    path = encode(tmp_path / name, codec="ffv1", **muxer)
     spans = packets(path)
     zero(path, slice(spans[12].start - 8, spans[14].stop))
     assert "at 0.44 s" in read(path)[3]
