@@ -33,7 +33,11 @@ COARSE = CoarseGrid(
     smoothing=range(1, 30, 3), window=range(6, 52, 5), delay=range(-10, 10, 2), chord=0
 )
 FINE = FineGrid(
-    crop=range(32, 81, 12), size=range(8, 21, 4), length=range(1, 10, 2), delay=range(-4, 5, 2)
+    crop=range(32, 81, 12),
+    size=range(8, 21, 4),
+    length=range(1, 10, 2),
+    delay=range(-4, 5, 2),
+    change=0,
 )
 
 
@@ -136,7 +140,7 @@ def path_features(
 
 
 def image_features(
-    images: np.ndarray, places: np.ndarray, crop: int, size: int, length: int, delay: int
+    images: np.ndarray, places: np.ndarray, crop: int, size: int, length: int, delay: int, **_: int
 ) -> np.ndarray:
     middle = slice((WINDOW - crop) // 2, (WINDOW + crop) // 2)
     frames = (places[:, None] + window_offsets(length, delay)).clip(0, len(images) - 1).ravel()

@@ -7,7 +7,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from tests.hits.scenes import FPS, named, rally
 from torchspot import LDA, Event, HitDetector, InputError
 from torchspot.hits.reading import read_material
-from torchspot.hits.scales import path_vectors
+from torchspot.hits.scales import path_vectors, with_changes
 from torchspot.hits.settings import HitSettings
 
 
@@ -29,13 +29,19 @@ def test_a_path_turned_by_its_chord_runs_along_x():
     torch.testing.assert_close(y[:, -1], y[:, 0])
 
 
+def test_a_swing_shows_in_the_changes_whichever_way_it_goes():
+    still, left, right = torch.tensor([[0.0, 1, 0], [1, 0, 0], [0, 0, 1]])
+    totals = [with_changes(image, still)[3:].sum() for image in (left, right, still)]
+    assert totals[0] == totals[1] > totals[2] == 0
+
+
 def test_a_saved_model_learns_from_all_the_play_that_counts_and_is_far_from_a_hit():
     events = [Event("hit", frame, frame, actor="0") for frame in (20, 50, 80, 120, 150)]
     events.append(Event("_labelled", 0, 599, actor="0"))
     recording = named(rally(900, 0)[0], "0", "1")
     tape = read_material([recording], [events], HitSettings(preset="pers"), fps=FPS).tape
     hits, others = (tape.continuous.places[tape.continuous.is_hit == x] for x in (True, False))
-    assert hits.tolist() == [20, 50, 80, 120, 150]
+    assert hits.tolist() == [at + shift for shift in (0, -1, 1) for at in (20, 50, 80, 120, 150)]
     assert (others[:, None] - hits).abs().min() > 0.2 * FPS and 550 < others.max() < 600
 
 

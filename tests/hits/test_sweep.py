@@ -46,7 +46,7 @@ def test_each_coarse_row_equals_a_single_run(batches, device):
 
 
 def test_each_fine_row_equals_a_single_run(batches, material):
-    values = FineGrid(crop=[40, 80], size=5, length=[1, 4], delay=[-7, 0, 2])
+    values = FineGrid(crop=[40, 80], size=5, length=[1, 4], delay=[-7, 2], change=[0, 1])
     table = sweep.sweep_fine(material.tape, sweep.settings_table(values, 25))
     check_rows(table, FineScale, material.tape)
 

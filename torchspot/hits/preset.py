@@ -17,10 +17,10 @@ from torchspot.frontends.base import FrontEnd
 from torchspot.frontends.players import PlayersFrontEnd
 from torchspot.hits.scales import SCALES, FineScale
 from torchspot.hits.scorer import RacketScorer
-from torchspot.hits.settings import HitSettings
+from torchspot.hits.settings import SWITCHES, HitSettings
 from torchspot.hits.sweep import RATES, settings_table, sweep_coarse, sweep_fine
 from torchspot.hits.tape import HitTape
-from torchspot.hits.trainer import REACH_S, RacketTrainer
+from torchspot.hits.trainer import GAP_S, REACH_S, RacketTrainer
 from torchspot.lazy import pd
 from torchspot.ops.projections import LDA, Fusion
 from torchspot.pipeline.detector import Detector
@@ -28,7 +28,7 @@ from torchspot.progress import Progress, silent
 from torchspot.tracking.windows import WINDOW
 from torchspot.training.examples import Examples
 from torchspot.training.held_out import Trial
-from torchspot.training.instants import instants_trial
+from torchspot.training.instants import Timing, instants_trial, peak_reach_s
 from torchspot.training.labelled import Labelled
 from torchspot.training.segments import Segment
 
@@ -36,6 +36,9 @@ SWEEPS = {"coarse": sweep_coarse, "fine": sweep_fine}
 
 MANY_SAMPLES = 2000
 """A quarter of fewer cannot choose among hundreds of settings, so all folds take turns."""
+
+LONGEST_APART_S = 0.8
+"""A linear score has echoes around a hit, so a peak must stand alone for as long as hits allow."""
 
 
 class PaperScorer(RacketScorer):
@@ -137,6 +140,11 @@ class Pers(RacketTrainer):
     def kind(self, label: str, segments: Sequence[Segment], frontend: FrontEnd) -> Kind:
         raise InputError(_no_instant(label))
 
+    def timing(self, examples: Examples) -> Timing:
+        # A short delay is better spent on the scales.
+        apart_s = 0 if self.settings.max_delay else peak_reach_s(examples, LONGEST_APART_S)
+        return Timing.of(examples, REACH_S, gap_s=GAP_S, apart_s=apart_s)
+
     def trial(self, examples: Examples, quick: Trial | None = None) -> Trial:
         tape, (gap, ahead, rules) = self.tape(examples), self.timing(examples)
         tables = search(tape, self.settings, ahead, self.progress)
@@ -229,7 +237,7 @@ def candidates(tape: HitTape, settings: HitSettings, ahead: int | None) -> dict[
 def best_parameters(table: pd.DataFrame) -> dict[str, int]:
     """Return the setting with the best total rate, in a mean with its neighbours."""
     names = [name for name in table.columns if name not in RATES]
-    table = steadied(table, names, [name for name in names if name != "chord"], "total_rate")
+    table = steadied(table, names, [name for name in names if name not in SWITCHES], "total_rate")
     return _parameters(central_best_row(table, names, "total_rate")[names])[0]
 
 

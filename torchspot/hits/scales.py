@@ -10,11 +10,15 @@ from torchspot.frontends.gaps import hold_known
 from torchspot.hits.tape import HitTape, Samples
 from torchspot.ops.projections import LDA, PCA, Projection
 from torchspot.ops.windows import downsample, gaussian_smooth, upright
+from torchspot.training.tape import NO_INSTANT
 
 RIDGE = 0.002
 """Of the total variance. Without it LDA leans on directions in which the few samples happen to lie
 close, such as those that smoothing removed, and gives new samples wild scores that spoil a fusion.
 """
+
+CHANGE_WEIGHT = 2
+"""Changes are fainter than images, and the ridge would otherwise all but silence them."""
 
 
 def window_offsets(length: int, delay: int) -> range:
@@ -38,6 +42,14 @@ def image_vectors(windows: Tensor, crop: int, size: int) -> Tensor:
     return downsample(windows, crop, size).sqrt_()
 
 
+def with_changes(images: Tensor, before: Tensor) -> Tensor:
+    """Put after each image `(..., pixels)` how much it differs from the one `before`.
+
+    A swing then shows alike in any direction, which no weighting of the pixels can achieve.
+    """
+    return torch.cat([images, CHANGE_WEIGHT * (images - before).abs()], -1)
+
+
 class Scale(nn.Module):
     """Scores a moment from the frames at `offsets` from it: for a hit, and then for each label."""
 
@@ -54,14 +66,16 @@ class Scale(nn.Module):
 
     def fit(self, tape: HitTape, samples: Samples) -> Self:
         """Learn to tell hits from other moments, and the labels from each other."""
-        self.projection.assign(*self._classifier(self.vectors(tape, samples.places), samples))
+        self.projection.assign(*self._classifier(self.vectors(tape, samples.places), samples, tape))
         return self
 
     def score(self, tape: HitTape, places: Tensor) -> Tensor:
         """Return `(places, 1 + labels)`."""
         return self.projection(self.vectors(tape, places))
 
-    def _classifier(self, vectors: Tensor, samples: Samples) -> tuple[Tensor, Tensor]:
+    def _classifier(
+        self, vectors: Tensor, samples: Samples, tape: HitTape
+    ) -> tuple[Tensor, Tensor]:
         size, labels, is_hit = vectors.shape[1], len(self.projection.bias[0]) - 1, samples.is_hit
         hit = LDA(size, 2).fit(vectors, is_hit, RIDGE)
         label = LDA(size, labels).fit(vectors[is_hit], samples.labels[is_hit], RIDGE)
@@ -104,15 +118,22 @@ class CoarseScale(Scale):
 
 
 class FineScale(Scale):
-    """A short sequence of difference images, through the PCA of the hits and then LDA."""
+    """A short sequence of difference images, through the PCA of the hits and then LDA.
+
+    With `change`, it also reads how each differs from the one before.
+    """
 
     name = "fine"
     rooted = True
     """Whether it reads the roots of shrunken images, as those of format 1 do not."""
 
-    def __init__(self, crop: int, size: int, length: int, delay: int, labels: int = 1) -> None:
-        chosen = {"crop": crop, "size": size, "length": length, "delay": delay}
-        super().__init__(chosen, window_offsets(length, delay), length * size * size, labels)
+    def __init__(
+        self, crop: int, size: int, length: int, delay: int, labels: int = 1, change: int = 0
+    ) -> None:
+        chosen = {"crop": crop, "size": size, "length": length, "delay": delay, "change": change}
+        shown = window_offsets(length, delay)
+        offsets = range(shown.start - change, shown.stop)
+        super().__init__(chosen, offsets, (1 + change) * length * size * size, labels)
 
     def encode(self, images: Tensor) -> Tensor:
         """Crop and shrink windows `(..., 80, 80)` to `(..., size * size)`."""
@@ -121,21 +142,26 @@ class FineScale(Scale):
 
     def vectors(self, tape: HitTape, places: Tensor) -> Tensor:
         parts = (self._around(tape, tape.images, part) for part in places.split(64))
-        return torch.cat([self.encode(part).flatten(1) for part in parts])
+        return torch.cat([self._frames(self.encode(part)).flatten(1) for part in parts])
 
     def forward(self, paths: Tensor, images: Tensor) -> Tensor:
         """Score each whole window of encoded images `(batch, time, size * size)`."""
-        kernel = self.projection.weight.unflatten(0, (len(self.offsets), -1)).permute(2, 1, 0)
-        return conv1d(images.to(kernel).mT, kernel, self.projection.bias[0]).mT
+        kernel = self.projection.weight.unflatten(0, (self.chosen["length"], -1)).permute(2, 1, 0)
+        return conv1d(self._frames(images).to(kernel).mT, kernel, self.projection.bias[0]).mT
 
-    def _classifier(self, vectors: Tensor, samples: Samples) -> tuple[Tensor, Tensor]:
-        hits = vectors[samples.is_hit]
+    def _frames(self, images: Tensor) -> Tensor:
+        return with_changes(images[:, 1:], images[:, :-1]) if self.chosen["change"] else images
+
+    def _classifier(
+        self, vectors: Tensor, samples: Samples, tape: HitTape
+    ) -> tuple[Tensor, Tensor]:
+        hits = vectors[tape.instants[samples.places] != NO_INSTANT]  # Not the frames beside them.
         pca = PCA(hits.shape[1], max(1, min(hits.shape[1], len(hits) - 1))).fit(hits)
         coordinates = pca(vectors)
-        weight, bias = super()._classifier(coordinates, samples)
+        weight, bias = super()._classifier(coordinates, samples, tape)
         # Labels are learnt from the hits alone, which can support only the leading components.
         leading = max(1, len(hits) // 4)
-        label_weight, label_bias = super()._classifier(coordinates[:, :leading], samples)
+        label_weight, label_bias = super()._classifier(coordinates[:, :leading], samples, tape)
         weight[:, 1:] = 0
         weight[:leading, 1:], bias[:, 1:] = label_weight[:, 1:], label_bias[:, 1:]
         return pca.weight @ weight, pca.bias @ weight + bias

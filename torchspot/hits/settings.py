@@ -19,6 +19,10 @@ _AXIS = BeforeValidator(_listed), Field(min_length=1)
 Durations = Annotated[tuple[Duration, ...], *_AXIS]
 Delays = Annotated[tuple[Delay, ...], *_AXIS]
 Sides = Annotated[tuple[Pixels, ...], *_AXIS]
+Switches = Annotated[tuple[Literal[0, 1], ...], *_AXIS]
+
+SWITCHES = "chord", "change"
+"""The parameters that are on or off."""
 
 
 def _seconds(*frames: int) -> tuple[str, ...]:
@@ -32,7 +36,7 @@ class CoarseGrid(Settings):
     smoothing: Durations = _seconds(1, 5, 11, 17, 25)
     window: Durations = _seconds(9, 15, 21, 31, 41, 51)
     delay: Delays = _seconds(*range(-12, 13, 3))
-    chord: Annotated[tuple[Literal[0, 1], ...], *_AXIS] = (0, 1)
+    chord: Switches = (0, 1)
 
 
 class FineGrid(Settings):
@@ -42,6 +46,7 @@ class FineGrid(Settings):
     size: Sides = (8, 12, 16)
     length: Durations = _seconds(1, 3, 7, 11)
     delay: Delays = _seconds(*range(-4, 5, 2))
+    change: Switches = (1,)
 
 
 class HitSettings(DetectorSettings):

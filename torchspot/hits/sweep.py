@@ -15,8 +15,8 @@ from torch import Tensor
 
 from torchspot.errors import InputError
 from torchspot.evaluation.search import batch_size, grid
-from torchspot.hits.scales import RIDGE, image_vectors, path_vectors, window_offsets
-from torchspot.hits.settings import CoarseGrid, FineGrid
+from torchspot.hits.scales import RIDGE, image_vectors, path_vectors, window_offsets, with_changes
+from torchspot.hits.settings import SWITCHES, CoarseGrid, FineGrid
 from torchspot.hits.tape import HitTape, Samples
 from torchspot.lazy import pd
 from torchspot.ops.projections import (
@@ -78,20 +78,22 @@ def sweep_coarse(
 def sweep_fine(
     tape: HitTape, settings: pd.DataFrame, fold: int = 0, progress: Progress = silent
 ) -> pd.DataFrame:
-    """Rate each row of `crop`, `size`, `length` and `delay` on a fold, after training on the rest.
+    """Rate each row of the fine scale's parameters on a fold, after training on the rest.
 
     Two sequences' inner product is the sum of their frames', so lengths and delays share that work.
     """
     if tape.images.shape[1] == 0:
         raise InputError("The fine scale needs video, and the recordings are tracks alone.")
+    settings = settings.assign(change=settings.get("change", 0))
     samples, trained = _split(tape, fold)
     hits = int(samples.is_hit[:trained].sum())
     table = _Table(settings, "Searching the fine scale", progress)
     windows = list(map(window_offsets, settings.length, settings.delay))
-    used = sorted({at for window in windows for at in window})
+    used = sorted({at - back for window in windows for at in window for back in (0, 1)})
     parts = tape.around(tape.images, samples.places, samples.places.new_tensor(used)).split(8)
-    for (crop, size), rows in table.alike("crop", "size"):
+    for (crop, size, change), rows in table.alike("crop", "size", "change"):
         frames = torch.cat([image_vectors(part, crop, size) for part in parts]).transpose(0, 1)
+        frames = with_changes(frames, frames.roll(1, 0)) if change else frames
         frames = frames.double() - frames.mean(1, keepdim=True)
         for batch in _batches(rows, len(samples.places) * hits, tape):
             inside = frames.new_tensor([[at in windows[row] for at in used] for row in batch])
@@ -143,7 +145,7 @@ def _axes(values: Settings, fps: float) -> dict[str, list[int]]:
         frames = {in_frames(value, fps) for value in given}
         if name not in ("crop", "size") and max(map(abs, frames)) > LONGEST_S * fps:
             raise InputError(f"The setting {name} is {given}. Keep it within {LONGEST_S} s.")
-        is_extent = name not in ("delay", "chord")
+        is_extent = name not in ("delay", *SWITCHES)
         axes[name] = sorted({max(1, count) for count in frames} if is_extent else frames)
     return axes
 

@@ -15,6 +15,9 @@ from torchspot.training.tape import NO_INSTANT, Tape
 OTHERS_A_HIT = 4
 """For each hit, a saved model learns from so many moments from anywhere in the play."""
 
+BESIDE_S = 0.04
+"""No label is exact, so it also learns from the frames this far before and after each hit."""
+
 
 class Samples(NamedTuple):
     """Places on a tape, hits first, with the label number of each or `NO_INSTANT`, and its fold."""
@@ -58,14 +61,20 @@ class HitTape(Tape):
 
     @cached_property
     def continuous(self) -> Samples:
-        """The `samples`, followed by more moments that are no hit, from all through the play."""
+        """The `samples`, then more moments that are no hit, and the frames beside the hits."""
         is_hit, reach = self.instants != NO_INSTANT, round(INSTANT_TOLERANCE_S * self.fps) + 1
         near = max_pool1d(is_hit[None].float(), 2 * reach + 1, 1, reach)[0] > 0
         others = (self.counted & ~near & self.paths[:, 0].isfinite()).nonzero()[:, 0]
         others = others[:: max(1, len(others) // max(1, OTHERS_A_HIT * int(is_hit.sum())))]
         # The moments midway count twice: they are the hardest, since the opponent hits then.
         midway = self.samples.places[~self.samples.is_hit]
-        return self._at(torch.cat([self.samples.places, midway, others]))
+        parts = [self.samples, self._at(torch.cat([midway, others]))]
+        hits, step = self.samples.where(self.samples.is_hit), max(1, round(BESIDE_S * self.fps))
+        for shift in (-step, step):
+            places = (hits.places + shift).clamp(0, len(self.lanes) - 1)
+            is_near = self.lanes[places] == self.lanes[hits.places]
+            parts.append(hits._replace(places=places).where(is_near))
+        return Samples._make(map(torch.cat, zip(*parts, strict=True)))
 
     def _at(self, places: Tensor) -> Samples:
         return Samples(places, self.instants[places], self.folds[places])

@@ -49,10 +49,21 @@ class Timing(NamedTuple):
     rules: PeakRules
 
     @classmethod
-    def of(cls, examples: Examples, reach_s: float, stride: int = 1, gap_s: float = 0) -> "Timing":
-        """Shrink each part alike until they fit the setting `max_delay`."""
+    def of(
+        cls,
+        examples: Examples,
+        reach_s: float,
+        stride: int = 1,
+        gap_s: float = 0,
+        apart_s: float = 0,
+    ) -> "Timing":
+        """Shrink each part alike until they fit the setting `max_delay`.
+
+        A peak stands alone within its reach, or for `apart_s` if that is longer.
+        """
+        apart_s = max(apart_s, reach_s)
         rate, max_delay = examples.fps / stride, examples.settings.max_delay
-        parts = gap_s, AHEAD * reach_s, reach_s, SMOOTHING * reach_s
+        parts = gap_s, AHEAD * reach_s, apart_s, SMOOTHING * reach_s
         allowed = math.inf if max_delay is None else examples.delay_steps(max_delay) // stride
         if allowed < 1:
             least = math.ceil((examples.frontend.delay + stride) / examples.fps * 1000) / 1000
@@ -64,9 +75,9 @@ class Timing(NamedTuple):
         rules = PeakRules(
             smoothing_before=smoothing,
             smoothing_after=smoothing,
-            peak_before=max(1, round(reach_s * rate)),
+            peak_before=max(1, round(apart_s * rate)),
             peak_after=max(1, peak),
-            least_distance=round(reach_s * rate),
+            least_distance=round(apart_s * rate),
         )
         return cls(gap, ahead, rules)
 
@@ -108,12 +119,12 @@ def instants_trial(
     return calibrated_instants(trial, HeldOut.of_folds(examples, unseen, margin))
 
 
-def peak_reach_s(examples: Examples) -> float:
+def peak_reach_s(examples: Examples, longest_s: float = LONGEST_REACH_S) -> float:
     """Return the seconds within which an instant stands alone."""
     steps = [np.diff([span.start for span in segment.spans]) for segment in examples.segments]
     spacings = np.concatenate([[math.inf], *steps]) / examples.fps
     closest = np.quantile(spacings, 0.02, method="lower")
-    return float(max(min(LONGEST_REACH_S, 0.6 * closest), 1 / examples.fps))
+    return float(max(min(longest_s, 0.6 * closest), 1 / examples.fps))
 
 
 class _AnyPieces(Pieces):
