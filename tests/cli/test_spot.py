@@ -130,7 +130,9 @@ def test_labels_of_any_kind_stand_for_their_recordings(cli, signals, tmp_path):
     cli("convert", signals / "labels.csv", review, "--format", "elan")
     (clips / "push").mkdir(parents=True)
     shutil.copy(signals / "ann.csv", clips / "push")
-    for labels, count in ((review, 18), (review / "bob.eaf", 6), (clips, 6)):
+    shutil.copy(signals / "ann.csv", tmp_path)
+    (bare := tmp_path / "ann.tsv").write_text("label\tstart_frame\tend_frame\npush\t1\t9\n")
+    for labels, count in ((review, 18), (review / "bob.eaf", 6), (clips, 6), (bare, 6)):
         assert cli("spot", model, labels).err.startswith(f"Found {count} events.")
     assert cli("spot", model, review, "--out", review, "--format", "elan").refused("also an input")
     assert cli("report", model, review, "--out", review / "cy.eaf").refused("also an input")

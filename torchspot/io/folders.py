@@ -5,11 +5,10 @@ from collections import Counter
 from pathlib import Path
 
 from torchspot.errors import InputError, listed, warn
-from torchspot.io.labels.formats import recognise
+from torchspot.io.labels.signs import is_labels
 from torchspot.io.options import ReadOptions
 from torchspot.io.paths import ARRAYS, IMAGES, RECORDINGS, TABLES, VIDEOS, entries, read_start
 from torchspot.io.tables.head import holds_values
-from torchspot.io.tables.table import open_table
 
 LEAST_FRAMES = 10
 """Fewer images than this beside recordings are pictures of something else."""
@@ -26,7 +25,7 @@ def recordings_in(folder: Path, images: bool, options: ReadOptions) -> list[Path
         path
         for path in paths
         if (path.is_dir() or path.suffix.lower() in RECORDINGS)
-        and not _is_labels(path, stems[path.stem] > 1 or options.recording is not None)
+        and not is_labels(path, stems[path.stem] > 1 or options.recording is not None)
     ]
     own = [path for path in others if _is_recording(path, images)]
     if _is_frames(paths, len(own)) and (images or not own):
@@ -40,17 +39,6 @@ def recordings_in(folder: Path, images: bool, options: ReadOptions) -> list[Path
     elif not own and any(_is_recording(path, not images) for path in others if path.is_file()):
         raise InputError(f"{folder} holds {named}, but the model reads {wanted}.")
     return own
-
-
-def has_columns(path: Path, *keys: str) -> bool:
-    """Return whether a file is a table with these columns."""
-    if path.suffix.lower() not in TABLES:
-        return False
-    try:
-        with open_table(path, set(keys).issubset, numeric=True) as table:
-            return set(keys) <= set(table.keys)
-    except InputError:
-        return False  # Reading it as a recording will name the cause.
 
 
 def _is_frames(paths: list[Path], recordings: int) -> bool:
@@ -69,17 +57,3 @@ def _is_recording(path: Path, images: bool) -> bool:
         has_digits = len(re.findall(r"\d", start)) > len(re.findall("[A-Za-z]", start)) / 2
         return has_digits and any(map(holds_values, start.splitlines()))
     return suffix in ARRAYS | (VIDEOS if images else TABLES)
-
-
-def _is_labels(path: Path, has_recording: bool) -> bool:
-    if path.suffix.lower() not in TABLES or not path.is_file():
-        return False
-    try:
-        form = recognise(path, read_start(path))
-    except InputError:
-        return False
-    if form == "audacity":  # Or a signal of two or three columns.
-        return has_recording
-    # A signal may have a column of labels too.
-    places = ("file", "start_frame", "start_s")
-    return form == "boris" or any(has_columns(path, "label", place) for place in places)

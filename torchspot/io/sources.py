@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from torchspot.errors import InputError, untimed
-from torchspot.io.folders import has_columns, recordings_in
+from torchspot.io.folders import recordings_in
 from torchspot.io.labels.reader import label_files, read_labels
+from torchspot.io.labels.signs import is_labels
 from torchspot.io.options import ReadOptions
 from torchspot.io.paths import canonical, exists
 from torchspot.io.recordings import open_recording
@@ -79,5 +80,4 @@ def _recordings(path: Path, images: bool, options: ReadOptions) -> list[Path]:
     """Return the recordings that a path is or holds, which for labels are none."""
     if exists(path) and path.is_dir():
         return recordings_in(path, images, options)
-    is_labels = path.suffix.lower() in (".eaf", ".json") or has_columns(path, "file", "label")
-    return [] if is_labels else [path]
+    return [] if is_labels(path) else [path]

@@ -68,8 +68,8 @@ def detection_figure(table: pd.DataFrame, best: pd.DataFrame) -> Figure:
         false, found = 1 - table.other_rate, table.hit_rate
         axes.set_xlabel("Share of other moments accepted")
     else:
-        false, found = table.get("false_per_hour", table.false_events), table.recall
-        axes.set_xlabel("False events an hour" if "false_per_hour" in table else "False events")
+        false, found = table.false_per_hour, table.recall
+        axes.set_xlabel("False events an hour")
         axes.set_xscale("symlog", linthresh=max(1, false[false > 0].min()))
     points = pd.DataFrame({"false": false, "found": found, "scale": table.get("scale", "all")})
     for scale, own in points.drop_duplicates().groupby("scale"):

@@ -6,7 +6,8 @@ from pathlib import Path
 from torchspot.errors import InputError
 from torchspot.events import Event
 from torchspot.io.labels.checks import Checked, check_overlaps, checked_files
-from torchspot.io.labels.formats import FORMATS, format_named, recognise
+from torchspot.io.labels.formats import FORMATS, format_named
+from torchspot.io.labels.signs import recognise
 from torchspot.io.labels.source import Check, LabelSource
 from torchspot.io.labels.timeline import Timeline
 from torchspot.io.labels.types import LabelledFile

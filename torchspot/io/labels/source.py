@@ -1,7 +1,6 @@
 """A file of labels, and the recordings that it is about."""
 
 import io
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -9,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from torchspot.errors import InputError
+from torchspot.io.labels.signs import is_labels
 from torchspot.io.labels.timeline import Timeline
 from torchspot.io.options import ReadOptions
 from torchspot.io.paths import (
@@ -21,13 +21,10 @@ from torchspot.io.paths import (
     entries,
     exists,
     read_bytes,
-    read_start,
     text_lines,
 )
 from torchspot.io.tables.head import IsHeader
 from torchspot.io.tables.table import Table
-
-LABEL_HEADER = re.compile(rb"(?im)^(?=.*\b(label|behavior)\b).*\b(file\b|start)")
 
 Check = bool | Literal["readable"]
 
@@ -138,7 +135,7 @@ class LabelSource:
         twins = self._listings[folder][stem]
         for suffixes in (VIDEOS | ARRAYS, {".csv", ".tsv"}, {".txt"}):
             fitting = [path for path in twins if path.suffix.lower() in suffixes]
-            if fitting := [path for path in fitting if not LABEL_HEADER.search(read_start(path))]:
+            if fitting := [path for path in fitting if not is_labels(path)]:
                 return fitting
         return []
 

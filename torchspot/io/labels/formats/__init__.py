@@ -1,6 +1,5 @@
-"""The formats of labels and events, and how to tell them apart."""
+"""The formats of labels and events."""
 
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -64,27 +63,6 @@ NOT_KEPT = {
     "e2e-spot": ("lengths", "markers", "subjects"),
     "webvtt": ("confidences", "layers", "markers", "subjects"),
 }
-
-SIGNS = {
-    "elan": rb"<(\?xml|!DOCTYPE|ANNOTATION_DOCUMENT)",
-    "webvtt": rb"WEBVTT",
-    "label-studio": rb'(?s)(\[\s*\{.*"data|[\[{].*"(annotations|predictions))"\s*:',
-    "e2e-spot": rb'(?s)[\[{].*"(events|num_frames)"\s*:',
-    "audacity": rb"-?[\d.,]+\t-?[\d.,]+(\t[^\t\r\n]*)?\s*([\r\n]|$)",
-    "boris": rb"(?is)(?=.*\bbehavior\b)(.*\bobservation.id\b|(?!.*\blabel\b).*\bstop\W+s\b)",
-    "csv": rb'(?ims).*(^|[,;\t|])[ "]*label[ "]*([,;\t|\r]|$)',
-}
-"""What the start of a file looks like."""
-
-
-def recognise(path: Path, start: bytes) -> str | None:
-    """Return the format that a file's name and first bytes show, if any."""
-    text = start.removeprefix(b"\xef\xbb\xbf").lstrip()
-    if path.suffix.lower() == ".eaf":
-        return "elan"
-    if not text and path.suffix.lower() == ".txt":
-        return "audacity"
-    return next((name for name, sign in SIGNS.items() if re.match(sign, text)), None)
 
 
 def format_named(name: str) -> Format:
