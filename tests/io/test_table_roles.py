@@ -234,6 +234,13 @@ def test_the_samples_within_a_frame_follow_each_other(either, name, samples):
     assert_allclose(times, SECONDS)
 
 
+def test_a_damaged_row_makes_no_actors_of_sub_frames(file):
+    lines = text_of(frame=np.arange(200) // 4, subframe=np.arange(200) % 4, a=NOISE[:, 0]).split()
+    with pytest.warns(InputWarning, match="row 91: "):
+        frames, _ = read(file("\n".join([*lines[:90], "22", *lines[91:]])))
+    assert_allclose(frames[:, 0], np.where(np.arange(200) == 89, nan, NOISE[:, 0]), atol=1e-6)
+
+
 def test_the_parts_of_a_clock_are_no_channels(either):
     rows = np.arange(200)
     parts = {"hour": [9] * 200, "minute": rows // 150, "sample": rows % 4}

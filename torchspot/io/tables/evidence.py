@@ -64,12 +64,14 @@ class Column:
         """Whether the values mostly go up by one."""
         return bool(2 * np.count_nonzero(np.diff(self.values) == 1) >= len(self.values))
 
-    @property
-    def is_subframe(self) -> bool:
-        """Whether the column counts the samples within a frame or a packet, round and round."""
-        if not (self.named(names.SUBFRAME) and self.is_whole and self.count > 1):
-            return False
-        return bool(np.mean(np.diff(self.values) % self.count == 1) > 0.9)
+    @cached_property
+    def subframes(self) -> int:
+        """The samples of a frame or a packet, if the column counts them round and round, or 0."""
+        if not (self.named(names.SUBFRAME) and self.is_whole):
+            return 0
+        known = self.values[~np.isnan(self.values)]
+        count = len(np.unique(known))
+        return count if count > 1 and np.mean(np.diff(known) % count == 1) > 0.9 else 0
 
     @property
     def restarts(self) -> bool:
@@ -107,7 +109,7 @@ class Column:
             return "a date" if self.is_stamp else "text"
         if self.named(names.COUNTER, names.FRAME) and rises(values, often=True):
             return COUNTS
-        if self.is_subframe:
+        if self.subframes:
             return SPLIT
         if self.named(names.LABEL, names.FRAME, names.TIME, names.CALENDAR):
             changes = np.count_nonzero(np.diff(self.codes[rows]))

@@ -205,8 +205,8 @@ class Readings:
 def _ends_in_sum(values: np.ndarray, earlier: float, peak: float) -> bool:
     # A sum stands out, unlike a trigger's second pulse. The nearest rows are quickest to check.
     last, above = values[-1], values[:-1]
-    tops = (np.fmax.reduce(abs(some), initial=peak) for some in (above[-9:], above))
-    stands_out = all(abs(last) > 3 * top for top in tops)
+    tops = (np.fmax.reduce(abs(some)) for some in (above[-9:], above))
+    stands_out = abs(last) > 3 * peak and all(abs(last) > 3 * top for top in tops)
     return stands_out and bool(np.isclose(last, earlier + np.nansum(above, dtype=float), rtol=1e-3))
 
 

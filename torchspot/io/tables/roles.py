@@ -157,8 +157,8 @@ def _position(table: Table, name: str, option: str) -> int:
 def _split_frames(columns: list[Column]) -> Sequence[Column]:
     """Find a pair such as Vicon's `Frame` and `Sub Frame`, whose rows are successive samples."""
     frames = (column for column in columns if column.named(FRAME))
-    for frame, part in product(frames, (column for column in columns if column.is_subframe)):
-        if part.count <= np.bincount(frame.codes).max():
+    for frame, part in product(frames, (column for column in columns if column.subframes)):
+        if part.subframes <= np.bincount(frame.codes).max():
             return frame, part
     return ()
 
