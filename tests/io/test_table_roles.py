@@ -374,9 +374,11 @@ def test_words_among_a_channels_first_cells_are_missing_values(either):
         ("12:00:00.000 -> 1,2\n12:00:00.020 -> 3,4\n", None),
         ("12:00:00.000 -> a:1 b:2\n12:00:00.020 -> a:3 b:4\n", ("a", "b")),
         ("Logger v1.2, MPU6050, range 4g, filter on\ntime_s,a,b\n0,1,2\n0.02,3,4\n", ("a", "b")),
+        ("a,b,time_s\nV,V,\n1,2,0\n3,4,0.02\n", ("a", "b")),
         ('"sep=\t"\nStamp\ta\tb\t\nms\tm/(s^2)\tm/(s^2)\t\n0\t1\t2\t\n20\t3\t4\t\n', ("a", "b")),
     ],
 )
+@pytest.mark.filterwarnings("error::torchspot.errors.InputWarning")
 def test_serial_monitors_banners_and_units(either, text, channels):
     frames, times = read(recording := either(text))
     assert (recording.channels, frames.tolist()) == (channels, [[1, 2], [3, 4]])

@@ -91,6 +91,10 @@ class _Line:
         has_values = any(self.numbers) and (self.numbers[0] or len(self.numbers) > 2)
         self.is_row = has_values and not comment
 
+    @property
+    def is_units(self) -> bool:
+        return 2 * sum(bool(UNIT.fullmatch(cell)) for cell in self.own) > len(self.numbers)
+
 
 def read_head(lines: Iterator[str], name: str, is_header: IsHeader, numeric: bool) -> Head:
     """Read up to the first line whose keys satisfy `is_header`.
@@ -137,10 +141,11 @@ def _head_of_numbers(lines: list[_Line], usual: list[int]) -> Head:
         names = ["time"] * dialect.stamped + NAMED.findall(model.text)
         header = names if len(names) == full else []
     elif (at := _header_line(lines, usual[0], rows[0], model)) is not None:
+        # A row of units is too short to be found if the last columns have none.
+        at += at + 1 < usual[0] and lines[at + 1].is_text and lines[at + 1].is_units
         start = at + 1
         while at and lines[at - 1].is_text and len(lines[at - 1].cells) >= full:
-            filled = [cell for cell in lines[at].own if cell]
-            if 2 * sum(bool(UNIT.fullmatch(cell)) for cell in filled) <= len(filled):
+            if not lines[at].is_units:
                 break
             at, units = at - 1, lines[at].cells
         header = ["time"] * dialect.stamped + lines[at].own
