@@ -16,7 +16,8 @@ from torchspot.evaluation.search import check_count
 from torchspot.events import Event
 from torchspot.frontends.registry import frontend_settings
 from torchspot.models import new_model
-from torchspot.pipeline.detector import Detector, checked_rate
+from torchspot.pipeline.detector import Detector
+from torchspot.pipeline.settings import checked_rate
 from torchspot.pipeline.summary import Validation, coverage
 from torchspot.progress import Progress, silent
 from torchspot.recording import Recording, Source

@@ -23,7 +23,12 @@ from torchspot.pipeline.migration import decoded, encoded, upgrade_state
 from torchspot.pipeline.peaks import InstantDecoder
 from torchspot.pipeline.scorer import Scorer, Scores
 from torchspot.pipeline.scorers import BankScorer, InstantScorer
-from torchspot.pipeline.settings import DetectorSettings
+from torchspot.pipeline.settings import (
+    DetectorSettings,
+    checked_rate,
+    checked_threshold,
+    whole_steps,
+)
 from torchspot.pipeline.stream import Stream, Streams
 from torchspot.pipeline.summary import TrainingSummary
 from torchspot.progress import Progress, silent
@@ -356,22 +361,3 @@ class Detector(nn.Module):
             "channels": None if self.channels is None else list(self.channels),
             "threshold": self.threshold,
         }
-
-
-def whole_steps(seconds: float, fps: float) -> int:
-    """Return the steps that fit into a duration, whatever its rounding."""
-    return int(seconds * fps + 1e-6)
-
-
-def checked_rate(fps: float | None) -> float | None:
-    """Return a frame rate that is unknown or positive."""
-    if fps is not None and not 0 < fps <= 1e6:
-        raise InputError(f"The frame rate is {fps}. Give frames a second, above 0 and up to 1e6.")
-    return None if fps is None else float(fps)
-
-
-def checked_threshold(threshold: float) -> float:
-    """Return a threshold that is a confidence."""
-    if not 0 <= threshold <= 1:
-        raise InputError(f"The threshold is {threshold}. Give a confidence from 0 to 1.")
-    return float(threshold)

@@ -61,3 +61,22 @@ def in_frames(duration: int | str, fps: float) -> int:
     (30, 7)
     """
     return duration if isinstance(duration, int) else round(float(duration[:-1]) * fps)
+
+
+def whole_steps(seconds: float, fps: float) -> int:
+    """Return the steps that fit into a duration, whatever its rounding."""
+    return int(seconds * fps + 1e-6)
+
+
+def checked_rate(fps: float | None) -> float | None:
+    """Return a frame rate that is unknown or positive."""
+    if fps is not None and not 0 < fps <= 1e6:
+        raise InputError(f"The frame rate is {fps}. Give frames a second, above 0 and up to 1e6.")
+    return None if fps is None else float(fps)
+
+
+def checked_threshold(threshold: float) -> float:
+    """Return a threshold that is a confidence."""
+    if not 0 <= threshold <= 1:
+        raise InputError(f"The threshold is {threshold}. Give a confidence from 0 to 1.")
+    return float(threshold)

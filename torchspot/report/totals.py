@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from math import isnan, nan
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from torchspot.errors import InputError, listed, warn
 from torchspot.evaluation.matching import Comparison
 from torchspot.events import LABELLED, Event, counted_frames, events_of, runs, without_repeats
 from torchspot.io.labels.reader import read_labels
-from torchspot.io.labels.timeline import Timeline, implied_fps
+from torchspot.io.labels.timeline import Timeline
 from torchspot.io.labels.types import LabelledFile
 from torchspot.io.options import ReadOptions, with_fps
 from torchspot.io.paths import natural_key
@@ -78,9 +77,7 @@ def _timelines(files: Sequence[LabelledFile], options: ReadOptions) -> Iterator[
         if file.path != Path():
             with suppress(InputError):  # It is absent or unreadable, so its length is unknown.
                 timeline = Timeline.of(file.path, options)
-        if not timeline.timed:
-            timeline = replace(timeline, fps=options.fps or implied_fps(file.events))
-        yield timeline
+        yield timeline.with_rate(file.events, options)
 
 
 def _rows(

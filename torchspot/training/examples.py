@@ -10,9 +10,9 @@ from torch import Tensor
 
 from torchspot.events import Kind
 from torchspot.frontends.base import FrontEnd
-from torchspot.pipeline.detector import whole_steps
 from torchspot.pipeline.frozen import frozen_runs
 from torchspot.pipeline.pooling import Pooling
+from torchspot.pipeline.settings import whole_steps
 from torchspot.training.folds import Folds, make_folds
 from torchspot.training.measuring import Measurements
 from torchspot.training.segments import Segment, Span, counted_segments

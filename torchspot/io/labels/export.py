@@ -8,7 +8,7 @@ from pathlib import Path
 
 from torchspot.errors import InputError
 from torchspot.events import Event, Ongoing
-from torchspot.io.labels.timeline import Timeline, implied_fps
+from torchspot.io.labels.timeline import Timeline
 from torchspot.io.labels.types import LabelledFile
 from torchspot.io.options import ReadOptions
 from torchspot.io.paths import canonical, exists
@@ -34,11 +34,8 @@ class Export:
     @cached_property
     def timeline(self) -> Timeline:
         """The recording's own timeline, or else one from the given rate or the events."""
-        fps = self.options.fps or implied_fps(self.file.events)
-        if not exists(self.file.path):
-            return Timeline(fps=fps)
-        timeline = Timeline.of(self.file.path, self.options)
-        return timeline if timeline.timed else Timeline(timeline.frames, fps=fps)
+        own = Timeline.of(self.file.path, self.options) if exists(self.file.path) else Timeline()
+        return own.with_rate(self.file.events, self.options)
 
     def spans(self) -> list[tuple[Event, float, float]]:
         """Return the events in order, with the times at which a player begins and ends them."""

@@ -11,7 +11,7 @@ from torchspot.evaluation.matching import Comparison
 from torchspot.events import Event, spelling_notes, without_repeats
 from torchspot.io.labels.clocks import retimed
 from torchspot.io.labels.reader import read_labels
-from torchspot.io.labels.timeline import Timeline, implied_fps
+from torchspot.io.labels.timeline import Timeline
 from torchspot.io.labels.types import LabelledFile
 from torchspot.io.options import ReadOptions, with_fps
 from torchspot.io.paths import bare, canonical
@@ -131,7 +131,7 @@ def _comparison(
 ) -> Comparison:
     timeline = Timeline.of(path, options) if path.exists() else Timeline()
     found = retimed(found, timeline) if own else found  # Tracks may have another rate.
-    fps = timeline.fps or options.fps or implied_fps([*truth, *found])
+    fps = timeline.with_rate([*truth, *found], options).fps
     if fps and fps != options.fps:
         fps = float(f"{fps:.5g}")  # Without the noise of seconds that a table has rounded.
     return Comparison(truth, found, timeline.frames, fps)

@@ -1,7 +1,7 @@
 """The way between a recording's frames and seconds."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -46,6 +46,15 @@ class Timeline:
             fps = (frames - 1) / times[-1]
         is_video, actors = recording.kind == "video", recording.actors or ()
         return cls(frames, times, fps, recording.origin_s, is_video, actors)
+
+    def with_rate(self, events: Iterable[Event], options: ReadOptions) -> "Timeline":
+        """Give one that has no time the rate of the options, or else the one that events show."""
+        if self.timed:
+            return self
+        # The latest moment has the least share of rounding.
+        moments = ((e.end_frame, e.end_s) for e in events if e.end_frame and e.end_s)
+        frame, seconds = max(moments, default=(0, 1))
+        return replace(self, fps=options.fps or frame / seconds or None)
 
     @property
     def timed(self) -> bool:
@@ -104,12 +113,3 @@ class Timeline:
         # The frame before a long gap does not last through it.
         middles = self.times + np.minimum(np.diff(self.edges), self.step) / 2
         return np.where(np.isnan(stops), np.nan, middles.searchsorted(stops, "right") - 1)
-
-
-def implied_fps(events: Iterable[Event]) -> float | None:
-    """Return the rate that the latest event with both frames and seconds shows."""
-    moments = (
-        (event.end_frame, event.end_s) for event in events if event.end_frame and event.end_s
-    )
-    frame, seconds = max(moments, default=(0, 1))
-    return frame / seconds or None
