@@ -37,6 +37,15 @@ class Chunk(NamedTuple):
     times: Times | None
     first_frame: int
 
+    @property
+    def numbers(self) -> np.ndarray:
+        """The frames' numbers in their source."""
+        return np.arange(self.first_frame, self.first_frame + len(self.frames))
+
+    def seconds(self, fps: float) -> Times:
+        """Return the frames' times, or else those of their numbers at `fps`."""
+        return self.numbers / fps if self.times is None else np.asarray(self.times, float)
+
 
 class Recording(ABC):
     """A source of frames that can be read in order, in bounded memory.

@@ -25,6 +25,7 @@ assert not {"torch", "matplotlib", "pandas"} & sys.modules.keys()
     [
         "score {labels} {labels}",
         "convert {labels} clip.eaf",
+        "info badminton_hits",
         "highlights {video} {labels} --out best.mp4 --mode moments",
     ],
 )

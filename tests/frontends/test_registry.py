@@ -59,11 +59,11 @@ def test_each_front_end_takes_its_own_settings():
     assert not made["signal"].differences
 
 
-def test_choosing_for_a_signal_imports_no_front_end_for_video():
+def test_a_model_for_a_signal_imports_nothing_for_video_or_tables():
     code = """
-import sys, torch, torchspot
+import sys, torch, torchspot.gestures.spotter, torchspot.hits.detector
 from torchspot.frontends.choice import suitable_kinds
 suitable_kinds([torchspot.ArrayRecording(torch.randn(9, 4))])
-assert not {"torchspot.frontends.hand", "cv2", "scipy.optimize"} & sys.modules.keys()
+assert not {"torchspot.frontends.hand", "cv2", "pandas", "scipy.optimize"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -13,7 +13,8 @@ from torch.testing import assert_close
 from tests.gestures.toys import EVERY_KIND, SIGNAL, assert_same, fitted
 from tests.hmm.banks import KINDS, random_bank
 from torchspot import GestureSpotter, HMMBank, InputError, load, save
-from torchspot.io.checkpoint import FORMAT_VERSION, KEY, describe, load_detector
+from torchspot.io.checkpoint import load_detector
+from torchspot.io.checkpoint_file import FORMAT_VERSION, KEY, describe
 
 POOLING, BANK = "config.layers.0.scorer.pooling", "config.layers.0.scorer.bank"
 DECODER = "config.layers.0.decoder"

@@ -25,7 +25,7 @@ def info(
 
         description = recordings.describe(recordings.open_recording(file, options=options))
     else:
-        from torchspot.io.checkpoint import describe
+        from torchspot.io.checkpoint_file import describe
 
         description = describe(file)
     if as_json:

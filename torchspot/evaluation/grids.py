@@ -11,7 +11,7 @@ import numpy as np
 from torchspot.errors import InputError
 from torchspot.lazy import pd
 
-Share = Callable[[pd.DataFrame], pd.DataFrame]
+Share = Callable[["pd.DataFrame"], "pd.DataFrame"]
 """Picks the rows of settings that this process is to rate."""
 
 MOST_VALUES = 10_000

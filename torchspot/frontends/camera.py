@@ -141,12 +141,16 @@ class WatchingReader(Reader):
         self, frames: Tensor, times: Times, first_frame: int, tracks: Tensor | None = None
     ) -> Iterable[Measured]:
         measured = super().push(frames, times, first_frame, tracks)
-        for number in np.flatnonzero(on_schedule(times, PERIOD, self._latest_s)).tolist():
-            frame = frames[:, number].flatten(0, int(bool(self.actors))).to(self.device)
-            images = checked_images(frame[:, None], self.frontend.kind, grey=True)[:, 0]
-            grey = _grey(float_planes(images, 2 * LEVELS[-1][0]))
-            earlier, unrest = self._looked or (grey, Unrest.start(grey))
-            self._looked = grey, unrest.after(GLIMPSED * _differs(grey, earlier, SHAKEN))
+        due = np.flatnonzero(on_schedule(times, PERIOD, self._latest_s)).tolist()
+        if due:
+            looks = torch.stack([frames[:, n].flatten(0, int(bool(self.actors))) for n in due], 1)
+            images = checked_images(looks.to(self.device), self.frontend.kind, grey=True)
+            planes = float_planes(images.flatten(0, 1), 2 * LEVELS[-1][0])
+            greys = _grey(planes).unflatten(0, images.shape[:2])
+            last, unrest = self._looked or (greys[:, :1], Unrest.start(greys))
+            for moved in _differs(greys, torch.cat([last, greys[:, :-1]], 1), SHAKEN).unbind(1):
+                unrest = unrest.after(GLIMPSED * moved)
+            self._looked = greys[:, -1:], unrest
         self._latest_s = times[-1]
         return measured
 

@@ -8,7 +8,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import safetensors
 import safetensors.torch
 import torch
 from torch import Tensor, nn
@@ -16,19 +15,12 @@ from torch import Tensor, nn
 from torchspot.errors import InputError, named_errors
 from torchspot.hmm.bank import HMMBank
 from torchspot.io.atomic import write
-from torchspot.io.paths import open_binary, unreadable
-from torchspot.io.ready import checkpoint_path
+from torchspot.io.checkpoint_file import FORMAT_VERSION, KEY, MALFORMED, opened
 from torchspot.ops.devices import supported
 from torchspot.pipeline.detector import Detector
 from torchspot.pipeline.migration import STRUCTURE, upgraded
 
-FORMAT_VERSION = 2
-KEY = "torchspot"
-
 CLASSES = {"gestures": "GestureSpotter", "hits": "HitDetector"}
-
-MALFORMED = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
-"""What a header of the wrong form can raise."""
 
 
 def save(model: Detector | HMMBank, path: Path | str) -> None:
@@ -61,7 +53,10 @@ def load(path: Path | str, device: torch.device | str = "cpu", **modules: nn.Mod
     One built around modules of your own needs new instances of them, as `frontend=` and
     `emissions=`. Their weights are loaded from the file.
     """
-    device, (header, tensors) = supported(device), _read(path)
+    device = supported(device)
+    with opened(path, "pt") as (header, file):
+        # The file is mapped, so tensors that are not copied would change with it.
+        tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     with named_errors(str(path)):
         try:
             kind, config = header["kind"], header["config"]
@@ -109,40 +104,6 @@ def _with_modules(build: Callable[..., Any], config: Any, modules: dict[str, nn.
     return build(config, **modules)
 
 
-def describe(path: Path | str) -> dict[str, Any]:
-    """Return what a checkpoint says of its model, without building it."""
-    header, tensors = _read(path)
-    if not isinstance(header.get("description"), dict):
-        raise InputError(f"{path} is a damaged checkpoint. Train the model again.")
-    numbers = sum(tensor.numel() for tensor in tensors.values())
-    return header["description"] | {"numbers": numbers, "format_version": header["format_version"]}
-
-
-def _read(given: Path | str) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    path = checkpoint_path(given)
-    open_binary(path).close()  # Its error names the cause, and that of safetensors does not.
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            header = json.loads(
-                (file.metadata() or {})[KEY], parse_float=_finite, parse_constant=_finite
-            )
-            if header["format_version"] > FORMAT_VERSION:
-                raise InputError(
-                    f"{path} has format version {header['format_version']}, and this torchspot "
-                    f"reads up to {FORMAT_VERSION}. Upgrade torchspot."
-                )
-            # The file is mapped, so tensors that are not copied would change with it.
-            return header, {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-    except InputError:
-        raise
-    except OSError as error:
-        raise unreadable(path, error) from error
-    except (safetensors.SafetensorError, *MALFORMED) as error:
-        raise InputError(
-            f"{path} is no torchspot checkpoint, or is damaged. `torchspot train` writes one."
-        ) from error
-
-
 def _check_tensors(outline: Detector | HMMBank, tensors: dict[str, Tensor]) -> None:
     wanted, given = (
         {name: (t.shape, t.is_floating_point() or t.dtype) for name, t in each if name != STRUCTURE}
@@ -160,9 +121,3 @@ def _check_tensors(outline: Detector | HMMBank, tensors: dict[str, Tensor]) -> N
 def _unusable(tensors: dict[str, Tensor]) -> list[str]:
     """Name the tensors with NaN or `inf`. A log-probability or a mask may hold `-inf`."""
     return [n for n, t in tensors.items() if t.is_floating_point() and not (t < math.inf).all()]
-
-
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text} is not a finite number.")
-    return number

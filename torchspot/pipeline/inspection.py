@@ -1,5 +1,6 @@
 """One pass over a recording that keeps what a report needs, and none of the frames."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -72,22 +73,32 @@ def inspect(
     # A weak event can displace a strong one, so filtering one run would not equal `spot`.
     events: dict[float, list[Event]] = {level: [] for level in sorted({threshold, *thresholds})}
     streams = model.start(1, None, None, [*events], max_delay, curves=True)
-    numbers, times, damage = [], [], None
+    # These grow in place. Joining pieces at the end would hold a long recording's curves twice.
+    numbers, times, clock = bytearray(), bytearray(), bytearray()
+    scores: dict[tuple[str, str | None], bytearray] = defaultdict(bytearray)
+    damage = None
     try:
         for chunk, results in feed(recording, streams, progress):
+            same: dict[Event, Event] = {}  # Most events are found at many thresholds.
             for kept, found in zip(events.values(), results, strict=True):
-                kept += found
+                kept += (same.setdefault(event, event) for event in found)
             if chunk is not None:
-                numbers.append(chunk.first_frame + np.arange(len(chunk.frames)))
-                times.append(numbers[-1] / model.rate if chunk.times is None else chunk.times)
+                numbers += chunk.numbers.tobytes()
+                times += chunk.seconds(model.rate).tobytes()
+            steps, parts = named_curves(model, streams)
+            if len(steps) or chunk is None:  # The actors may be unknown before the first step.
+                clock += steps.tobytes()
+                for key, part in parts.items():
+                    scores[key] += part.astype(np.float32).tobytes()
     except DamagedRecordingError as error:
         damage = error
     if not times:
         raise damage or InputError(f"{recording.name}: it has no frames. Leave it out.")
 
-    read = np.concatenate(numbers), np.concatenate(times)
-    (clock, curves), actors = named_curves(model, streams), streams.reader.actors or ()
-    return Inspection(recording, *read, clock, curves, threshold, events, damage, model, actors)
+    read = np.frombuffer(numbers, int), np.frombuffer(times), np.frombuffer(clock)
+    curves = {key: np.frombuffer(values, np.float32) for key, values in scores.items()}
+    actors = streams.reader.actors or ()
+    return Inspection(recording, *read, curves, threshold, events, damage, model, actors)
 
 
 def named_curves(

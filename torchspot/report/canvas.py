@@ -75,11 +75,10 @@ class Canvas:
             cv2.resize(image, self._size, view)
         sight.ring(view)
         for actor, (x, y) in sight.pixels(view).items():
-            text = _text(actor, SEEN, self._font)
-            _paste(view, text, x - text.shape[1] // 2, y - 30 - len(text))
+            letter(view, actor, SEEN, self._font, x, y - 30, above=True)
         if captions := self._captions(picture.time):
             cv2.rectangle(view, (1, 1), (width - 2, height - 2), EVENT, 3)
-            _paste(view, _text("\n".join(captions), EVENT, self._font), 12, 8)
+            letter(view, "\n".join(captions), EVENT, self._font, 12, 8)
         cv2.max(self._curves(picture.time), self._legend, self._image[:, width:])
         return picture.time, self._image
 
@@ -132,20 +131,31 @@ def _caption(event: Event | Ongoing) -> str:
     return f"{curve_name(event.label, event.actor)}  {event.confidence:.2f}"
 
 
+def letter(
+    image: np.ndarray,
+    text: str,
+    colour: Colour,
+    font_file: str,
+    x: int,
+    y: int,
+    *,
+    above: bool = False,
+) -> None:
+    """Write from a top left corner, or centred `above` a point, as near it as keeps all in view."""
+    colours, mask = (
+        part[: len(image), : image.shape[1]] for part in _text(text, colour, font_file)
+    )
+    height, width = mask.shape
+    x, y = (x - width // 2, y - height) if above else (x, y)
+    x, y = max(0, min(x, image.shape[1] - width)), max(0, min(y, len(image) - height))
+    cv2.copyTo(colours, mask, image[y : y + height, x : x + width])
+
+
 @lru_cache(256)
-def _text(text: str, colour: Colour, font_file: str) -> np.ndarray:
-    """Return outlined text as RGBA. OpenCV's fonts know only ASCII."""
+def _text(text: str, colour: Colour, font_file: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return outlined text as RGB and a mask. OpenCV's fonts know only ASCII."""
     font = ImageFont.truetype(font_file, 20)
     *_, width, height = ImageDraw.Draw(Image.new("L", (1, 1))).textbbox((2, 2), text, font)
     image = Image.new("RGBA", (int(width) + 2, int(height) + 2), (*DARK, 0))
     ImageDraw.Draw(image).text((2, 2), text, colour, font, stroke_width=2, stroke_fill=DARK)
-    return np.asarray(image)
-
-
-def _paste(image: np.ndarray, text: np.ndarray, x: int, y: int) -> None:
-    """Put text at a place, or as near it as keeps it in view."""
-    text = text[: len(image), : image.shape[1]]
-    height, width = text.shape[:2]
-    x, y = max(0, min(x, image.shape[1] - width)), max(0, min(y, len(image) - height))
-    colours, mask = cv2.cvtColor(text, cv2.COLOR_RGBA2RGB), (text[..., 3] > 127).view(np.uint8)
-    cv2.copyTo(colours, mask, image[y : y + height, x : x + width])
+    return np.asarray(image.convert("RGB")), (np.asarray(image)[..., 3] > 127).view(np.uint8)

@@ -27,9 +27,8 @@ def readable(
 ) -> Iterator[tuple[Tensor, Times, np.ndarray]]:
     """Yield frames with their times and numbers. Naming any damage is left to the spotting."""
     with suppress(DamagedRecordingError):
-        for frames, times, first in recording.chunks(max_side):
-            numbers = np.arange(first, first + len(frames))
-            yield frames.cpu(), numbers / fps if times is None else times, numbers
+        for chunk in recording.chunks(max_side):
+            yield chunk.frames.cpu(), chunk.seconds(fps), chunk.numbers
 
 
 def shows_images(recording: Recording) -> bool:
@@ -46,12 +45,16 @@ def pictures(recording: Recording, fps: float, side: int) -> Iterator[Picture]:
     """Yield each frame, scaled to a longer side of `side`. `fps` times those with no time."""
     for frames, times, numbers in readable(recording, fps, side):
         images = to_full_range(frames[None])[0].reshape(*frames.shape[:3], -1)
-        height, width = images.shape[1:3]
-        size = [max(1, round(n * side / max(height, width))) for n in (width, height)]
         for image, time, number in zip(images, times.tolist(), numbers.tolist(), strict=True):
-            rgb = image.expand(-1, -1, 3).contiguous().numpy()
-            way = cv2.INTER_AREA if size[0] < width else cv2.INTER_LINEAR
-            yield Picture(number, time, cv2.resize(rgb, size, interpolation=way))
+            yield Picture(number, time, scaled(image.expand(-1, -1, 3).contiguous().numpy(), side))
+
+
+def scaled(image: np.ndarray, side: int) -> np.ndarray:
+    """Return a new image with a longer side of `side`."""
+    height, width = image.shape[:2]
+    size = [max(1, round(n * side / max(height, width))) for n in (width, height)]
+    way = cv2.INTER_AREA if size[0] < width else cv2.INTER_LINEAR
+    return cv2.resize(image, size, interpolation=way)
 
 
 def frames_through(first: int, last: int, count: int, fps: float) -> np.ndarray:

@@ -78,9 +78,7 @@ def watch_with_overlay(
                 canvas.add_events(found, streams.ongoing[0])
                 canvas.add_curves(*named_curves(model, streams))
                 if chunk is not None:
-                    numbers = chunk.first_frame + np.arange(len(chunk.frames))
-                    times = numbers / model.rate if chunk.times is None else chunk.times
-                    yield chunk.frames, times, numbers
+                    yield chunk.frames, chunk.seconds(model.rate), chunk.numbers
         except DamagedRecordingError as error:
             failures.append(error)
 

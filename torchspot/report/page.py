@@ -19,7 +19,7 @@ from torchspot.report.bundle import bundled
 from torchspot.report.images import pictures, readable, shows_images
 from torchspot.report.page_data import Listing, labels_of, level
 from torchspot.report.sights import players_in
-from torchspot.report.thumbnails import Span, image_thumbnails, signal_thumbnail
+from torchspot.report.thumbnails import ImageThumbnails, Span, signal_thumbnail
 from torchspot.report.views import Numbers, clock, envelope, packed, short_names
 
 VIDEO_BYTES = 48_000_000
@@ -111,16 +111,18 @@ def _numbers(inspection: Inspection, spans: set[Span], share: float) -> dict[str
 
 def _video(inspection: Inspection, spans: set[Span], bit_rate: int) -> dict[str, Any]:
     recording, fps, model = inspection.recording, inspection.fps, inspection.model
-    shown: dict[str, Any] = {"signals": [], "thumbnails": image_thumbnails(inspection, spans)}
+    thumbnails = ImageThumbnails(inspection, spans)
     if bit_rate < LEAST_BIT_RATE:
-        return shown
+        return {"signals": [], "thumbnails": thumbnails.urls()}
     side = max(side for least, side in SIDES.items() if bit_rate >= least)
     side = min(side, max(next(readable(recording, fps, side))[0].shape[1:3]))
     # At an even rate the page can find any frame, whatever the recording's own times.
-    timed = ((number / fps, image) for number, _, image in pictures(recording, fps, side))
+    passing = map(thumbnails.note, pictures(recording, fps, side))
+    timed = ((number / fps, image) for number, _, image in passing)
     with TemporaryDirectory() as folder:
         write_timed_video(preview := Path(folder, "preview.mp4"), timed, bit_rate=bit_rate)
         encoded = b64encode(preview.read_bytes()).decode()
+    shown: dict[str, Any] = {"signals": [], "thumbnails": thumbnails.urls()}
     shown["video"] = {"encoded": encoded, "first": int(inspection.frames[0]), "fps": fps}
     if isinstance(model.frontend, PlayersFrontEnd):
         chunks = readable(recording, model.rate, model.frontend.max_side)

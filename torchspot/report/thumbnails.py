@@ -2,13 +2,12 @@
 
 from base64 import b64encode
 from collections.abc import Collection
-from itertools import takewhile
 
 import cv2
 import numpy as np
 
 from torchspot.pipeline.inspection import Inspection
-from torchspot.report.images import frames_through, jpeg, pictures
+from torchspot.report.images import Picture, frames_through, jpeg, pictures, scaled
 from torchspot.report.views import Numbers
 
 Span = tuple[int, int]
@@ -17,18 +16,33 @@ SIDE, STRIP, HEIGHT = 112, 3, 72
 LINES = [(0, 114, 178), (230, 159, 0), (0, 158, 115), (204, 121, 167), (86, 180, 233), (0, 0, 0)]
 
 
-def image_thumbnails(inspection: Inspection, spans: Collection[Span]) -> dict[Span, str]:
-    """Return an early, the middle and a late frame of each span, as a data URL."""
-    read, wanted = inspection.frames, {}
-    for span in spans:
-        places = frames_through(*span, STRIP + 2, inspection.fps)[1:-1]
-        wanted[span] = read.take(read.searchsorted(places), mode="clip")
-    numbers = {number for row in wanted.values() for number in row}
-    frames = pictures(inspection.recording, inspection.fps, SIDE)
-    last = max(numbers, default=-1)
-    needed = takewhile(lambda picture: picture.number <= last, frames)
-    images = {number: image for number, _, image in needed if number in numbers}
-    return {span: _data_url(np.hstack([images[n] for n in row])) for span, row in wanted.items()}
+class ImageThumbnails:
+    """Keeps an early, the middle and a late frame of each span, from pictures that pass by."""
+
+    def __init__(self, inspection: Inspection, spans: Collection[Span]) -> None:
+        self._inspection, self._rows, read = inspection, {}, inspection.frames
+        for span in spans:
+            places = frames_through(*span, STRIP + 2, inspection.fps)[1:-1]
+            self._rows[span] = read.take(read.searchsorted(places), mode="clip")
+        self._missing = {number for row in self._rows.values() for number in row}
+        self._images: dict[int, np.ndarray] = {}
+
+    def note(self, picture: Picture) -> Picture:
+        """Keep a picture if it is wanted, and pass it on."""
+        if picture.number in self._missing:
+            self._missing.remove(picture.number)
+            self._images[picture.number] = scaled(picture.image, SIDE)
+        return picture
+
+    def urls(self) -> dict[Span, str]:
+        """Return each span's strip as a data URL. Frames that did not pass by are read now."""
+        rest = pictures(self._inspection.recording, self._inspection.fps, SIDE)
+        while self._missing:
+            self.note(next(rest))
+        return {
+            span: _data_url(np.hstack([self._images[number] for number in row]))
+            for span, row in self._rows.items()
+        }
 
 
 def signal_thumbnail(numbers: Numbers, span: Span, fps: float) -> str:

@@ -49,6 +49,11 @@ def median_filter(images: Tensor) -> Tensor:
     A median commutes with a threshold, so it can run before a frame's threshold is known.
     """
     padded = torch.nn.functional.pad(images, (1, 1, 1, 1))
+    if padded.is_cpu:  # OpenCV is three times as fast, and takes the images as a single tall one.
+        import cv2
+
+        tall = torch.from_numpy(cv2.medianBlur(padded.flatten(0, -2).numpy(), 3))
+        return tall.view_as(padded)[..., 1:-1, 1:-1]
     low, high = _ordered(padded[..., :-2, :], padded[..., 1:-1, :])
     middle, high = _ordered(high, padded[..., 2:, :])
     low, middle = _ordered(low, middle)
@@ -64,13 +69,17 @@ def changed_pixels(frames: Tensor, differences: Tensor, least: int) -> Tensor:
 
     Returns `(pixels, 5)` in reading order: frame, y, x, difference and colour.
     """
-    change = median_filter(differences)
+    height, width = differences.shape[1:]
+    change = median_filter(differences).flatten(0, 1)
     # People fill few rows, and finding those first spares most of the search.
-    time, y = (change.amax(-1) > least).nonzero(as_tuple=True)
-    row, x = (change[time, y] > least).nonzero(as_tuple=True)
-    time, y = time[row], y[row]
-    red, green, blue = (frames[time, y, x].int() * LEVELS >> 8).unbind(-1)
-    return torch.stack([time, y, x, change[time, y, x], (red * LEVELS + green) * LEVELS + blue], 1)
+    (rows,) = (change.amax(1) > least).nonzero(as_tuple=True)
+    change = change.index_select(0, rows)
+    row, x = (change > least).nonzero(as_tuple=True)
+    amounts, row = change[row, x], rows[row]
+    colours = frames.flatten(0, 2).index_select(0, row * width + x)
+    red, green, blue = (colours.int() * LEVELS >> 8).unbind(-1)
+    colour = (red * LEVELS + green) * LEVELS + blue
+    return torch.stack([row // height, row % height, x, amounts, colour], 1)
 
 
 def _ordered(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:

@@ -62,14 +62,16 @@ def add_h264(
 
 def even_frame(image: np.ndarray) -> av.VideoFrame:
     """Return an RGB image as a frame, with odd sides padded by a pixel as H.264 demands."""
-    height, width = image.shape[:2]
-    if height % 2 or width % 2:
-        image = np.pad(image, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
-    return av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(image), "rgb24")
+    return av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(_even(image)), "rgb24")
+
+
+def _even(image: np.ndarray) -> np.ndarray:
+    rows, columns = (side % 2 for side in image.shape[:2])
+    return np.pad(image, ((0, rows), (0, columns), (0, 0)), "edge") if rows or columns else image
 
 
 def draft_frames(stream: av.VideoStream) -> Callable[[np.ndarray], av.VideoFrame]:
-    """Set a stream of even sides to its quickest, and return the quickest way to its frames."""
+    """Set a stream to its quickest, and return the quickest way to its frames."""
     import cv2
 
     codec = stream.codec_context
@@ -77,7 +79,7 @@ def draft_frames(stream: av.VideoStream) -> Callable[[np.ndarray], av.VideoFrame
     planes = np.empty((codec.height * 3 // 2, codec.width), np.uint8)  # The encoder copies them.
 
     def convert(image: np.ndarray) -> av.VideoFrame:
-        cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420, planes)
+        cv2.cvtColor(_even(image), cv2.COLOR_RGB2YUV_I420, planes)
         return av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
 
     return convert

@@ -38,8 +38,8 @@ def write_timed_video(
 ) -> None:
     """Write pairs of seconds and an RGB image as H.264, with the first at 0 s.
 
-    `bit_rate` is the most bits a second, and trades quality for a small file. A `draft`, whose
-    sides must be even, trades it for speed.
+    `bit_rate` is the most bits a second, and trades quality for a small file. A `draft` trades
+    it for speed.
     """
     check_mp4(Path(path))
     frames = iter(frames)
