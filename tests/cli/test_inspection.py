@@ -68,5 +68,5 @@ def test_nothing_to_judge_and_truths_that_do_not_pair_up_are_refused(signals, fa
     for inspections, truths in ([], None), ([seen], [[], []]), ([seen, seen], [[]]):
         with pytest.raises(torchspot.InputError, match="one for each"):
             torchspot.write_report(tmp_path / "a.html", inspections, truths)
-    with pytest.raises(torchspot.InputError, match="Give recordings"):
+    with pytest.raises(torchspot.InputError, match="Give a list of recordings"):
         torchspot.cross_validate(torchspot.GestureSpotter, [], [])
