@@ -12,6 +12,7 @@ from tests.pipeline.plays import FPS, KINDS, film, play, pose
 from torchspot import ArrayRecording, Comparison, Event, GestureSpotter, InputError, score
 from torchspot.models import new_model
 from torchspot.pipeline.phases import phases
+from torchspot.recording import Chunk
 from torchspot.training.splicing import BACKGROUND
 from torchspot.training.trainer import Trainer
 
@@ -199,6 +200,22 @@ def test_every_begin_is_followed_by_its_end_or_its_cancel(model):
     for phase, one in told:
         (under_way.append if phase == "begin" else under_way.remove)(one.label)
     assert under_way == []
+
+
+def test_a_whole_recording_has_the_phases_that_it_has_live(model):
+    class Live(ArrayRecording):
+        def chunks(self, max_side=None):
+            for first in range(0, len(self.frames), 2):
+                yield Chunk(self.frames[first : first + 2], None, first)
+
+    signal, (swing, *_) = play("whw", seed=5)
+    signal[swing.start_frame + 9 : swing.end_frame + 1] = signal[:1]
+    whole, live = (
+        [(phase, one.label, one.start_frame, getattr(one, "progress", 1)) for phase, one in told]
+        for told in (phases(model, signal), phases(model, Live(signal)))
+    )
+    assert whole == [pytest.approx(one) for one in live]
+    assert any(progress < 1 for *_, progress in whole)
 
 
 def test_copies_do_not_raise_the_expected_f1():

@@ -13,9 +13,9 @@ from torchspot.recording import Chunk, Recording
 
 
 def feed(
-    recording: Recording, streams: Streams, progress: Progress = silent, most: int | None = None
+    recording: Recording, streams: Streams, progress: Progress = silent
 ) -> Iterator[tuple[Chunk | None, list[list[Event]]]]:
-    """Push a recording, at `most` so many frames at once. Yield each chunk and what it made final.
+    """Push a recording, and yield each chunk and what it made final.
 
     Last comes the flush, with no chunk. A damaged or interrupted recording raises after that.
     """
@@ -26,8 +26,6 @@ def feed(
     # A live source has no length, and a thread waiting for it could not be stopped.
     if reader.device.type == "cuda" and source.frame_count() is not None:
         chunks = uploaded_ahead(chunks, reader.device)
-    if most:
-        chunks = (piece for chunk in chunks for piece in _pieces(chunk, most))
     with named_errors(source.name):
         while True:
             try:
@@ -43,13 +41,6 @@ def feed(
             )
             progress(source.name, chunk.first_frame + len(chunk.frames), total)
         yield None, streams.flush()
-
-
-def _pieces(chunk: Chunk, most: int) -> Iterator[Chunk]:
-    for start in range(0, len(chunk.frames), most):
-        part = slice(start, start + most)
-        times = None if chunk.times is None else chunk.times[part]
-        yield Chunk(chunk.frames[part], times, chunk.first_frame + start)
 
 
 def uploaded_ahead(chunks: Iterator[Chunk], device: torch.device) -> Iterator[Chunk]:

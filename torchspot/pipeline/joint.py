@@ -101,7 +101,8 @@ class _JointDecoding(Decoding):
         return self._accepted(self._source.undecided())
 
     def under_way(self) -> tuple[Detections, np.ndarray]:
-        proposals = self._source.under_way()
+        if (proposals := self._source.under_way()) is None:
+            return super().under_way()
         found = self._kept(proposals, self._thresholds[0], self._latest[0].copy())
         return found, self._source.progress(found)
 

@@ -127,28 +127,29 @@ class JointPass:
         """Return the candidates that are still open, as they would be if the streams ended here."""
         return self._judged(self._tracer.undecided())
 
-    def under_way(self) -> Proposals:
-        """Return each stream's open candidates, and after them its best unfinished path."""
-        ended = self._tracer.undecided()
+    def under_way(self) -> Proposals | None:
+        """Return each stream's open candidates, and after them its best unfinished path, if any."""
         if self._paths is None:
-            return self._judged(ended)
+            return None
         scores, states = self._paths.scores.max(2)
         ages = self._paths.ages.gather(2, states[..., None])[..., 0].cpu().numpy()
         scores = scores.cpu().numpy() / self.decoder.temperature
         streams, labels = np.arange(self.streams), scores.argmax(1)
-        rivals = np.sort(np.pad(scores, [(0, 0), (1, 0)], constant_values=-np.inf))[:, -2]
-        scores, rows = scores[streams, labels], ages[streams, labels].astype(int)
+        best, rows = scores[streams, labels], ages[streams, labels].astype(int)
+        scores[streams, labels] = -np.inf
+        alive = best > -BEAM
+        clear = (best > scores.max(1) + LEAD) & (rows >= EARLIEST * self._usual_rows(labels))
+        ended, leading = self._tracer.undecided(), alive & clear
+        if len(ended.ends) == 0 and not leading.any():
+            return None
         now = np.full(self.streams, self.rows - 1)
-        gains = scores + self._tracer.gained(streams, rows)
+        gains = best + self._tracer.gained(streams, rows)
         leaders = Candidates(streams, labels, now + 1 - rows, now, now, gains)
-        alive = scores > -BEAM
         # A path takes the place of the exits that it mostly covers.
         covered = 2 * leaders.starts[ended.streams] < ended.starts + ended.ends + 1
-        clear = (scores > rivals + LEAD) & (rows >= EARLIEST * self._usual_rows(labels))
-        kept = ~(covered & alive[ended.streams]), alive & clear
-        columns = (np.append(a[kept[0]], b[kept[1]]) for a, b in zip(ended, leaders, strict=True))
-        unfinished = np.arange(sum(map(np.sum, kept))) >= kept[0].sum()
-        return self._judged(Candidates._make(columns), unfinished)
+        kept = np.append(~(covered & alive[ended.streams]), leading)
+        columns = (np.concatenate(pair)[kept] for pair in zip(ended, leaders, strict=True))
+        return self._judged(Candidates._make(columns), np.flatnonzero(kept) >= len(ended.ends))
 
     def progress(self, found: Detections) -> np.ndarray:
         """Return the share of its label's usual length that has passed since each start."""

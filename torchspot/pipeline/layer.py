@@ -1,8 +1,10 @@
 """Labels whose events never overlap, with the scorer and the decoder that find them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -75,6 +77,20 @@ class LayerState:
     def push(self, measurements: Tensor, visible: Tensor) -> list[list[Detections]]:
         """Take the next steps, and return what is now final: parts, of each threshold's events."""
         return self._decided(self._scoring.push(measurements, visible))
+
+    def paced(
+        self, measurements: Tensor, visible: Tensor, stops: np.ndarray
+    ) -> Iterator[list[list[Detections]]]:
+        """Score steps at once, but decide as if `push` had got them up to each stop in turn.
+
+        `stops` count the stream's steps, and the last is the end of these.
+        """
+        blocks = [*self._scoring.push(measurements, visible)]
+        scores = Scores.joined(blocks) if blocks else None
+        later = stops[-1] // self._stride - stops // self._stride
+        known = ((scores.visible.shape[1] if scores else 0) - later).clip(0)
+        for first, stop in pairwise([0, *known.tolist()]):
+            yield self._decided([scores.rows(first, stop)] if scores and stop > first else [])
 
     def flush(self) -> list[list[Detections]]:
         """End the streams, and return what was still open."""

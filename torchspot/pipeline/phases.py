@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from torchspot.events import Event, Ongoing
+from torchspot.events import Event, Kind, Ongoing
 from torchspot.pipeline.detector import Detector
 from torchspot.pipeline.feeding import feed
-from torchspot.recording import Source, as_recording
-
-LOOKS_A_SECOND = 25
+from torchspot.pipeline.stream import Streams
+from torchspot.recording import Recording, Source, as_recording
 
 Phase = tuple[Literal["begin", "cancel"], Ongoing] | tuple[Literal["end"], Event]
 
@@ -25,22 +24,35 @@ def phases(
     The ends are the events of `spot`. One that nothing announced, such as an instant, begins as it
     ends.
     """
-    recording = as_recording(recording)
     streams = model.streams(1, threshold=threshold, max_delay=max_delay)
-    most = max(1, round((recording.fps or model.rate) / LOOKS_A_SECOND))
     begun: list[Ongoing] = []
-    for _, (events,) in feed(recording, streams, most=most):
+    for events, ongoing in _moments(as_recording(recording), streams, {*model.kinds.values()}):
         for event in events:
             if _take(begun, event) is None:
                 start = event.start_frame, event.start_s or 0.0
                 chance = event.confidence or 0.0
                 yield "begin", Ongoing(event.label, event.actor, *start, 1.0, chance, event.layer)
             yield "end", event
-        (ongoing,) = streams.ongoing
         new = [one for one in ongoing if _take(begun, one) is None]
         yield from (("cancel", one) for one in begun)
         yield from (("begin", one) for one in new)
         begun = ongoing
+
+
+def _moments(
+    recording: Recording, streams: Streams, kinds: set[Kind]
+) -> Iterator[tuple[list[Event], list[Ongoing]]]:
+    """Yield for each moment the events that became final, and what is still under way."""
+    looks: list[tuple[int, list[Ongoing]]] = []
+    streams.looks = None if kinds == {"instant"} else looks
+    for chunk, (events,) in feed(recording, streams):
+        told = 0
+        for final, ongoing in looks:
+            yield events[told:final], ongoing
+            told = final
+        if chunk is None or streams.looks is None:
+            yield events[told:], []
+        looks.clear()
 
 
 def _take(begun: list[Ongoing], like: Event | Ongoing) -> Ongoing | None:

@@ -27,6 +27,16 @@ class Scores(NamedTuple):
     """Whether there was anything to see, `(streams, rows)`."""
     cues: Tensor | None = None
 
+    @classmethod
+    def joined(cls, blocks: Sequence["Scores"]) -> "Scores":
+        """Put blocks of rows end to end."""
+        parts = zip(*blocks, strict=True)
+        return cls._make(None if own[0] is None else torch.cat(own, 1) for own in parts)
+
+    def rows(self, first: int, stop: int) -> "Scores":
+        """Return some of the rows."""
+        return Scores._make(None if part is None else part[:, first:stop] for part in self)
+
 
 class Scoring(Protocol):
     """A scorer's state on streams."""

@@ -29,6 +29,8 @@ from torchspot.recording import Times, as_frames, checked_times
 if TYPE_CHECKING:
     from torchspot.pipeline.detector import Detector
 
+LOOKS_A_SECOND = 25
+
 
 class Streams:
     """Streams that advance together, by the same frames and times, as one batch.
@@ -36,6 +38,12 @@ class Streams:
     Events do not depend on the other streams or on how the streams are cut into chunks, and none is
     ever taken back. With several `thresholds`, results list all streams under the first, then all
     under the second, and so on. `delay` is the most steps that a layer may take to decide.
+    """
+
+    looks: list[tuple[int, list[Ongoing]]] | None = None
+    """A list here gets what was under way in the first stream at moments within each chunk.
+
+    With it comes the number of the chunk's events that were final by then.
     """
 
     def __init__(
@@ -111,6 +119,8 @@ class Streams:
         actors = self._actors
         for layer in () if self._flushed else self._layers:
             (streams, labels, starts, _, _, chances), progress = layer.decoding.under_way()
+            if len(streams) == 0:
+                continue
             rows = zip(streams, labels, self._clock.at(starts), progress, chances, strict=True)
             for stream, label, start, done, chance in rows:
                 scene, actor = divmod(stream, len(actors))
@@ -151,11 +161,24 @@ class Streams:
             if self._step_times is not None:
                 self._step_times.append(steps.clock[:, SECONDS].copy())
             visible = self._visible(steps)
-            self._add([layer.push(steps.values, visible) for layer in self._layers], events)
+            if self.looks is None:
+                self._add([layer.push(steps.values, visible) for layer in self._layers], events)
+            else:
+                self.looks += self._looking(steps.values, visible, events)
             starts = (layer.decoding.open_starts() for layer in self._layers)
             if pinned := [own for own in starts if own is not None]:
                 self._clock.pin(np.concatenate(pinned))
         return events
+
+    def _looking(
+        self, values: Tensor, visible: Tensor, events: list[list[Event]]
+    ) -> Iterator[tuple[int, list[Ongoing]]]:
+        now, pace = self._clock.count, max(1, round(self._detector.rate / LOOKS_A_SECOND))
+        stops = np.append(np.arange((now - visible.shape[1]) // pace * pace + pace, now, pace), now)
+        turns = (layer.paced(values, visible, stops) for layer in self._layers)
+        for parts in filter(any, zip(*turns, strict=True)):
+            self._add([*parts], events)
+            yield len(events[0]), self.ongoing[0]
 
     def _start(self) -> None:
         shape = self._count, len(self._actors)
