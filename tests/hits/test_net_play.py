@@ -1,5 +1,6 @@
 """Video from behind a net: ends, labels that name nobody, and the ready model."""
 
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from torchspot.tracking.footage import Corrected
 from torchspot.tracking.swings import HARMONICS
 
 VIDEO, PIXELS, HITS = net_play(150, 1)
+QUICK = ArrayRecording(VIDEO.frames, fps=25)
 
 
 @pytest.fixture(scope="module")
@@ -114,14 +116,18 @@ def test_the_ready_model_on_real_video(data):
     assert torchspot.score(parts).total.f1 >= 0.85
 
 
-def test_the_ready_model_helps_another_and_is_saved_with_it(tmp_path):
-    quick = ArrayRecording(VIDEO.frames, fps=25)
-    model = HitDetector(ready=True, training_steps=2, folds=2).fit([quick], [HITS])
+@pytest.fixture(scope="module")
+def helped():
+    return HitDetector(ready=True, training_steps=2, folds=2).fit([QUICK], [HITS])
+
+
+def test_the_ready_model_helps_another_and_is_saved_with_it(helped, tmp_path):
+    model = helped
     torchspot.save(model, tmp_path / "m.safetensors")
     assert model.describe()["helped_by"] == "badminton_hits"
     stream = torchspot.load(tmp_path / "m.safetensors").stream(threshold=0)
     found = [event for images in VIDEO.frames.split(40) for event in stream.push(images)]
-    assert keys(found + stream.flush()) == keys(model.spot(quick, threshold=0)) != []
+    assert keys(found + stream.flush()) == keys(model.spot(QUICK, threshold=0)) != []
 
     blend, paths = model.layers[0].scorer, 100 + torch.randn(1, 200, 4).cumsum(1)
     codes = blend.encode(torch.zeros(1, 200, HARMONICS + blend.own.encoder.pixels))
@@ -129,3 +135,13 @@ def test_the_ready_model_helps_another_and_is_saved_with_it(tmp_path):
     assert blend(paths, codes)[0, 100 - blend.before, 0].item() == pytest.approx(
         (own + ready).item() / 2, abs=1e-4
     )
+
+
+def test_a_helped_model_learns_a_label_and_its_helper_stays(helped, tmp_path, monkeypatch):
+    monkeypatch.setattr("torchspot.training.dreams.ITERATIONS", 1)
+    smashes = [replace(hit, label="smash") for hit in HITS]
+    torchspot.save(deepcopy(helped).adapt([QUICK], [smashes], training_steps=1), tmp_path / "m")
+    model = torchspot.load(tmp_path / "m")
+    assert model.labels == (*helped.labels, "smash")
+    before, after = (one.layers[0].scorer.ready.state_dict() for one in (helped, model))
+    torch.testing.assert_close(before, after, rtol=0, atol=0)

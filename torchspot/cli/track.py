@@ -87,10 +87,8 @@ def track(
     tracks = Tracks.joined(parts)
     write_tracks(tracks, out)
     if len(tracks.actors) < (players or 1):
-        note(
-            f"Found only {len(tracks.actors)} people. "
-            "Check --players, and give a --background of the same view and light."
-        )
+        found = f"only {len(tracks.actors)} of {players} players" if tracks.actors else "nobody"
+        note(f"Found {found}. Check --players, and give a --background of the same view and light.")
     _print_summary(tracks, err=is_device(out))
     if overlay:
         with progress_bars() as progress:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Any, Self
 
 import torch
@@ -10,6 +9,7 @@ from torch import Tensor
 
 from torchspot.hits.network import NetworkScorer
 from torchspot.hits.scorer import RacketScorer
+from torchspot.io.checkpoint import load
 from torchspot.training.examples import Examples
 
 READY = "badminton_hits"
@@ -59,7 +59,7 @@ def blends(examples: Examples, scorers: Sequence[NetworkScorer]) -> list[BlendSc
     sees_ends = view and view.ends and not view.calibrated and scorers[0].coarse
     if not sees_ends or settings.ready is False or settings.max_delay:
         return []
-    ready = import_module("torchspot").load(READY, examples.device).layers[0].scorer
+    ready = load(READY, examples.device).layers[0].scorer
     if abs(math.log(examples.fps / ready.fps)) > math.log(RATE_FACTOR):
         return []
     return [BlendScorer(scorer, ready) for scorer in scorers]

@@ -57,11 +57,6 @@ class NetworkScorer(RacketScorer):
         self.register_buffer("spread", torch.ones(len(self.centre)))
         self.register_buffer("pace", torch.ones(()))
 
-    @property
-    def hidden(self) -> list[Any]:
-        """The convolutions that Muon trains."""
-        return [*self.network.hidden, *(self.encoder.layers if self.encoder else ())]
-
     def config(self) -> dict[str, Any]:
         names = "hop", "ahead", "coarse", "fine", "window"
         return (

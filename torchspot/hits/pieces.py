@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from torchspot.networks.encoder import Variation, varied
 from torchspot.networks.training import fast_precision
 from torchspot.ops.random import dropout_mask, normal
 from torchspot.ops.statistics import usable_variance
+from torchspot.progress import Progress
 from torchspot.tracking.swings import RINGS
 from torchspot.training.examples import Examples
 from torchspot.training.pieces import Geometry, Pieces
@@ -48,7 +50,7 @@ LEAST_PACE = 1e-3
 
 
 class PathPieces(Pieces):
-    """Has nothing but absence between pieces. Fits the scorer's units to the tape."""
+    """Has nothing but absence between pieces."""
 
     least_steps = PATH_STEPS
 
@@ -56,12 +58,14 @@ class PathPieces(Pieces):
         self, examples: Examples, scorer: NetworkScorer, tape: HitTape, blur: float
     ) -> None:
         pause = max(scorer.ahead, RECEPTIVE_FIELD - scorer.ahead) + 1
-        geometry = Geometry(scorer.hop, scorer.ahead, pause, blur)
-        seed, view = examples.settings.seed, getattr(examples.frontend, "view", None)
-        super().__init__(tape, scorer.network, geometry, examples.can_hold_out, seed)
-        self.module = self.scorer = scorer
+        super().__init__(examples, scorer, tape, Geometry(scorer.hop, scorer.ahead, pause, blur))
+        view = getattr(examples.frontend, "view", None)
         in_pixels = view and not view.calibrated
         self._gain, self._shift = (CAMERA_GAIN, CAMERA_SHIFT) if in_pixels else (GAIN, SHIFT)
+
+    def teach(self, progress: Progress) -> list[Any]:
+        """First fit the scorer's units to the tape."""
+        scorer, tape = self.scorer, self.tape
         values = tape.values[tape.values[:, 0].isfinite()]
         values = torch.cat([values[:, :2], values[:, 4 : 2 + len(scorer.centre)].nan_to_num()], 1)
         scorer.centre, variance = values.mean(0), usable_variance(values)
@@ -71,6 +75,7 @@ class PathPieces(Pieces):
         scorer.centre[2 + RINGS :], scorer.spread = 0, variance.sqrt()
         moves = (tape.values[:, :2].diff(dim=0) / scorer.spread[:2]).norm(dim=1)
         scorer.pace = moves.nanmedian().nan_to_num().clamp_min(LEAST_PACE)
+        return super().teach(progress)
 
     def inputs(
         self, values: Tensor, places: Tensor, inside: Tensor, pieces: Tensor

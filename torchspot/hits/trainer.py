@@ -17,9 +17,10 @@ from torchspot.networks.training import seeded
 from torchspot.tracking.swings import FOREGROUND, PLANES
 from torchspot.training.examples import Examples
 from torchspot.training.held_out import Trial
-from torchspot.training.instants import BLUR, MARGIN, Timing, instants_trial, members_of
+from torchspot.training.instants import BLUR, MARGIN, Timing, instants_trial
 from torchspot.training.labelled import Labelled
 from torchspot.training.measuring import Measurements, described
+from torchspot.training.pieces import member_count
 from torchspot.training.trainer import Trainer
 
 REACH_S, GAP_S = 0.4, 0.5
@@ -50,7 +51,8 @@ class RacketTrainer(Trainer):
         for examples in (examples for examples in layers if examples.are_instants):
             if (count := sum(examples.counts.values())) < LEAST_HITS:
                 raise InputError(
-                    f"Only {count} hits lie in frames that count. Label at least {LEAST_HITS}."
+                    f"Training needs {LEAST_HITS} hits in frames that count, and has {count}. "
+                    "Label more."
                 )
             _check_players(examples, self.timing(examples).gap)
         return layers
@@ -80,23 +82,22 @@ class RacketTrainer(Trainer):
     def trial(self, examples: Examples, quick: Trial | None = None) -> Trial:
         if not examples.are_instants:
             return super().trial(examples, quick)
-        tape, settings = self.tape(examples), self.settings
-        gap, ahead, rules = self.timing(examples)
-        hop = max(1, round(tape.fps / INPUTS_A_SECOND))
-        members = tape.fold_count if examples.can_hold_out else settings.folds
-        sizes = members, hop, min(ahead // hop, RECEPTIVE_FIELD // 2)
+        tape, settings, (gap, ahead, rules) = (
+            self.tape(examples),
+            self.settings,
+            self.timing(examples),
+        )
+        hop = max(1, round(examples.fps / INPUTS_A_SECOND))
+        sizes = member_count(examples), hop, min(ahead // hop, RECEPTIVE_FIELD // 2)
         frontend, coarse = examples.frontend, "coarse" in (settings.scales or ["coarse"])
         window = (frontend.window_planes, frontend.window_side) if frontend.window_side else None
-        fine = bool(window) and _is_from_above(tape)
+        reads = coarse, bool(window) and _is_from_above(tape), window
         with seeded(settings.seed):
-            scorer = NetworkScorer(tape.labels, gap, tape.fps, *sizes, coarse, fine, window)
-        scorer.to(examples.device)
-        pieces = WindowPieces if window else PathPieces
-        blur = BLUR * REACH_S * tape.fps
-        pieces(examples, scorer, tape, blur).teach(settings.training_steps, self.progress)
-        scorers: list = [scorer, *members_of(scorer, examples)]
-        alone = with_turns(instants_trial(examples, scorer, scorers[1:], rules, REACH_S))
-        if not (joined := blends(examples, scorers)):
+            scorer = NetworkScorer(examples.labels, gap, examples.fps, *sizes, *reads)
+        pieces, blur = WindowPieces if window else PathPieces, BLUR * REACH_S * tape.fps
+        unseen = pieces(examples, scorer.to(examples.device), tape, blur).teach(self.progress)
+        alone = with_turns(instants_trial(examples, scorer, unseen, rules, REACH_S))
+        if not (joined := blends(examples, [scorer, *unseen])):
             return alone
         helped = with_turns(instants_trial(examples, joined[0], joined[1:], rules, REACH_S))
         is_used = settings.ready or helped.merit > alone.merit

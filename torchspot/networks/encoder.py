@@ -1,7 +1,7 @@
 """A small encoder of image windows, and the ways in which training varies them."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -40,6 +40,11 @@ class WindowEncoder(nn.Module):
         self.outlet = nn.Linear(planes * side * side, members * CODES)
         for layer in self.layers:
             nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")  # type: ignore[arg-type]
+
+    @property
+    def hidden(self) -> list[Any]:
+        """The convolutions."""
+        return [*self.layers]
 
     def forward(self, windows: Tensor) -> Tensor:
         """Map `(..., members, planes * side * side)` to `(..., members, CODES)`.

@@ -1,9 +1,8 @@
 """Fitting a layer of instants."""
 
-import copy
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -23,7 +22,7 @@ from torchspot.training.calibration import calibrated_instants
 from torchspot.training.discriminative import vary
 from torchspot.training.examples import Examples
 from torchspot.training.held_out import HeldOut, Trial
-from torchspot.training.pieces import Geometry, Pieces
+from torchspot.training.pieces import Geometry, Pieces, member_count
 from torchspot.training.tape import Tape
 
 LONGEST_REACH_S = 0.2
@@ -87,23 +86,11 @@ def fit_instants(examples: Examples, progress: Progress) -> Trial:
     settings, fps, reach_s = examples.settings, examples.fps, peak_reach_s(examples)
     stride = settings.stride or max(1, round(reach_s * fps / ROWS_A_REACH))
     _, ahead, rules = Timing.of(examples, reach_s, stride)
-    tape = Tape.of(examples, round(MARGIN * reach_s * fps))
-    members = tape.fold_count if examples.can_hold_out else settings.folds
     with seeded(settings.seed):
-        scorer = InstantScorer(
-            examples.labels, examples.pooled(stride, examples.window), ahead, members
-        )
-    scorer.to(examples.device)
-    geometry = Geometry(stride, ahead, ahead + 1, max(BLUR * reach_s * fps, stride / 2))
-    _AnyPieces(examples, scorer, tape, geometry).teach(settings.training_steps, progress)
-    return instants_trial(examples, scorer, members_of(scorer, examples), rules, reach_s)
-
-
-def members_of(scorer: Scorer, examples: Examples) -> list[Scorer]:
-    """Return, for each fold that was held out, a scorer with only the network that never saw it."""
-    ensembles: list[Any] = [part for part in scorer.children() if hasattr(part, "member")]
-    folds = range(len(examples.folds.segments) if examples.can_hold_out else 0)
-    return [copy.deepcopy(scorer, {id(e): e.member(fold) for e in ensembles}) for fold in folds]
+        pooling = examples.pooled(stride, examples.window)
+        scorer = InstantScorer(examples.labels, pooling, ahead, member_count(examples))
+    unseen = _AnyPieces(examples, scorer.to(examples.device), reach_s).teach(progress)
+    return instants_trial(examples, scorer, unseen, rules, reach_s)
 
 
 def instants_trial(
@@ -130,23 +117,21 @@ def peak_reach_s(examples: Examples, longest_s: float = LONGEST_REACH_S) -> floa
 class _AnyPieces(Pieces):
     """Varies measurements as the front end says, and their features as those of gestures."""
 
-    def __init__(
-        self, examples: Examples, scorer: InstantScorer, tape: Tape, geometry: Geometry
-    ) -> None:
-        held_out, seed = examples.can_hold_out, examples.settings.seed
-        super().__init__(tape, scorer.network, geometry, held_out, seed)
-        self._frontend, self._pooling = examples.frontend, scorer.pooling
-        self._scarcity = examples.scarcity
-        self.streams //= 2 if self._frontend.is_sampled else 1  # Windows are dear to vary.
+    def __init__(self, examples: Examples, scorer: InstantScorer, reach_s: float) -> None:
+        reach, stride, ahead = reach_s * examples.fps, scorer.stride, scorer.ahead
+        geometry = Geometry(stride, ahead, ahead + 1, max(BLUR * reach, stride / 2))
+        super().__init__(examples, scorer, Tape.of(examples, round(MARGIN * reach)), geometry)
+        self.streams //= 2 if examples.frontend.is_sampled else 1  # Windows are dear to vary.
 
     def inputs(
         self, values: Tensor, places: Tensor, inside: Tensor, pieces: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
-        if self._frontend.window_side:
+        frontend, pooling = self.examples.frontend, self.scorer.pooling
+        if frontend.window_side:
             values = torch.cat([values, self.tape.images[places.round().long()].flatten(-2)], -1)
-        varied = self._frontend.augment(values.flatten(0, 1), self.generator)
-        features = self._pooling(self._frontend, varied[:, 1:], varied[:, :1])
-        vary(features[..., : len(self._pooling.mean)], self._scarcity, self.generator)
+        varied = frontend.augment(values.flatten(0, 1), self.generator)
+        features = pooling(frontend, varied[:, 1:], varied[:, :1])
+        vary(features[..., : len(pooling.mean)], self.examples.scarcity, self.generator)
         features, hop = features.unflatten(0, values.shape[:2]), self.geometry.hop
         own = pieces[..., hop::hop]
         chance, loudness, offset = self.spread(self.uniform(3), own).split(1, -1)

@@ -1,16 +1,17 @@
 """Training networks for instants, on pieces of a tape that are cut and varied at random."""
 
+import copy
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
 
-from torchspot.networks.causal import CausalNetwork
 from torchspot.networks.training import fast_precision, optimise
 from torchspot.ops.devices import upload
 from torchspot.ops.random import dropout_mask
 from torchspot.progress import Progress
+from torchspot.training.examples import Examples
 from torchspot.training.tape import NO_INSTANT, Tape
 
 STREAMS, INPUTS = 4, 512
@@ -37,8 +38,32 @@ class Geometry(NamedTuple):
     blur: float  # The spread of the target around an instant, in steps.
 
 
+def bell(distances: Tensor, blur: float) -> Tensor:
+    """Return the chance of an instant that a network is taught, at some distances from one."""
+    return (-((distances / blur) ** 2) / 2).exp()
+
+
+def between(values: Tensor, places: Tensor) -> Tensor:
+    """Interpolate `(steps, ...)` at fractional steps."""
+    before = places.long()
+    shares = (places - before).to(values.dtype)[..., *[None] * (values.ndim - 1)]
+    return values[before].lerp(values[(before + 1).clamp_max(len(values) - 1)], shares)
+
+
+def instant_losses(outputs: Tensor, chances: Tensor, names: Tensor) -> Tensor:
+    """Compare `(..., 1 + labels)` with the chance of an instant, and with that of each label."""
+    naming = -(names * outputs[..., 1:].log_softmax(-1)).sum(-1)
+    moment = binary_cross_entropy_with_logits(outputs[..., 0], chances, reduction="none")
+    return moment + chances * naming
+
+
+def member_count(examples: Examples) -> int:
+    """Return the size of an ensemble: one network for each fold."""
+    return len(examples.folds.segments) if examples.can_hold_out else examples.settings.folds
+
+
 class Pieces:
-    """Teaches an ensemble. Member k never sees fold k, if folds are `held_out`.
+    """Teaches a scorer's ensemble of networks.
 
     A network can see where a stream begins and ends. Both ends of a piece are drawn evenly from its
     lane, so they say nothing of where the instants are, however the recordings were trimmed.
@@ -46,23 +71,20 @@ class Pieces:
 
     streams, least_steps = STREAMS, LEAST_STEPS
 
-    def __init__(
-        self, tape: Tape, network: CausalNetwork, geometry: Geometry, held_out: bool, seed: int
-    ) -> None:
-        self.tape, self.network, self.geometry = tape, network, geometry
-        self.module: Any = network  # All that learns, with its `hidden` convolutions.
-        self.generator = torch.Generator().manual_seed(seed)
+    def __init__(self, examples: Examples, scorer: Any, tape: Tape, geometry: Geometry) -> None:
+        self.examples, self.scorer, self.tape, self.geometry = examples, scorer, tape, geometry
+        self.generator = torch.Generator().manual_seed(examples.settings.seed)
         device, lengths = tape.values.device, tape.lanes.bincount()
         self._lasts = lengths.cumsum(0) - 1
         self._firsts = self._lasts - lengths + 1
-        self._members = torch.arange(network.members, device=device)[:, None]
-        self._taught = tape.counted & ((tape.folds != self._members) | (not held_out))
+        self._members = torch.arange(scorer.network.members, device=device)[:, None]
+        self._taught = tape.counted & ((tape.folds != self._members) | (not examples.can_hold_out))
 
         instants = (tape.instants != NO_INSTANT).nonzero()[:, 0]
         places = torch.arange(len(tape.values), device=device)
         nearest = instants[torch.bucketize(2 * places, instants[1:] + instants[:-1])]
         distances = (places - nearest).abs().where(tape.lanes[nearest] == tape.lanes, torch.inf)
-        self._targets = (-((distances / geometry.blur) ** 2) / 2).exp()
+        self._targets = bell(distances, geometry.blur)
         self._labels = tape.instants[nearest]
         # However rare the instants, half of the pieces come from near one.
         usable = self._taught & tape.values[:, 0].isfinite()
@@ -70,11 +92,19 @@ class Pieces:
         rarity = (usable & near).sum(1, True).clamp_min(1) / (usable & ~near).sum(1, True)
         self._chances = (usable * torch.where(near, 1, rarity.clamp_max(1))).double().cumsum(1)
 
-    def teach(self, steps: int | None, progress: Progress) -> None:
-        """Train the network, by default for as long as suits the number of instants."""
-        count = int((self.tape.instants != NO_INSTANT).sum())
-        steps = steps or min(self.least_steps + count // INSTANTS_A_STEP, MOST_STEPS)
-        optimise(self.module, self.loss, steps, hidden=self.module.hidden, progress=progress)
+    def teach(self, progress: Progress) -> list[Any]:
+        """Train for as long as suits the number of instants. Member k never sees fold k.
+
+        Returns, for each fold that is held out, a scorer with only that member.
+        """
+        examples, scorer, tape = self.examples, self.scorer, self.tape
+        folds = range(tape.fold_count if examples.can_hold_out else 0)
+        usual = min(self.least_steps + sum(examples.counts.values()) // INSTANTS_A_STEP, MOST_STEPS)
+        ensembles = [part for part in scorer.children() if hasattr(part, "member")]
+        hidden = [layer for ensemble in ensembles for layer in ensemble.hidden]
+        steps = examples.settings.training_steps or usual
+        optimise(scorer, self.loss, steps, hidden=hidden, progress=progress)
+        return [copy.deepcopy(scorer, {id(e): e.member(fold) for e in ensembles}) for fold in folds]
 
     def inputs(
         self, values: Tensor, places: Tensor, inside: Tensor, pieces: Tensor
@@ -100,12 +130,9 @@ class Pieces:
 
     def loss(self) -> Tensor:
         """Return the members' loss on a new batch."""
-        table, network, (hop, ahead, *_) = self.tape.values, self.network, self.geometry
+        table, network, (hop, ahead, *_) = self.tape.values, self.scorer.network, self.geometry
         places, inside, pieces = self._places()
-        before = places.long()
-        between = (places - before).float()[..., None]
-        values = table[before].lerp(table[(before + 1).clamp_max(len(table) - 1)], between)
-        inputs, is_real, is_named = self.inputs(values, places, inside, pieces)
+        inputs, is_real, is_named = self.inputs(between(table, places), places, inside, pieces)
 
         shape = len(network.layers), self.streams, network.members * network.width
         dropout = dropout_mask(shape, DROPOUT, self.generator, inputs)
@@ -117,12 +144,10 @@ class Pieces:
         nearest = places[judged].round().long()
         weights = inside[judged] & self._taught[self._members, nearest]
         targets = self._targets[nearest] * is_real[..., :count]
-        losses = binary_cross_entropy_with_logits(outputs[..., 0], targets, reduction="none")
-        if len(self.tape.labels) > 1:
-            logits = outputs[..., 1:].movedim(-1, 1)
-            naming = cross_entropy(logits, self._labels[nearest], reduction="none")
-            losses = losses + naming * targets * is_named[..., :count]
-        return (losses * weights).sum() / weights.sum().clamp_min(1)
+        names = one_hot(self._labels[nearest], len(self.tape.labels)) * is_named[..., :count, None]
+        return (instant_losses(outputs, targets, names) * weights).sum() / weights.sum().clamp_min(
+            1
+        )
 
     def _places(self) -> tuple[Tensor, Tensor, Tensor]:
         """Return each step's place on the tape, whether it is in a piece, and the piece's number.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, one_hot, pad
+from torch.nn.functional import one_hot, pad
 
 from torchspot.networks.causal import CausalNetwork
 from torchspot.networks.training import fast_precision, optimise
@@ -19,7 +19,7 @@ from torchspot.progress import Progress
 from torchspot.training.dreams import DREAMS_A_LABEL, LEAST_DREAMS, dreamt
 from torchspot.training.examples import Examples
 from torchspot.training.instants import AHEAD, BLUR
-from torchspot.training.pieces import WARP
+from torchspot.training.pieces import WARP, bell, between, instant_losses
 from torchspot.training.segments import Segment
 from torchspot.training.tuning import FAINTEST, HIDDEN_PACE, LOUDEST, tuning_steps
 
@@ -37,7 +37,7 @@ DREAMT, DREAM_ROWS, SPACING, DREAM_BLUR = 2, 192, 32, 1.5
 def tuned_instants(layer: Layer, examples: Examples, progress: Progress) -> Layer:
     """Return a layer with the labels of the old one, and after them those that `examples` add."""
     lesson = _Lesson(layer, examples)
-    network, count = lesson.scorer.network, sum(examples.counts.values())
+    network, count = lesson.network, sum(examples.counts.values())
     steps = examples.settings.training_steps or tuning_steps(count)
     how: dict[str, Any] = {"hidden": network.hidden, "hidden_pace": HIDDEN_PACE}
     with network.register_forward_pre_hook(lesson.with_noise):
@@ -52,10 +52,11 @@ class _Lesson:
         old: Any = layer.scorer
         assert isinstance(layer.decoder, InstantDecoder)
         added = tuple(label for label in examples.labels if label not in old.labels)
-        self._former: CausalNetwork = old.network
         self.scorer = copy.deepcopy(old).requires_grad_(False)
-        self.scorer.labels += added
-        self.scorer.network = old.network.widened(slice(1, old.width), len(added))
+        own = getattr(self.scorer, "own", self.scorer)  # A scorer that helps it stays as it is.
+        self._former: CausalNetwork = own.network
+        self.scorer.labels = own.labels = old.labels + added
+        self.network = own.network = self._former.widened(slice(1, old.width), len(added))
         self._examples, self._reach = examples, layer.decoder.rules.peak_before * old.stride
         self._random = np.random.default_rng(examples.settings.seed)
         self._generator = torch.Generator().manual_seed(examples.settings.seed)
@@ -68,7 +69,7 @@ class _Lesson:
         ]
 
         seen: list[Tensor] = []
-        with self.scorer.network.register_forward_pre_hook(lambda _, given: seen.append(given[0])):
+        with self.network.register_forward_pre_hook(lambda _, given: seen.append(given[0])):
             for _ in range(DREAMS_A_LABEL * EXCERPTS):
                 self._excerpt_loss()
         real = torch.cat([inputs.flatten(0, 1) for inputs in seen])  # (rows, members or 1, inputs)
@@ -88,11 +89,11 @@ class _Lesson:
         faded = self._centre.lerp(dreams, self._random.uniform(FAINTEST, LOUDEST))
         (inputs,) = self.with_noise(None, [faded])
         with fast_precision(inputs.device):
-            outputs = self.scorer.network.forward(inputs)[0].float()  # Not through the hook.
+            outputs = self.network.forward(inputs)[0].float()  # Not through the hook.
             with torch.no_grad():
                 former = self._former(inputs)[0].float()
         names = pad(former[..., 1:].softmax(-1), (0, outputs.shape[-1] - former.shape[-1]))
-        return real / EXCERPTS + _losses(outputs, former[..., 0].sigmoid(), names).mean()
+        return real / EXCERPTS + instant_losses(outputs, former[..., 0].sigmoid(), names).mean()
 
     def _excerpt_loss(self) -> Tensor:
         """Score an excerpt at another speed. Most lie around an instant, of any label alike."""
@@ -113,9 +114,7 @@ class _Lesson:
         one = slice(segment.actor, segment.actor + 1)
         read, kept = (slice(None), segment.actor) if scorer.reads_others else (one, 0)
         values, device = source.between(start, stop, read), source.values.device
-        before, after = (upload(f(places).astype(int), device) for f in (np.floor, np.ceil))
-        shares = upload(places % 1, device, values.dtype)[:, None]
-        values = values[:, before].lerp(values[:, after], shares)
+        values = between(values.transpose(0, 1), upload(places, device)).transpose(0, 1)
         if not scorer.reads_others:  # Each player would be varied in another way.
             values = frontend.augment(values, self._generator)
         with fast_precision(device):
@@ -126,7 +125,7 @@ class _Lesson:
         steps = start + places[rows]
         chances, names = self._targets(segment, steps - segment.start)
         counts = upload((low <= steps) & (steps <= high - 1), device) & outputs[:, 0].isfinite()
-        losses = _losses(outputs.where(counts[:, None], 0), chances, names)
+        losses = instant_losses(outputs.where(counts[:, None], 0), chances, names)
         return (losses * counts).sum() / counts.sum().clamp_min(1)
 
     def _targets(self, segment: Segment, steps: np.ndarray) -> tuple[Tensor, Tensor]:
@@ -136,30 +135,22 @@ class _Lesson:
         numbers = torch.tensor([0, *(labels.index(span.label) for span in segment.spans)])
         nearest = ((instants[1:] + instants[:-1]) / 2).searchsorted(steps)
         blur = max(BLUR * self._reach, self.scorer.stride / 2)
-        chances = np.exp(-(((steps - instants[nearest]) / blur) ** 2) / 2)
-        names = one_hot(numbers[nearest], len(labels))
-        return upload(chances, device, torch.float32), upload(names, device, torch.float32)
+        distances, names = steps - instants[nearest], one_hot(numbers[nearest], len(labels))
+        return bell(upload(distances, device, torch.float32), blur), upload(names, device)
 
     def _dreamt(self, real: Tensor) -> Tensor:
         """Return inputs in which the former network sees an instant at even distances."""
         each = DREAM_ROWS // SPACING
         streams = max(DREAMS_A_LABEL * self._old_labels, LEAST_DREAMS) // each
         rows = torch.arange(DREAM_ROWS, device=real.device)
-        chances = (-(((rows % SPACING - 0.75 * SPACING) / DREAM_BLUR) ** 2) / 2).exp()
+        chances = bell(rows % SPACING - 0.75 * SPACING, DREAM_BLUR)
         numbers = torch.randperm(streams * each, generator=self._generator) % self._old_labels
         numbers = upload(numbers, real.device).view(streams, each)[:, rows // SPACING]
         names = one_hot(numbers, self._old_labels)
 
         def loss(inputs: Tensor) -> Tensor:
             outputs = self._former(inputs.unflatten(2, real.shape[1:]))[0].float().mean(2)
-            return _losses(outputs, chances.expand(streams, -1), names).mean()
+            return instant_losses(outputs, chances.expand(streams, -1), names).mean()
 
         start = self._centre.flatten().expand(streams, DREAM_ROWS, -1)
         return dreamt(loss, start, real.flatten(1), self._generator).unflatten(2, real.shape[1:])
-
-
-def _losses(outputs: Tensor, chances: Tensor, names: Tensor) -> Tensor:
-    """Compare `(..., 1 + labels)` with the chance of an instant, and with that of each label."""
-    naming = -(names * outputs[..., 1:].log_softmax(-1)).sum(-1)
-    moment = binary_cross_entropy_with_logits(outputs[..., 0], chances, reduction="none")
-    return moment + chances * naming
