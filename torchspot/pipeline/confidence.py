@@ -38,13 +38,17 @@ def fit_confidence(evidence: np.ndarray, right: np.ndarray, prior: np.ndarray) -
 
 
 def best_threshold(
-    confidences: np.ndarray, right: np.ndarray, true: int, thresholds: np.ndarray = THRESHOLDS
+    confidences: np.ndarray,
+    right: np.ndarray,
+    true: int,
+    thresholds: np.ndarray = THRESHOLDS,
+    usual: float = USUAL_THRESHOLD,
 ) -> tuple[float, float]:
     """Return the threshold with the best F1, and that F1. An unusual one must clearly gain."""
     kept = confidences >= thresholds[:, None]
     total = np.maximum(kept.sum(1) + true, 1)
     f1 = 2 * (kept * right).sum(1) / total
-    unusual = abs(thresholds - USUAL_THRESHOLD) / 0.125
+    unusual = abs(thresholds - usual) / 0.125
     best = np.argmax(f1 - unusual * standard_error(f1.max(), true))
     # Few events leave a gap. New ones will score lower than the weakest of these, so move into it.
     above, below = confidences[kept[best]].min(initial=1), confidences[~kept[best]].max(initial=0)

@@ -35,6 +35,9 @@ USUAL = JointDecoder()
 ENTRY_STEP, BONUS_STEP = 8, 1.5
 """Settings differ by chance too, so one this far from the usual must gain a standard error."""
 
+SAME_PEOPLE_THRESHOLD = 0.3
+"""The usual one if held-out recordings may show the people of training. Others score lower."""
+
 MISPLACED = 0.5
 """How right an interval is that overlaps by a quarter but not by half, or a misnamed instant."""
 
@@ -97,7 +100,8 @@ def calibrated_joint(trial: Trial, held_out: HeldOut) -> Trial:
     if not (truth and len(all_evidence)):
         return trial
 
-    choices = []
+    is_lenient = held_out.validation == "recordings" and not trial.examples.is_cut
+    choices, usual = [], SAME_PEOPLE_THRESHOLD if is_lenient else USUAL_THRESHOLD
     for setting, (entry_weight, bonus) in enumerate(zip(*SETTINGS.values(), strict=True)):
         own = found.streams == setting
         events, evidence = _counted(
@@ -109,7 +113,8 @@ def calibrated_joint(trial: Trial, held_out: HeldOut) -> Trial:
         shifted = [_shifted(event, start, end) for event in events]
         worth = np.where(_is_right(match(truth, shifted)), 1, MISPLACED * _is_right(loose))
         weights = fit_confidence(evidence, worth, np.array(decoder.weights))
-        threshold, f1 = best_threshold(confidence(evidence, weights), worth, len(truth))
+        chances = confidence(evidence, weights)
+        threshold, f1 = best_threshold(chances, worth, len(truth), usual=usual)
         unusual = abs(entry_weight - USUAL.entry_weight) / ENTRY_STEP
         unusual += abs(bonus - USUAL.bonus) / BONUS_STEP
         chosen = {"entry_weight": entry_weight, "bonus": bonus, "weights": weights.tolist()}
