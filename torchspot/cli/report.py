@@ -36,8 +36,8 @@ def report(
     from torchspot.io.labels.pairing import read_truths
     from torchspot.io.labels.reader import label_files
     from torchspot.io.live import is_live
+    from torchspot.report.names import without_folders
     from torchspot.report.page import write_report
-    from torchspot.report.views import without_folders
     from torchspot.spotting import inputs_for, inspect_inputs
 
     if any(map(is_live, inputs)):

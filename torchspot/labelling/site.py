@@ -15,7 +15,8 @@ from torchspot.labelling.table import Sheet
 from torchspot.labelling.worker import Worker
 from torchspot.layers import instant_labels, label_layers
 from torchspot.report.bundle import bundled
-from torchspot.report.views import Numbers, clock, packed, short_names, without_folders
+from torchspot.report.names import short_names, without_folders
+from torchspot.report.views import Numbers, clock, packed
 
 SCRIPTS = "remote.js", "panel.js", "showing.js", "marking.js", "questions.js"
 

@@ -139,10 +139,11 @@ def _separate(
     """
     kept = np.zeros(len(ends), np.bool_)
     for event in range(len(ends)):
-        label, began, ended = latest[streams[event]]
+        label, began, ended = last = latest[streams[event]]
         prolongs = labels[event] == label and 2 * entered[event] < began + ended
         kept[event] = ends[event] > ended and (lasting[labels[event]] or not prolongs)
         if kept[event]:
             starts[event] = max(starts[event], ended + 1)
-            latest[streams[event]] = labels[event], entered[event], ends[event]
+            # Assigning a whole row would take a second longer to compile.
+            last[0], last[1], last[2] = labels[event], entered[event], ends[event]
     return kept

@@ -25,7 +25,7 @@ class Candidates(NamedTuple):
 
 
 def _candidates(rows: np.ndarray) -> Candidates:
-    return Candidates._make([*rows[:, :5].astype(int).T, rows[:, 5]])
+    return Candidates._make([*rows[:, :5].astype(int, order="F").T, rows[:, 5]])
 
 
 NO_CANDIDATES = _candidates(np.empty((0, 6)))
@@ -129,9 +129,7 @@ def _trace(
                 before = max(start - 1, end - memory)
                 score = totals[stream, end % ring] - totals[stream, before % ring]
                 model = exits[stream, end % ring, 0]
-                rows.append((stream, model, start, end, step, score))
-
-    table = np.empty((len(rows), 6))
-    for number, (stream, model, start, end, step, score) in enumerate(rows):
-        table[number] = float(stream), float(model), float(start), float(end), float(step), score
-    return table
+                for value in (stream, model, start, end, step):
+                    rows.append(float(value))
+                rows.append(score)
+    return np.array(rows).reshape(-1, 6)

@@ -17,10 +17,11 @@ from torchspot.io.video.timed import write_timed_video
 from torchspot.pipeline.inspection import Inspection
 from torchspot.report.bundle import bundled
 from torchspot.report.images import pictures, readable, shows_images
+from torchspot.report.names import short_names
 from torchspot.report.page_data import Listing, labels_of, level
 from torchspot.report.sights import players_in
 from torchspot.report.thumbnails import ImageThumbnails, Span, signal_thumbnail
-from torchspot.report.views import Numbers, clock, envelope, packed, short_names
+from torchspot.report.views import Numbers, clock, envelope, packed
 
 VIDEO_BYTES = 48_000_000
 """About the most that all videos in a report take, before base 64 adds a third."""

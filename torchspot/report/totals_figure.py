@@ -1,13 +1,11 @@
 """A summary as a picture."""
 
-from collections import Counter
-from pathlib import PurePath
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from torchspot.report.names import short_names
 from torchspot.report.style import curve_name, verbatim
 
 PANELS = {"per_minute": ("Events a minute", 1), "share": ("Share of the time (%)", 100)}
@@ -27,8 +25,8 @@ def summary_figure(table: pd.DataFrame) -> Figure:
     files, actors = (table.get(name, blank).fillna("") for name in ("file", "actor"))
     down, keys = pd.factorize(pd.MultiIndex.from_arrays([files, actors]))
     across, labels = pd.factorize(table["label"].fillna("no events"))
-    uses = Counter(PurePath(file).name for file in set(files))
-    rows = [curve_name(_short(file, uses), actor or None) for file, actor in keys]
+    shown = short_names([file for file, _ in keys])
+    rows = [curve_name(file, actor or None) for file, (_, actor) in zip(shown, keys, strict=True)]
 
     panels = PANELS if table["observed_s"].notna().all() else WITHOUT_LENGTHS
     height, width = min(len(rows), MOST_ROWS), min(len(labels), MOST_COLUMNS)
@@ -45,12 +43,6 @@ def summary_figure(table: pd.DataFrame) -> Figure:
     places, names = _ticks(rows, MOST_ROWS)
     subplots[0].set_yticks(places, names, **verbatim(*names))
     return figure
-
-
-def _short(file: str, uses: Counter[str]) -> str:
-    """Return a file's name, with its folder only if others have that name too."""
-    path = PurePath(file)
-    return "/".join(path.parts[-2:]) if uses[path.name] > 1 else path.name
 
 
 def _draw_cells(axes: Axes, values: np.ndarray) -> None:
