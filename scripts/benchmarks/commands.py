@@ -1,22 +1,24 @@
-"""Every feature as a command and within a running program, on a small input and on ten times that.
+"""Every feature as a command, and within a running program on a small input and on ten times that.
 
 A command's time includes starting Python. Networks train for 100 steps at both sizes.
 """
 
-import io
+import compileall
+import json
 import shlex
 from collections.abc import Iterator
-from contextlib import redirect_stderr, redirect_stdout
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
 
+import torchspot
+from benchmarks import process
 from benchmarks.inputs import write_inputs
 from benchmarks.measuring import Row, best_time, python
 from benchmarks.video import decode
 from torchspot import load, open_recording
-from torchspot.cli import main
 
 SETTINGS = {
     "neural": 'emissions = "neural"\ntraining_steps = 100',
@@ -71,16 +73,8 @@ FEATURES = {
     "Highlights": "highlights {in}/match.mp4 {in}/match.labels.csv --out {in}/best.mp4",
 }
 
+SCALES = 1, 10
 LIVE_FRAMES = 200
-
-
-def in_process(arguments: list[str]) -> None:
-    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as errors:
-        try:
-            main(arguments)
-        except SystemExit as ending:
-            if ending.code:
-                raise RuntimeError(errors.getvalue()) from None
 
 
 def live(feature: str, model: str, path: str, device: torch.device) -> Row:
@@ -97,34 +91,38 @@ def live(feature: str, model: str, path: str, device: torch.device) -> Row:
 
 
 def rows(device: torch.device) -> Iterator[Row]:
+    compileall.compile_dir(Path(torchspot.__file__).parent, quiet=1)  # As installing it does.
     with TemporaryDirectory() as name:
         top = Path(name)
         for kind, text in SETTINGS.items():
             (top / f"{kind}.toml").write_text(text)
-        for scale in (1, 10):
+        for scale in SCALES:
             write_inputs(top / str(scale), scale)
         for feature, template in FEATURES.items():
-            for scale in (1, 10):
-                places = {"in": shlex.quote(str(top / str(scale))), "top": shlex.quote(name)}
-                arguments = shlex.split(template.format(**places, device=f"--device {device}"))
-                yield from _timed(f"{feature}, x{scale}", arguments, 2 if scale == 1 else 1)
-                if feature.startswith("Spot") and scale == 1:
-                    yield live(feature, *arguments[1:3], device)
-                if (feature, scale) == ("Spot, pose", 1):
-                    yield _start_up(arguments)
+            fixed = {"top": shlex.quote(name), "device": f"--device {device}"}
+            folders = ({"in": shlex.quote(str(top / str(scale)))} for scale in SCALES)
+            commands = [shlex.split(template.format(**fixed, **folder)) for folder in folders]
+            small, *others = _timed(feature, commands, top / "results.json")
+            yield from (small, *others)
+            if feature.startswith("Spot"):
+                yield live(feature, *commands[0][1:3], device)
+            if feature == "Spot, pose":
+                total = min(python("-m", "torchspot", *commands[0]) for _ in range(3))
+                floor = min(python("-c", "import torch") for _ in range(3))
+                yield Row("Starting `spot`", total - small.seconds, "`import torch`", floor)
 
 
-def _timed(work: str, arguments: list[str], repeats: int) -> Iterator[Row]:
-    seconds, limit = best_time(lambda: in_process(arguments), repeats), ()
-    if videos := [word for word in arguments[1:3] if word.endswith(".mp4")]:
-        limit = "decoding alone", best_time(lambda: decode(Path(videos[0])), 1)
-    yield Row(f"{work}, in Python", seconds, *limit)
-    total, peak = python("-m", "torchspot", *arguments)
-    yield Row(f"{work}, command", total, peak_mb=peak)
+def _timed(feature: str, commands: list[list[str]], results: Path) -> Iterator[Row]:
+    """One process gives all three rows, so the large input is worked through only once."""
+    total = python("-P", process.__file__, results, json.dumps(commands))
+    later, seconds, peaks = json.loads(results.read_text())
+    for scale, arguments, own, peak in zip(SCALES, commands, seconds, peaks, strict=True):
+        videos = [word for word in arguments[1:3] if word.endswith(".mp4")]
+        limit = ("decoding alone", _decoding(videos[0])) if videos else ("", None)
+        yield Row(f"{feature}, x{scale}, in Python", own, *limit, peak)
+    yield Row(f"{feature}, x1, command", total - later)
 
 
-def _start_up(arguments: list[str]) -> Row:
-    computing = best_time(lambda: in_process(arguments), 2)
-    total = min(python("-m", "torchspot", *arguments)[0] for _ in range(4))
-    floor = min(python("-c", "import torch")[0] for _ in range(4))
-    return Row("Starting `spot`", total - computing, "`import torch`", floor)
+@cache
+def _decoding(video: str) -> float:
+    return best_time(lambda: decode(Path(video)), 1)

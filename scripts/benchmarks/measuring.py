@@ -44,17 +44,16 @@ def threads(count: int) -> Iterator[None]:
     torch.set_num_threads(before)
 
 
-def python(*arguments: object) -> tuple[float, float]:
-    """Run a new interpreter, and return its seconds and its peak memory in MB."""
-    # A child starts from its parent's peak, so a small process stands between it and this one.
+def python(*arguments: object) -> float:
+    """Run a new interpreter, and return its seconds."""
+    # A child starts from its parent's peak of memory, so a small process stands between them.
     launcher = (
-        "import resource, subprocess, sys, time; start = time.perf_counter(); "
+        "import subprocess, sys, time; start = time.perf_counter(); "
         "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
-        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        "print(time.perf_counter() - start)"
     )
     command = [sys.executable, "-c", launcher, sys.executable, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(done.stderr)
-    seconds, peak = map(float, done.stdout.split())
-    return seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)
+    return float(done.stdout)

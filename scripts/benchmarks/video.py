@@ -29,8 +29,8 @@ def write_enlarged(path: Path, recording: Recording, size: tuple[int, int], fps:
 def decode(path: Path) -> None:
     """Decode as fast as FFmpeg can, with no colour conversion."""
     with av.open(str(path)) as container:
-        stream = container.streams.video[0]
-        stream.thread_type, stream.thread_count = "AUTO", DECODERS
+        codec = container.streams.video[0].codec_context
+        codec.thread_type, codec.thread_count = "AUTO", DECODERS
         for _ in container.decode(video=0):
             pass
 
@@ -100,17 +100,18 @@ def rows(device: torch.device) -> Iterator[Row]:
         large, medium = Path(folder, "large.mp4"), Path(folder, "medium.mp4")
         write_enlarged(large, unseen, (1280, 720), unseen.fps)
         write_enlarged(medium, unseen, (640, 480), unseen.fps)
+        decoding = best_time(lambda: decode(large), 3)
         yield Row(
             "1280x720 video file to events",
             best_time(lambda: default.spot(open_recording(large)), 3),
             "decoding alone",
-            best_time(lambda: decode(large), 3),
+            decoding,
         )
         yield Row(
             "1280x720 video file to events, following the subject",
             best_time(lambda: follows.spot(open_recording(large)), 3),
             "decoding alone",
-            best_time(lambda: decode(large), 3),
+            decoding,
         )
         yield Row(
             "640x480 video frame by frame, following the subject",

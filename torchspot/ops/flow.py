@@ -50,6 +50,5 @@ def _step(now: Tensor, before: Tensor) -> Tensor:
 @lru_cache
 @torch.inference_mode(False)  # A later call may want a gradient.
 def _grid(side: int, device: torch.device) -> Tensor:
-    from kornia.geometry import create_meshgrid  # Slow to import.
-
-    return create_meshgrid(side, side, device=device)
+    axis = (torch.arange(side, device=device) / (side - 1) - 0.5) * 2
+    return torch.stack(torch.meshgrid(axis, axis, indexing="xy"), -1)
