@@ -39,3 +39,14 @@ def log_in_place(values: Tensor) -> Tensor:
         return values.log_()
     np.log(values.numpy(), out=values.numpy())
     return values
+
+
+def inner_medians(images: Tensor) -> Tensor:
+    """Return the 3x3 medians within the border of bytes `(..., height, width)`. For "Tracking".
+
+    OpenCV is three times as fast as torch's sorting network, and takes them as one tall image.
+    """
+    import cv2
+
+    tall = torch.from_numpy(cv2.medianBlur(images.flatten(0, -2).numpy(), 3))
+    return tall.view_as(images)[..., 1:-1, 1:-1]

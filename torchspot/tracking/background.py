@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from torchspot.ops.shortcuts import inner_medians
+
 LEVELS = 6
 COLOURS = LEVELS**3
 """How many colours appearance tells apart."""
@@ -49,11 +51,8 @@ def median_filter(images: Tensor) -> Tensor:
     A median commutes with a threshold, so it can run before a frame's threshold is known.
     """
     padded = torch.nn.functional.pad(images, (1, 1, 1, 1))
-    if padded.is_cpu:  # OpenCV is three times as fast, and takes the images as a single tall one.
-        import cv2
-
-        tall = torch.from_numpy(cv2.medianBlur(padded.flatten(0, -2).numpy(), 3))
-        return tall.view_as(padded)[..., 1:-1, 1:-1]
+    if padded.is_cpu:
+        return inner_medians(padded)
     low, high = _ordered(padded[..., :-2, :], padded[..., 1:-1, :])
     middle, high = _ordered(high, padded[..., 2:, :])
     low, middle = _ordered(low, middle)
