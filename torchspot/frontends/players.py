@@ -264,7 +264,7 @@ class PlayersReader(Reader):
             values = torch.cat([part.values for part in parts])
             if not (self.frontend.view and self.frontend.view.swings):
                 pixels = values[..., 2:].nan_to_num().round()
-                pixels = ring_harmonics(pixels) if self.frontend.has_rings else pixels
+                pixels = ring_harmonics(pixels.sqrt()) if self.frontend.has_rings else pixels
                 values = torch.cat([values[..., :2], pixels], -1)
             yield self._checked(parts[0]._replace(values=values))
 

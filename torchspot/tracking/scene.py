@@ -41,7 +41,10 @@ class Scene:
 
     `background` is the empty scene at the working size, as given or as first estimated.
     `warmup_end` is the number and the time of the last frame that an estimate waited for.
+    With `copies`, the images of a batch may be kept.
     """
+
+    copies = False
 
     def __init__(
         self,
@@ -76,7 +79,7 @@ class Scene:
         images = self._working(frames, f"frame {first}")
         self._next_frame, self._last_time = first + len(frames), seconds[-1]
         # A live source may use its buffer again.
-        kept = images if self.background is not None else images.clone()
+        kept = images.clone() if self.copies or self.background is None else images
         self._held.append((kept, seconds.copy(), np.arange(first, self._next_frame)))
         if self.background is not None or (
             seconds[-1] - self._held[0][1][0] >= self.warmup_s

@@ -29,7 +29,10 @@ REACH = SMOOTHING // 2
 """The frames that a window waits for."""
 
 CPU_BLOCK, GPU_BLOCK = 16, 512
-"""The most frames given out at once. Each block makes the host wait for a GPU."""
+"""The most frames whose windows are cut at once. A CPU is fastest while they stay in its cache."""
+
+LONGEST_PART = 512
+"""The most frames given out at once. Each part costs a scorer its whole context again."""
 
 
 FRAMING = 384, 216
@@ -78,6 +81,7 @@ class Windows:
         self._view, self.state = view, naming.tracker.start(shape, None, corrections, name)
         self.actors = tuple(dict.fromkeys([*naming.actors, *(one.actor for one in corrections)]))
         scene = self.state.scene
+        scene.copies = view.swings
         self._zoom = torch.tensor([scene.size[1] / shape[1], scene.size[0] / shape[0]])
         self._differences: list[Tensor] = []
         self._images: list[Tensor] = []
@@ -110,8 +114,7 @@ class Windows:
             if not self._given:
                 self._points.append(tracks.positions(self.actors).to(batches[0].images.device))
         for batch in batches:
-            if view.swings:  # A live source may use its buffer again.
-                self._images += batch.images.clone()
+            self._images += batch.images if view.swings else ()
             self._differences += batch.differences
             self._clock = np.vstack([self._clock, np.column_stack([batch.numbers, batch.times])])
         clock, count = self._clock, len(self._clock) - held
@@ -136,28 +139,40 @@ class Windows:
             positions = torch.stack([x * zoom, (y - height / 2) * zoom + FRAMING[1] / 2], -1)
         centres = gaussian_smooth(pixels.transpose(0, 1).double(), SMOOTHING).transpose(0, 1)[past:]
         skips = np.flatnonzero(np.diff(clock[:count, 0]) > 1) + 1
+        starts = np.union1d(skips, range(0, count, LONGEST_PART)).astype(int).tolist()
         block = CPU_BLOCK if points.is_cpu else GPU_BLOCK
-        starts = np.union1d(skips, range(0, count, block)).astype(int).tolist()
-        for part in map(slice, starts, [*starts[1:], count]):
-            values = positions[part]
+
+        def seen(part: slice) -> Tensor:
+            marks, squares = (
+                torch.stack(differences[part]),
+                self._squares(centres[part], breadths[part]),
+            )
             if view.swings:
-                squares = self._squares(centres[part].float(), breadths[part])
-                frames = images[part], torch.stack(differences[part]), clock[part, 1]
-                values = torch.cat([values, self._swings.cut(*frames, squares)], -1)
-            elif view.side and view.silhouettes:
-                squares = self._squares(centres[part].float(), breadths[part])
-                given = torch.stack(differences[part]), squares, pixels[past:][part], view.side
-                values = torch.cat([values, silhouettes(*given)], -1)
-            elif view.side:
-                side = view.window or WINDOW
-                windows = aligned_windows(torch.stack(differences[part]), centres[part], side)
-                values = torch.cat([values, downsample(windows, side, view.side)], -1)
+                widest = self._widest(breadths[part])
+                return self._swings.cut(images[part], marks, clock[part, 1], squares, widest)
+            if view.silhouettes:
+                return silhouettes(marks, squares, pixels[past:][part], view.side)
+            side = view.window or WINDOW
+            return downsample(aligned_windows(marks, centres[part], side), side, view.side)
+
+        for part in map(slice, starts, [*starts[1:], count]):
+            values, firsts = positions[part], range(part.start, part.stop, block)
+            if view.side:
+                windows = [seen(slice(first, min(first + block, part.stop))) for first in firsts]
+                values = torch.cat([values, torch.cat(windows)], -1)
             first = int(clock[part.start, 0])
             yield Measured(values.transpose(0, 1), clock[part, 1], first, ready[part], places[part])
 
     def _squares(self, centres: Tensor, breadths: np.ndarray) -> Tensor:
         """Add each window's side to its centre, `(time, actors, 2)`."""
+        centres = centres.float()
         if self._view.window:
             return pad(centres, (0, 1), value=self._view.window)
         top, growth, least = upload(breadths.T, centres.device, centres.dtype)[..., None, None]
         return torch.cat([centres, BREADTHS * (top + growth * centres[..., 1:]).maximum(least)], -1)
+
+    def _widest(self, breadths: np.ndarray) -> float:
+        """Return the longest side that a window can have in any row of the picture."""
+        top, growth, least = breadths.T
+        bottom = top + growth * self.state.scene.size[0]
+        return self._view.window or BREADTHS * np.max([top, bottom, least])
