@@ -23,7 +23,7 @@ def waits(calls):
 
 
 def test_operations_and_waits_on_tracks_do_not_grow_with_frames(detector):
-    positions = rally(2000, 1)[0]
+    positions = rally(2000, 1)[0].round(decimals=2)  # Repeats bar a shortcut that only CPUs take.
     few, many = (calls_of_a_push(detector, positions, 100, stop) for stop in (300, 2000))
     assert 0 < waits(few) == waits(many) <= 16
     assert few.total() == many.total()

@@ -60,6 +60,24 @@ def test_a_sensor_that_sticks_during_a_state_ends_it(model):
     assert f1([Event("shake", bout.start_frame, last)], events, iou=0.7) == 1
 
 
+@pytest.mark.parametrize("exact", [False, True], ids=["noisy", "at rest exactly"])
+def test_a_sensor_that_comes_free_is_no_instant_unless_it_rests_so(exact):
+    def taps(order, seed):
+        point, events = play(order, seed)
+        return point.where(point.abs() > 0.1 * exact, 0), events
+
+    model = GestureSpotter(FPS, features="signal", folds=2, training_steps=60)
+    model.fit(*([part] for part in taps("t" * 12, 0)))
+    signal, (first, second) = taps("tt", 2)
+    cut = first.end_frame + 20 * exact
+    signal = torch.cat([signal[:cut], signal[cut].expand(1000, -1), signal[cut:]])
+    second = Event("tap", second.end_frame + 1000, second.end_frame + 1000)
+    events, stream = model.spot(signal), model.stream()
+    assert f1([first, second], events) == 1 and (model.frozen_after is None) == exact
+    live = [event for chunk in signal.split(7) for event in stream.push(chunk)]
+    assert_same(live + stream.flush(), events)
+
+
 def lying(lengths, noise, seed=0):
     """Gravity moves from one axis to the other for each of the `lengths`."""
     down = torch.cat([torch.arange(100 + length) >= 100 for length in (*lengths, 0)])

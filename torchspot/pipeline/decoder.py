@@ -74,6 +74,11 @@ class Decoder(Settings):
         raise NotImplementedError
 
     @property
+    def jolt(self) -> int:
+        """The rows for which the jump that ends a sensor's sticking could pass for an event."""
+        return 0
+
+    @property
     def longest_event(self) -> int:
         """The most rows from the start of an event, other than a state, to its end."""
         raise NotImplementedError

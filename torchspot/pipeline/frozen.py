@@ -1,7 +1,10 @@
 """Telling a stuck sensor or picture by measurements that do not change at all."""
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from torchspot.pipeline.history import History
 
 
 def frozen_runs(measurements: Tensor, before: Tensor | int = 0) -> Tensor:
@@ -18,15 +21,32 @@ def frozen_runs(measurements: Tensor, before: Tensor | int = 0) -> Tensor:
 
 
 class Thaw:
-    """Marks the steps of streams that have repeated themselves no more than `limit` times."""
+    """Marks the steps of streams that have repeated themselves no more than `limit` times.
 
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
+    It remembers the marks of the latest chunk and of `memory` more steps, unless that is zero.
+    """
+
+    def __init__(self, limit: int, memory: int = 0) -> None:
+        self._limit, self._stuck = limit, History(memory)
         self._last: Tensor | None = None
         self._run: Tensor | int = 0
 
     def push(self, measurements: Tensor) -> Tensor | None:
         """Take `(streams, steps, values)`. Return `(streams, steps)`, or None for all steps."""
+        moving = self._moving(measurements)
+        if self._stuck.keep:
+            stuck = (
+                np.zeros(measurements.shape[:2], bool) if moving is None else ~moving.cpu().numpy()
+            )
+            self._stuck.append(stuck.T)
+        return moving
+
+    def was_stuck(self, streams: np.ndarray, steps: np.ndarray, reach: int) -> np.ndarray:
+        """Return whether each stream was stuck at its step, or up to `reach` before it."""
+        marks = self._stuck.at(steps[:, None] - np.arange(reach + 1))
+        return marks[np.arange(len(steps)), :, streams].sum(1) > 0
+
+    def _moving(self, measurements: Tensor) -> Tensor | None:
         last = measurements[:, :1] + 1 if self._last is None else self._last
         self._last = measurements[:, -1:].clone()
         if measurements.is_cpu:  # Where asking costs nothing, one noisy value settles it.

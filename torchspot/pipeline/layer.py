@@ -69,6 +69,7 @@ class LayerState:
         self.memory = (
             decoder.longest_event + wait + scorer.look_ahead + SPARE_ROWS
         ) * scorer.stride
+        self.jolt = decoder.jolt * scorer.stride
         self.decoding = decoder.start(scorer, streams * actors, thresholds, wait)
         self._scoring, self._stride = scorer.start(frontend, actors), scorer.stride
         self._curve = decoder.curves(scorer, streams * actors) if curves else None

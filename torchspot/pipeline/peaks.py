@@ -68,7 +68,8 @@ class PeakPicker:
 
         smoothed = smooth(scores, rules.smoothing_before, rules.smoothing_after)
         peaks = find_peaks(smoothed, rules.peak_before, rules.peak_after, self.thresholds)
-        streams, frames, models, heights = (column.cpu().numpy() for column in peaks)
+        streams, frames, models = torch.stack(peaks[:3]).cpu().numpy()
+        heights = peaks.scores.cpu().numpy()
         known = (frames >= self._context) & (last | (frames < scores.shape[1] - rules.wait))
         streams, frames = streams[known], frames[known] + origin
         kept = far_enough(streams, frames, self._distances, self._latest)
@@ -88,6 +89,10 @@ class InstantDecoder(Decoder):
     @property
     def least_wait(self) -> int:
         return self.rules.wait
+
+    @property
+    def jolt(self) -> int:
+        return self.rules.peak_before
 
     @property
     def longest_event(self) -> int:

@@ -59,7 +59,7 @@ class Streams:
         self._detector, self._count, self.reader, self.fps = detector, count, reader, fps
         self._thresholds, self._delay = thresholds, delay
         self._resampler = Resampler(detector.rate, detector.frontend.has_unknowns)
-        self._thaw = None if detector.frozen_after is None else Thaw(detector.frozen_after)
+        self._thaw: Thaw | None = None
         self._layers: list[LayerState] = []  # They start once the actors are known.
         self._clock = History(0)
         self._step_times = [np.empty(0)] if curves else None
@@ -186,6 +186,9 @@ class Streams:
         frontend = self._detector.frontend
         self._layers = [LayerState(layer, frontend, shape, *how) for layer in self._detector.layers]
         self._clock = History(max(layer.memory for layer in self._layers))
+        if limit := self._detector.frozen_after:
+            jolt = max(layer.jolt for layer in self._layers)
+            self._thaw = Thaw(limit, jolt and jolt + self._clock.keep)
 
     def _visible(self, steps: Steps) -> Tensor:
         """Return `(streams, steps)`. Nothing is seen in a gap, or by a sensor that is stuck."""
@@ -198,7 +201,7 @@ class Streams:
     def _add(self, layers: list[list[list[Detections]]], events: list[list[Event]]) -> None:
         """Append each layer's detections as events, in the order in which they became final."""
         found = [
-            (level, layer, detections)
+            (level, layer, self._unjolted(layer, detections))
             for layer, parts in zip(self._layers, layers, strict=True)
             for part in parts
             for level, detections in enumerate(part)
@@ -215,6 +218,11 @@ class Streams:
         order = np.lexsort((every.streams, every.decided.clip(max=self._clock.count - 1)))
         for place, number in zip(places[order].tolist(), order.tolist(), strict=True):
             events[place].append(made[number])
+
+    def _unjolted(self, layer: LayerState, found: Detections) -> Detections:
+        if not (self._thaw and layer.jolt):
+            return found
+        return found.where(~self._thaw.was_stuck(found.streams, found.ends, layer.jolt))
 
     def _events(self, layer: LayerState, found: Detections) -> list[Event]:
         first, last, emitted = map(self._clock.at, (found.starts, found.ends, found.decided))

@@ -92,10 +92,8 @@ class Adaptation:
         if not self.taught:
             raise InputError("No labelled event lies in frames that count. Label at least one.")
         summary = self._summary(layers)
-        if intervals := [examples for examples in self.taught if not examples.are_instants]:
-            limits = [frozen_after(intervals)]
-            limits += [detector.frozen_after] * ({*detector.kinds.values()} != {"instant"})
-            detector.frozen_after = None if None in limits else max(filter(None, limits))
+        limits = frozen_after(self.taught), detector.frozen_after
+        detector.frozen_after = None if None in limits else max(filter(None, limits))
         detector.assemble(self.frontend, layers).eval()
         detector.summary = summary
         if self.settings.max_delay is None:

@@ -238,9 +238,12 @@ class Examples:
 
 
 def frozen_after(layers: Sequence[Examples]) -> int | None:
-    """Return the repeats from which a sensor counts as stuck, unless a state looks like that."""
-    intervals, longest = [examples for examples in layers if not examples.are_instants], 0
-    for examples in intervals:
+    """Return the repeats from which a sensor counts as stuck, unless an example looks like that.
+
+    That is a state which is mostly so still, or an instant which follows such stillness.
+    """
+    least, longest = max(2, round(FROZEN_S * layers[0].fps)), 0
+    for examples in layers:
         for segment in (segment for segment in examples.segments if segment.spans):
             runs = frozen_runs(segment.measurements[None])[0].cpu().numpy()
             for label, start, stop in segment.spans:
@@ -248,5 +251,9 @@ def frozen_after(layers: Sequence[Examples]) -> int | None:
                 usual = min(stop - start, examples.lengths[label].max())
                 if examples.kinds[label] == "state" and 2 * run >= usual:
                     return None
+                if examples.are_instants:
+                    run = runs[max(0, start - 2 * least) : start + least].max(initial=0)
+                    if run >= least:
+                        return None
                 longest = max(longest, int(run))
-    return max(FROZEN_FACTOR * longest, round(FROZEN_S * layers[0].fps), 2) if intervals else None
+    return max(FROZEN_FACTOR * longest, least)
