@@ -32,8 +32,8 @@ ALONE = 0.03
 
 VARIATION = Variation(shift=0.1, scale=0.2, stretch=0.1, turn=12.0, mirror=True)
 
-PATH_STEPS = 700
-"""A hit shows only faintly in paths, so they take at least so many steps to learn."""
+PATH_STEPS, WINDOW_STEPS = 700, 450
+"""The least steps of training. A hit shows only faintly in paths, so they take longer to learn."""
 
 WINDOW_STREAMS = 2
 """Windows cost far more than paths, so a batch of them is smaller."""
@@ -107,7 +107,7 @@ class PathPieces(Pieces):
 class WindowPieces(PathPieces):
     """Adds the codes of the player's windows, which are varied alike along each stream."""
 
-    streams, least_steps = WINDOW_STREAMS, Pieces.least_steps
+    streams, least_steps = WINDOW_STREAMS, WINDOW_STEPS
 
     def __init__(
         self, examples: Examples, scorer: NetworkScorer, tape: HitTape, blur: float
