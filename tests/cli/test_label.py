@@ -342,12 +342,14 @@ def test_the_server_answers_only_its_own_page(serve, signals, out):
         ("- --out new.csv", "live source"),
         ("untimed.npy --out new.csv", "--fps"),
         ("ann.csv --out new.csv --features nothing", "no front end"),
+        ("ann.csv --out new.csv --model bank.safetensors", "a bank alone"),
         ("ann.csv --out new.csv --port {port}", "in use"),
     ],
 )
 def test_a_mistake_changes_no_file(cli, signals, tmp_path, monkeypatch, arguments, cause):
     monkeypatch.chdir(folder := shutil.copytree(signals, tmp_path / "files"))
     np.save("untimed.npy", np.zeros((50, 2)))
+    torchspot.save(torchspot.load("model.safetensors").bank, "bank.safetensors")
     before = {path: path.read_bytes() for path in folder.iterdir()}
     with socket.create_server(("127.0.0.1", 0)) as taken:
         arguments = arguments.format(port=taken.getsockname()[1])

@@ -132,7 +132,11 @@ def test_labels_of_any_kind_stand_for_their_recordings(cli, signals, tmp_path):
     shutil.copy(signals / "ann.csv", clips / "push")
     shutil.copy(signals / "ann.csv", tmp_path)
     (bare := tmp_path / "ann.tsv").write_text("label\tstart_frame\tend_frame\npush\t1\t9\n")
-    for labels, count in ((review, 18), (review / "bob.eaf", 6), (clips, 6), (bare, 6)):
+    (boris := tmp_path / "export.csv").write_text(
+        "Observation id,Media file name,Subject,Behavior,Start (s),Stop (s)\n1,ann.csv,,push,1,2\n"
+    )
+    others = review / "bob.eaf", clips, bare, boris
+    for labels, count in ((review, 18), *((other, 6) for other in others)):
         assert cli("spot", model, labels).err.startswith(f"Found {count} events.")
     assert cli("spot", model, review, "--out", review, "--format", "elan").refused("also an input")
     assert cli("report", model, review, "--out", review / "cy.eaf").refused("also an input")

@@ -69,6 +69,8 @@ def test_tables_as_people_save_them(read, folder, text):
     [
         ("", "no header"),
         ("file,label,start,end\na.npy,x,1,2", "has the columns file,label,start,end"),
+        ("file,label,time_s,Duration (s)\na.npy,x,1,2", "has the columns .* no end or duration"),
+        ("file,label,frame,end_frame\na.npy,x,1,2", "has the columns .* no end or duration"),
         (f"{FRAMES},Label\na.npy,x,1,2,y", "more than one column 'label'"),
         (f"title\n{FRAMES}\n\ngone.npy,x,1,2", "row 4: .*gone.npy cannot be read"),
         (f"{FRAMES}\na.npy,x,1,1000", "row 2: frame 1000 is past the end"),

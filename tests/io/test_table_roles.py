@@ -385,6 +385,98 @@ def test_serial_monitors_banners_and_units(either, text, channels):
     assert_allclose(times, [0, 0.02])
 
 
+TWO_PARTS = "hip X", "hip Y", "knee X", "knee Y"
+HEADERS = {
+    "units and a treatment": ("time,a,b,c,d\ns,V,V,V,V\nraw,cal,cal,cal,cal", "abcd"),
+    "two rows of units": ("t,a,b,c,d\ns,V,N,m,g\n(s),(mV),(kN),(mm),(mg)", "abcd"),
+    "a device above": ("S1,S1,S1,S1,S1\nStamp,a,b,c,d\nCAL,CAL,CAL,CAL,CAL\ns,g,g,g,g", "abcd"),
+    "a note above": ("Subject,Ann,Trial,first,indoors\ntime,a,b,c,d", "abcd"),
+    "settings below": ("Title=,a,b,c,d\nRange=,1 V,2 V,5 V,9 V\nTop=,1,2,5,9", "abcd"),
+    "a named index": ("part,hip,hip,knee,knee\ntime,X,Y,X,Y\nrow,,,,", TWO_PARTS),
+    "merged cells": (",hip,,knee,\ntime,X,Y,X,Y\n,mm,mm,mm,mm", TWO_PARTS),
+    "numbers for names": ("time,1,2,4,8", "1248"),
+    "quantities for names": (
+        "Subject,Ann,,,\ntime,1 Hz,2 Hz,3 Hz,4 Hz",
+        [f"{n} Hz" for n in "1234"],
+    ),
+} | {
+    f"the identifiers {ids}": (
+        f"Version,1.2,Take,a\n\n,Body,Body,Body,Body\n,hip,hip,knee,knee\n,{ids}\n"
+        ",Place,Place,Place,Place\ntime,X,Y,X,Y",
+        TWO_PARTS,
+    )
+    for ids in ("1,1,2,2", "1:1,1:1,1:2,1:2", "AF,AF,5B,5B")
+}
+
+
+@pytest.mark.filterwarnings("error::torchspot.errors.InputWarning")
+@pytest.mark.parametrize("kind", HEADERS)
+def test_the_fewest_rows_of_a_header_that_tell_columns_apart_name_them(either, kind):
+    (header, channels), values = HEADERS[kind], NOISE.reshape(100, 4)
+    rows = "".join(",".join(map(str, row)) + "\n" for row in np.c_[SECONDS[:100], values])
+    recording = either(f"{header}\n{rows}", time_column="1" if "=" in header else None)
+    frames, times = read(recording)
+    assert recording.channels == tuple(channels)
+    assert_allclose(frames, values, atol=1e-6)
+    assert_allclose(times, SECONDS[:100])
+
+
+def test_markers_named_rows_above_their_axes_are_a_pose(file):
+    markers = ("Head", "Neck", "Hip", "Knee", "Toe")
+    levels = [["Marker"] * 5, markers, "12345", ["Position"] * 5]
+    header = "".join(",," + ",".join(np.repeat([*level], 3)) + "\n" for level in levels)
+    values = NOISE.ravel()[:300].reshape(20, 15)
+    rows = "".join(f"{n},{n / 50},{','.join(map(str, row))}\n" for n, row in enumerate(values))
+    pose = file(f"{header}Frame,Time (Seconds){',X,Y,Z' * 5}\n{rows}")
+    assert (pose.kind, pose.points, pose.fps) == ("pose", markers, 50)
+    assert_allclose(pose.frames, values.reshape(20, 5, 3), atol=1e-6)
+
+
+@pytest.mark.parametrize("header", ["", "a,Na\n"])
+@pytest.mark.parametrize("gap", ["NA,NA", "None,None", "null,", "-,-"])
+def test_first_rows_with_no_values_are_frames_and_no_header(either, header, gap):
+    recording = either(f"{header}{gap}\n{gap}\n1,5\n2,4\n1,6\n")
+    assert recording.channels == (("a", "Na") if header else None)
+    assert_array_equal(read(recording)[0], [[nan, nan], [nan, nan], [1, 5], [2, 4], [1, 6]])
+
+
+def test_first_rows_with_only_their_text_are_frames(either):
+    frames, _ = read(either("label,a,b\nrest,,\nrest,NA,NA\nrest,1,5\nrest,2,4\n"))
+    assert_array_equal(frames, [[nan, nan], [nan, nan], [1, 5], [2, 4]])
+
+
+@pytest.mark.parametrize("date", ["1709549995.000000", "2024-03-04 10:59:55"])
+def test_a_date_and_a_rate_above_bare_rows_are_no_frames(either, date):
+    with pytest.raises(InputError, match="row 1: holds a date"):
+        either(f"{date},{date}\n32.0,32.0\n1,5\n2,4\n")
+
+
+@pytest.mark.parametrize("fps", [148.148, 1926])
+def test_sensors_of_different_rates_side_by_side_need_a_choice(either, fps):
+    rows = np.arange(200)
+    columns = {"a_s": rows / 2000, "a": NOISE[:, 0], "b_s": rows / fps, "b": NOISE[:, 1]}
+    with pytest.raises(InputError, match="columns 1 and 3 run at different rates"):
+        either(text_of(**columns))
+    frames, times = read(either(text_of(**columns), time_column="3", columns="b"))
+    assert_allclose(np.c_[times, frames], np.c_[rows / fps, NOISE[:, 1]], atol=1e-6)
+
+
+@pytest.mark.parametrize("other", [np.round(SECONDS * 1.02, 2), np.arange(200) // 50])
+def test_a_rounded_or_held_clock_is_no_other_rate(either, other):
+    assert either(text_of(time_s=SECONDS * 1.02, gps_s=other, a=NOISE[:, 0])).channels == ("a",)
+
+
+def test_a_faces_number_is_its_actor_and_no_channel(file):
+    one = file(text_of(frame=range(200), face_id=[0] * 200, a=NOISE[:, 0]))
+    two = file(text_of(frame=np.arange(400) // 2, face_id=[0, 1] * 200, a=NOISE.ravel()))
+    assert (one.channels, one.actors, two.channels, two.actors) == (
+        ("a",),
+        None,
+        ("a",),
+        ("0", "1"),
+    )
+
+
 def test_thousands_beside_a_date_are_refused(file):
     with pytest.raises(InputError, match=r"row 2: '1\.009' in column a may mean thousands"):
         file("time;a\n2024-03-01 12:00:00.000;1.009\n2024-03-01 12:00:00.020;998\n")

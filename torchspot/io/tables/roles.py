@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import cycle, product
+from itertools import cycle, permutations, product
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from torchspot.io.options import TIME_UNITS, ReadOptions
 from torchspot.io.tables.cells import column_key
 from torchspot.io.tables.clock import evident_unit
 from torchspot.io.tables.evidence import COUNTS, MOST_LABELS, RISES, SPLIT, Column, grouped, rises
+from torchspot.io.tables.head import GLANCE
 from torchspot.io.tables.names import ACTOR, FRAME, LABEL, POINT, TRACK, point_and_axis, skeleton
 from torchspot.io.tables.readings import Readings
 from torchspot.io.tables.table import Table
@@ -27,6 +28,9 @@ EVERY_ROW = slice(None)
 
 LEAST_JOINTS = {False: 12, True: 5}
 """Without and with depth: so many unnamed things that are in every frame are one body's points."""
+
+PACE_MARGIN = 1.035
+"""Rounding cannot make one clock's steps so much longer than another's in all of the first rows."""
 
 
 @dataclass
@@ -260,6 +264,7 @@ def _choose_clock(
             wraps = np.count_nonzero(steps < -abs(stamps[1:])) > 2
             shared = round(np.count_nonzero(steps <= 0) / max(1, len(stamps)), 1)
             ranked.append((wraps, shared, not stated, start_s, column.at, unit))
+    _check_paces([column for column in meant if not column.is_stamp], rows)
     if ranked:
         *_, guessed, _, layout.clock, layout.unit = min(ranked)
         layout.is_unit_stated = not guessed
@@ -269,6 +274,18 @@ def _choose_clock(
             "it time_s, time_ms, time_us or time_ns. If it counts in another unit, give --fps."
         )
     layout.left_out |= {column.at: "a clock" for column in clocks if column.at != layout.clock}
+
+
+def _check_paces(clocks: list[Column], rows: np.ndarray | slice) -> None:
+    """Refuse sensors of different rates side by side, whose rows are not moments."""
+    paces = [(column, np.diff(column.values[rows][:GLANCE])) for column in clocks]
+    for (quick, short), (slow, long) in permutations(paces, 2):
+        is_alike = quick.stated_unit and quick.stated_unit == slow.stated_unit
+        if is_alike and len(short) and short.min() > 0 and long.min() > short.max() * PACE_MARGIN:
+            raise InputError(
+                f"{quick.table.name}: the clocks in columns {quick.at + 1} and {slow.at + 1} run "
+                "at different rates. Give one as --time-column, and its channels as --columns."
+            )
 
 
 def _choose_channels(layout: Layout, columns: list[Column], *, exactly: bool) -> None:

@@ -1,5 +1,6 @@
 """Label and event tables, as CSV or TSV."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,8 +26,12 @@ RULES = {"confidence": number, "frame": frame, "time_s": seconds} | {
     for moment in ("start", "end", "emitted")
     for unit, rule in (("frame", frame), ("s", seconds))
 }
-PLACES = ({"start_frame", "end_frame"}, {"start_s", "end_s"}, {"frame"}, {"time_s"})
+SPANS = ({"start_frame", "end_frame"}, {"start_s", "end_s"})
+PLACES = (*SPANS, {"frame"}, {"time_s"})
 KEYS = {"file", "label"}.union(*PLACES)
+
+ENDING = re.compile("(end|stop|offset|duration)(_?(s|sec|ms|time|frames?))*")
+"""Beside such a column, `frame` or `time_s` is a start and no instant."""
 
 
 def is_header(keys: list[str]) -> bool:
@@ -38,11 +43,12 @@ def read(source: LabelSource) -> Labels:
     """Read a table. One with no `file` column is about a single recording."""
     table = source.table(is_header)
     keys = set(table.keys)
-    if not ("label" in keys and any(place <= keys for place in PLACES)):
+    places = SPANS if any(map(ENDING.fullmatch, keys)) else PLACES
+    if not ("label" in keys and any(place <= keys for place in places)):
         has = f"the columns {','.join(table.header)}" if keys else "no header of a label table"
         raise InputError(
             f"{table.name} has {has}. It needs file,label and start_frame,end_frame or "
-            "start_s,end_s (for instants, frame or time_s)."
+            "start_s,end_s (for instants, frame or time_s, and no end or duration)."
         )
     found = {key: at for key in (*TEXTS, *RULES) if (at := table.column(key)) is not None}
     rules = {at: RULES[key] for key, at in found.items() if key in RULES}
