@@ -466,6 +466,44 @@ def test_a_rounded_or_held_clock_is_no_other_rate(either, other):
     assert either(text_of(time_s=SECONDS * 1.02, gps_s=other, a=NOISE[:, 0])).channels == ("a",)
 
 
+@pytest.mark.parametrize("fps", [25, 60])
+@pytest.mark.parametrize("part", ["", ".125"])
+def test_a_timecode_counts_frames_and_no_hundredths(either, fps, part):
+    codes = [f"10:59:{n // fps:02}:{n % fps:02}{part}" for n in range(200)]
+    _, times = read(either(text_of(Timecode=codes, a=NOISE[:, 0])))
+    assert_allclose(times, np.arange(200) / fps, atol=1e-6)
+
+
+@pytest.mark.parametrize("other", ["gx:7,gy:8", "battery:3.7"])
+def test_a_plotters_line_of_other_names_is_no_frame(either, other):
+    lines = [f"Acc X:{a},Y:{b}\n" for a, b in NOISE]
+    with pytest.warns(InputWarning, match="row 101: names other values than Acc X, Y"):
+        recording = either("".join([*lines[:100], f"{other}\n", *lines[100:]]))
+        frames, _ = read(recording)
+    assert recording.channels == ("Acc X", "Y")
+    assert_allclose(frames, NOISE, atol=1e-6)
+
+
+def test_a_plotters_commonest_names_are_the_channels(either):
+    with pytest.warns(InputWarning, match="row 1: names other values"):
+        recording = either("volts:3.7,heat:21\na:1,b:5\na:2,b:4\n")
+        frames, _ = read(recording)
+    assert (recording.channels, frames.tolist()) == (("a", "b"), [[1, 5], [2, 4]])
+
+
+def test_a_value_that_shares_its_cell_with_a_name_is_not_lost(file):
+    with pytest.raises(InputError, match="row 1: 'Acc: 1' in column 1 is no number"):
+        file("Acc: 1,5,2\nAcc: 3,4,6\nAcc: 2,7,1\n")
+    assert file("who,a,b\nID: 1,5,2\nID: 1,4,6\nID: 1,7,1\n").channels == ("a", "b")
+
+
+@pytest.mark.parametrize("header", ["time_s,b,a", "time_s,a,c"])
+def test_a_second_table_with_other_columns_is_refused(either, header):
+    text = text_of(time_s=SECONDS, a=NOISE[:, 0], b=NOISE[:, 1])
+    with pytest.raises(InputError, match="row 202: heads other columns"):
+        read(either(f"{text}{header}\n4,1,2\n4.02,3,4\n"))
+
+
 def test_a_faces_number_is_its_actor_and_no_channel(file):
     one = file(text_of(frame=range(200), face_id=[0] * 200, a=NOISE[:, 0]))
     two = file(text_of(frame=np.arange(400) // 2, face_id=[0, 1] * 200, a=NOISE.ravel()))

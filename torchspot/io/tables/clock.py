@@ -64,9 +64,13 @@ def clock_text_seconds(cells: pd.Series) -> np.ndarray:
     first = first.where(found["half"].isna(), first % 12 + 12 * (found["half"] == "P"))
     has_hours = found[["date", "third", "half"]].notna().any(axis=1)
     whole = (60 * first + second) * np.where(has_hours, 60, 1) + third.fillna(0)
-    # After a colon, some loggers count milliseconds with no zeros in front.
-    digits = found["fraction"].fillna("0").astype(str)
-    places = digits.str.len().mask(found["mark"] == ":", digits.str.len().max())
+    digits, counted = found["fraction"].fillna("0").astype(str), found["mark"] == ":"
+    places = digits.str.len()
+    # After a colon, two digits count frames at an unknown rate. More count parts of a second, which
+    # some loggers write with no zeros in front.
+    if counted.any() and (places[counted] == 2).all():
+        return whole.to_numpy(float)
+    places = places.mask(counted, max(3, places.max()))
     return (whole + digits.astype(float) / 10.0**places).to_numpy(float)
 
 

@@ -37,7 +37,9 @@ class Column:
         self.title, self.values = self.table.title(self.at), self.readings.numbers[self.at]
         self.is_stamp = self.at in self.readings.clocks
         words = [flaw for flaw in self.readings.flaws if flaw.column == self.at]
-        self.is_text = bool(words) and not QUANTITY.fullmatch(words[0].cell)
+        quantity = QUANTITY.fullmatch(words[0].cell) if words else None
+        # Below a header, `ID: 1` is text. With none, `Acc: 1` begins a row of values.
+        self.is_text = bool(words) and (not quantity or bool(quantity["name"] and self.key))
         if self.is_text:  # Unless the words only stand in for some of its numbers.
             numbers = np.count_nonzero(~np.isnan(self.values))
             self.is_text = 10 * int(numbers) < sum(len(flaw.rows) for flaw in words)

@@ -26,7 +26,9 @@ UNIT = re.compile(
 )
 DATE = re.compile(r"1\d{9}(\.0*)?|\d{4}-\d\d-\d\d[T ].*")
 STAMP = re.compile(r"(\d\d:\d\d:\d\d[.:]\d+) -?> ")
-NAMED = re.compile(r"(?<![^\s,;|])([A-Za-z]\w*) ?[:=]\s*(?=[-+]?\.?\d|nan|ovf|inf)")
+NAMED = re.compile(
+    r"(?<![^\s,;|])((?:(?!nan|ovf|inf)[A-Za-z]\w* )?[A-Za-z]\w*) ?[:=]\s*(?=[-+]?\.?\d|nan|ovf|inf)"
+)
 
 GLANCE = 32
 """The rows of numbers that show how a table is written."""
@@ -39,16 +41,17 @@ IsHeader = Callable[[list[str]], bool]
 
 class Dialect(NamedTuple):
     """How rows are written. A serial monitor's are `stamped`, as in `12:00:00.5 -> 1,2`, and a
-    plotter's are `named`, as in `ax:1,ay:2`."""
+    plotter's hold `names`, as in `ax:1,ay:2`."""
 
     delimiter: str = ","
     stamped: bool = False
-    named: bool = False
+    names: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, line: str) -> "Dialect":
         """Return the dialect that one line suggests."""
-        bare = cls(",", bool(STAMP.match(line)), len(NAMED.findall(line)) > 1)
+        names = tuple(NAMED.findall(line))
+        bare = cls(",", bool(STAMP.match(line)), names if len(names) > 1 else ())
         text = bare.plain(line).partition(",")[2] if bare.stamped else bare.plain(line)
         # The comma comes last, since it is the decimal mark wherever the others are used.
         marks = [mark for mark in "\t;|," if len(split(text, mark)) > 1]
@@ -56,11 +59,15 @@ class Dialect(NamedTuple):
         marks += [mark for mark in "\t;" if mark in text]
         return bare._replace(delimiter=next(iter(marks), ","))
 
+    def is_foreign(self, line: str) -> bool:
+        """Return whether a line names values that the rows do not have."""
+        return bool(self.names) and not set(NAMED.findall(line)) <= set(self.names)
+
     def plain(self, line: str) -> str:
         """Return a line as bare cells with one delimiter between them."""
         stamp = STAMP.match(line) if self.stamped else None
         line = line[stamp.end() :] if stamp else line
-        line = NAMED.sub("", line) if self.named else line
+        line = NAMED.sub("", line) if self.names else line
         line = " ".join(line.split()) if self.delimiter == " " else line
         return stamp[1] + self.delimiter + line if stamp else line
 
@@ -164,8 +171,8 @@ def _head_of_numbers(lines: list[_Line], usual: list[int], name: str) -> Head:
     while start and lines[start - 1].length == model.length and lines[start - 1].is_missing:
         start -= 1
     header, units, levels = [], [], list[_Line]()
-    if dialect.named:
-        names = ["time"] * dialect.stamped + NAMED.findall(model.text)
+    if dialect.names:
+        names = ["time"] * dialect.stamped + [*dialect.names]
         header = names if len(names) == full else []
     elif (at := _header_line(lines, usual[0], rows[0], model)) is not None:
         levels, start = _header_rows(lines, at, usual[0], model)

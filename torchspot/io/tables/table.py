@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from torchspot.errors import InputError
+from torchspot.errors import InputError, listed
 from torchspot.io.paths import MAX_TABLE_BYTES, check_size, open_binary, text_lines
 from torchspot.io.tables.cells import Rule, column_key, number, split
 from torchspot.io.tables.head import NUMERIC, IsHeader, holds_values, read_head
@@ -91,8 +91,12 @@ class Table:
         of the head are no rows.
         """
         numbers, dialect, problems = self.numbered(lines), self.head.dialect, dict[int, str]()
-        if dialect.stamped or dialect.named or self.delimiter == " ":
-            lines = list(map(dialect.plain, lines))
+        others = []
+        if dialect.stamped or dialect.names or self.delimiter == " ":
+            foreign = np.fromiter(map(dialect.is_foreign, lines), bool, len(lines))
+            cause = f"names other values than {listed(dialect.names)}. Write all on one line."
+            others = [Flaw([row], cause, is_row=False) for row in numbers[foreign]]
+            numbers, lines = numbers[~foreign], [*map(dialect.plain, compress(lines, ~foreign))]
         joined = "".join(lines)
         if '"' in joined and any(line.count('"') % 2 for line in lines):
             starts, lines, problems = self._with_line_breaks(lines)
@@ -114,7 +118,7 @@ class Table:
                 texts[index], problems[index] = "", problem
                 kept[index] = bool(NUMERIC.fullmatch(text.partition(self.delimiter)[0]))
         flaws = [Flaw([numbers[at]], problems[at], is_row=kept[at]) for at in sorted(problems)]
-        return numbers[kept], texts if kept.all() else [*compress(texts, kept)], flaws
+        return numbers[kept], texts if kept.all() else [*compress(texts, kept)], flaws + others
 
     def _problem(self, text: str, cells: int) -> str | None:
         if "\0" in text:
