@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from tests.waits import Waits
-from torchspot.frontends.windows import BRISK, FULL, crops, windows
+from torchspot.frontends.windows import BRISK, FULL, crops, elongations, rings, windows
 from torchspot.ops.flow import optical_flow
 
 
@@ -43,3 +43,20 @@ def test_windows_hold_marks_and_speed_in_sides_a_second(gpu):
     mark, right, down = seen[0, 0, :, 8:-8, 8:-8].flatten(1).median(1).values.tolist()
     assert not waits.names and mark == FULL and abs(down) < 8
     assert right == pytest.approx(FULL * np.tanh(4 / 64 / 0.1 / BRISK), rel=0.15)
+
+
+def test_rings_and_elongations_stay_when_a_window_turns(device):
+    planes = FULL * torch.rand(4, 16, 16, generator=torch.Generator().manual_seed(0)).to(device)
+    planes[0] = FULL * torch.eye(16)
+    differs, moves, right, down = planes.rot90(1, (1, 2))  # What went right now goes up.
+    turned = torch.stack([differs, moves, down, -right])
+    torch.testing.assert_close(rings(turned), rings(planes), atol=1e-3, rtol=0)
+    line, blob = elongations(turned).tolist()
+    assert line > 0.9 and blob < 0.1
+
+
+def test_rings_tell_spreading_from_shrinking_and_spinning():
+    y, x = torch.meshgrid(*[torch.arange(16) - 7.5] * 2, indexing="ij")
+    flows = torch.stack([torch.stack([0 * x, *flow]) for flow in [(x, y), (-x, -y), (-y, x)]])
+    shown = rings(flows).unflatten(1, (4, -1))[:, 1:].amin(2) > 0.1
+    assert torch.equal(shown, torch.eye(3).bool())

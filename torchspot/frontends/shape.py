@@ -30,6 +30,12 @@ JITTER = 0.01
 
 LEAST_PIXELS = 10
 
+TURN, ASPECT, TRAVEL = 0.35, 0.2, 0.5
+"""How far another take differs: in radians, and in shares of its width and of its travel."""
+
+BEND, KNOTS = 0.2, 4
+"""Another hand has its parts this share of `REACH` away, drawn at so many places a side."""
+
 
 class ShapeFrontEnd(FrontEnd):
     """Describes one silhouette a frame. `hu_order` 2 or 3 selects the features of `hu_features`."""
@@ -92,11 +98,11 @@ class ShapeFrontEnd(FrontEnd):
         return measurements[..., 0] > 0
 
     def augment(self, measurements: Tensor, generator: torch.Generator) -> Tensor:
-        """Turn each clip by up to 10 degrees, and vary its aspect, travel and outline a little."""
+        """Turn, stretch and bend each clip, and vary its travel, as another person would."""
         area, centre, shape = _split(measurements)
         clips = len(measurements)
         angle, aspect, travel = uniform((3, clips), generator, measurements)
-        angle, aspect, travel = 0.175 * angle, 1 + 0.05 * aspect, 1 + 0.2 * travel
+        angle, aspect, travel = TURN * angle, 1 + ASPECT * aspect, 1 + TRAVEL * travel
         cos, sin = angle.cos(), angle.sin()
         change = torch.stack([cos * aspect, -sin * aspect, sin / aspect, cos / aspect], 1)
         change = change.view(clips, 2, 2)
@@ -104,7 +110,9 @@ class ShapeFrontEnd(FrontEnd):
         if not self.hu_order:
             # Written out, since `inverse` waits for a GPU to say that there is one.
             back = torch.stack([cos / aspect, sin * aspect, -sin / aspect, cos * aspect], 1)
-            grids = warp(shape.unflatten(-1, (CELLS, CELLS)), F.pad(back.view(clips, 2, 2), (0, 1)))
+            affine = F.pad(back.view(clips, 2, 2), (0, 1))
+            bends = BEND * uniform((clips, 2, KNOTS, KNOTS), generator, shape)
+            grids = warp(shape.unflatten(-1, (CELLS, CELLS)), affine, bends)
             shape = grids.flatten(-2) * (1 + 0.1 * uniform((clips, 1, CELLS**2), generator, shape))
         return _join(area, centre, shape)
 

@@ -16,7 +16,7 @@ from torchspot.frontends.following import CLEARING_S, Follower, Habits, Seen
 from torchspot.frontends.reader import Conformed, without_actor_axis
 from torchspot.frontends.scene import BLANK, SETTLING, is_blank
 from torchspot.frontends.video import check_same_size, checked_images, float_planes, on_schedule
-from torchspot.frontends.windows import FULL, windows
+from torchspot.frontends.windows import FULL, elongations, rings, windows
 from torchspot.networks.encoder import Variation, varied
 from torchspot.ops.devices import upload
 from torchspot.ops.images import box_sum, resized
@@ -35,8 +35,14 @@ PATH = 3
 CUT_SIDE, SIDE, CELLS = 32, 16, 7
 """The side of a window as it is cut, as it is kept, and as the fixed encoder pools it."""
 
-GAIN = 0.15
+UNTURNED = 2.0
+"""The weight of the few features that no turn changes, beside the many cells."""
+
+GAIN = 0.45
 """How far the logarithm of each plane's strength varies in training, as it does with the light."""
+
+FADED = 0.25
+"""The share of clips in training whose subject is lost in the scene, and shows only by moving."""
 
 USUAL = Variation(shift=0.1, scale=0.3)
 VARIATIONS = {
@@ -108,14 +114,14 @@ class SubjectFrontEnd(FrontEnd):
         return self._read(frames, times, state, _sight)
 
     def features(self, measurements: Tensor, previous: Tensor) -> Tensor:
-        """The fixed encoder: in each cell, both marks and the flow in each of four directions."""
+        """The fixed encoder: marks and flow in cells, then what holds however the window turns."""
         planes = _planes(measurements)
         marks, flow = resized(planes, CELLS).split(2, -3)
         speed = resized(planes[..., 2:, :, :].abs(), CELLS)
         cells = torch.cat([marks, speed + flow, speed - flow], -3).flatten(-3)
-        # The root lets a hand count beside a body. Its offset keeps it from magnifying noise.
-        cells = cells.clamp_min_(0).div_(FULL).add_(1e-3).sqrt_()
-        return torch.cat([measurements[..., :PATH], cells], -1)
+        pace = measurements[..., :2].norm(dim=-1, keepdim=True)
+        unturned = torch.cat([_rooted(rings(planes)), elongations(planes), pace], -1)
+        return torch.cat([measurements[..., :PATH], _rooted(cells), UNTURNED * unturned], -1)
 
     def visible(self, measurements: Tensor) -> Tensor:
         return measurements[..., PATH:].amax(-1) > 0.5
@@ -124,7 +130,9 @@ class SubjectFrontEnd(FrontEnd):
         """Move, scale, stretch and turn each clip, with its path, as far as `variation` says."""
         maps = VARIATIONS[self.variation].draw(len(measurements), generator, measurements)
         velocity, growth = measurements[..., :2] @ maps[..., :2].mT, measurements[..., 2:PATH]
-        gains = (GAIN * uniform((len(maps), 1, self.window_planes, 1, 1), generator, maps)).exp()
+        differs, moves, flow, fading = uniform((4, len(maps), 1, 1, 1, 1), generator, maps)
+        gains = (GAIN * torch.cat([differs, moves, flow, flow], 2)).exp()
+        gains[:, :, :1] *= fading > 2 * FADED - 1
         planes = varied(_planes(measurements), maps).mul_(gains)
         return torch.cat([velocity, growth, planes.flatten(2)], -1)
 
@@ -192,6 +200,11 @@ def _sight(seen: Seen) -> Tensor:
 
 def _moving_sides(seen: Seen) -> Tensor:
     return seen.places[..., 2] * (seen.marks[:, :, 1].mean((2, 3)) > SPECK)
+
+
+def _rooted(means: Tensor) -> Tensor:
+    """The root lets a hand count beside a body. Its offset keeps it from magnifying noise."""
+    return means.clamp_min_(0).div_(FULL).add_(1e-3).sqrt_()
 
 
 def _planes(measurements: Tensor) -> Tensor:

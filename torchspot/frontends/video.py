@@ -65,7 +65,12 @@ def on_schedule(times: Times, period: float, last_time: float) -> np.ndarray:
     return np.diff(np.floor(np.append(last_time, times) / period + 1e-6)) > 0
 
 
-def warp(grids: Tensor, affine: Tensor) -> Tensor:
-    """Resample `(clips, planes, rows, columns)` at `affine` `(clips, 2, 3)` of [-1, 1] squared."""
+def warp(grids: Tensor, affine: Tensor, bends: Tensor | None = None) -> Tensor:
+    """Resample `(clips, planes, rows, columns)` at `affine` `(clips, 2, 3)` of [-1, 1] squared.
+
+    `bends`, `(clips, 2, knots, knots)`, move those places smoothly right and down.
+    """
     points = F.affine_grid(affine, list(grids.shape), align_corners=False)
+    if bends is not None:
+        points = points + F.interpolate(bends, grids.shape[2:], mode="bicubic").movedim(1, -1)
     return F.grid_sample(grids, points, align_corners=False)

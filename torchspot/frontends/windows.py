@@ -1,5 +1,7 @@
 """Windows of change and movement that follow people, wherever their places come from."""
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor
 
@@ -10,6 +12,11 @@ FULL = 127
 
 BRISK = 0.8
 """The window sides a second at which a flow plane reaches three quarters of `FULL`."""
+
+RINGS = 5
+
+SPECK = 3000
+"""Added to a mark's second moment, so that a few faint pixels have no shape."""
 
 
 def crops(images: Tensor, places: Tensor, side: int) -> Tensor:
@@ -46,3 +53,33 @@ def windows(
     pace = seconds if isinstance(seconds, float) else seconds.view(-1, 1, 1, 1, 1)
     planes = torch.cat([cut[:, :, :-2], (flow / (pace * side * BRISK)).tanh()], 2)
     return planes.mul_(FULL)
+
+
+def rings(planes: Tensor) -> Tensor:
+    """Average square `windows` in rings: the marks, then the flow outward, inward and around."""
+    x, y, weights = _polar(planes.shape[-1], planes.device)
+    marks, (right, down) = planes[..., :-2, :, :], planes[..., -2:, :, :].flatten(-2).split(1, -2)
+    radius = x.hypot(y)
+    cos, sin = x / radius, y / radius
+    outward, around = (right * cos).addcmul_(down, sin), (right * sin).addcmul_(down, -cos)
+    maps = marks.flatten(-2), outward.relu(), outward.neg().relu_(), around.abs_()
+    return torch.cat([(own @ weights).flatten(-2) for own in maps], -1)
+
+
+def elongations(planes: Tensor) -> Tensor:
+    """Say of each mark in square `windows` whether it is round, at 0, or a line, towards 1."""
+    x, y, _ = _polar(planes.shape[-1], planes.device)
+    powers = torch.stack([x * x - y * y, 2 * x * y, x * x + y * y], 1)
+    moments = planes[..., :-2, :, :].flatten(-2) @ powers
+    return moments[..., :2].norm(dim=-1) / (moments[..., 2] + SPECK)
+
+
+@lru_cache
+@torch.inference_mode(False)  # A later call may want a gradient.
+def _polar(side: int, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the pixels' x and y from the centre, and their `(pixels, RINGS)` weights."""
+    offsets = torch.arange(side, device=device) - (side - 1) / 2
+    x, y = offsets.repeat(side), offsets.repeat_interleave(side)
+    places = x.hypot(y)[:, None] * (2 * (RINGS - 1) / side)
+    weights = (1 - (places - torch.arange(RINGS, device=device)).abs()).relu()
+    return x, y, weights / weights.sum(0)
