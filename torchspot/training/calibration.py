@@ -44,6 +44,9 @@ MISPLACED = 0.5
 LENGTH_DOUBT, STATE_DOUBT = 0.03, 0.5
 """Added to the variance of the logarithms of a gesture's lengths, and of a state's."""
 
+HURRIED_DOUBT = 0.15
+"""The share of a gesture's events that are expected to come without its examples' holds."""
+
 MOST_SHIFT = 4
 """The rows by which a bound may be corrected."""
 
@@ -53,11 +56,12 @@ INSTANT_THRESHOLDS = np.arange(1, 15) / 20
 
 def log_lengths(examples: Examples) -> list[tuple[float, float]]:
     """Return the mean and the spread of the logarithm of each label's rows."""
-    moments = []
+    moments, moving = [], examples.moving_shares
     for label, lengths in examples.lengths.items():
         logs = np.log(lengths / examples.stride)
         doubt = STATE_DOUBT if examples.kinds[label] == "state" else LENGTH_DOUBT
         doubt += math.log(examples.frontend.speed_range) ** 2 / 3  # That of a uniform draw.
+        doubt += HURRIED_DOUBT * math.log(moving[label]) ** 2
         if len(logs):
             moments.append((logs.mean(), math.sqrt(logs.var() + doubt + 0.1 / len(logs))))
         else:

@@ -31,8 +31,8 @@ STREAMS = 12
 
 DROPOUT = 0.1
 
-FEW_EXAMPLES, SCARCE_STEPS = 12, 300
-"""With fewer examples a label, networks have a third tap, train this long, and are all kept."""
+SCARCE_STEPS = 300
+"""With scarce examples, networks have a third tap, train this long, and are all kept."""
 
 LEAST_STEPS, STEPS_AN_EXAMPLE, MOST_STEPS = 150, 0.9, 700
 
@@ -64,7 +64,7 @@ def fit_neural(examples: Examples, progress: Progress) -> tuple[HMMBank, list[HM
     folds, settings, held_out = examples.folds, examples.settings, examples.can_hold_out
     teachers = len(folds.segments) if held_out else settings.folds
     shares = [folds.own(fold) for fold in range(teachers)] if held_out else [examples.segments]
-    splicers = [examples.splicer(segments) for segments in shares]
+    splicers = [examples.splicer(segments, examples.are_hurried) for segments in shares]
     each = max(1, round(STREAMS / (teachers - 1))) if held_out else STREAMS
     seen = [
         [row for row in range(each * len(splicers)) if not held_out or row // each != member]
@@ -74,7 +74,7 @@ def fit_neural(examples: Examples, progress: Progress) -> tuple[HMMBank, list[HM
     turns = cycle([torch.tensor([*seen, own], device=examples.device).T for own in seen])
 
     states, size, window = chain_states(examples), examples.pooling.size, examples.pooling.window
-    ahead, taps = look_ahead(examples), 3 if _are_scarce(examples) else 2
+    ahead, taps = look_ahead(examples), 3 if examples.are_scarce else 2
     with seeded(settings.seed):
         emissions = NeuralEmissions(states, size, ahead, teachers + 1, window=window, taps=taps)
     network = emissions.to(examples.device).network
@@ -97,7 +97,7 @@ def fit_neural(examples: Examples, progress: Progress) -> tuple[HMMBank, list[HM
         return emissions.loss(outputs, models, done, elapsed, taught)
 
     optimise(network, loss, _training_steps(examples), hidden=network.hidden, progress=progress)
-    kept = emissions if _are_scarce(examples) else emissions.member(teachers)
+    kept = emissions if examples.are_scarce else emissions.member(teachers)
     *unseen, final = banks = [
         HMMBank(examples.labels, states, size, own).to(examples.device)
         for own in (*map(emissions.member, range(teachers)), kept)
@@ -105,11 +105,6 @@ def fit_neural(examples: Examples, progress: Progress) -> tuple[HMMBank, list[HM
     for bank in banks:
         _fit_durations(examples, bank)
     return final, unseen * held_out
-
-
-def _are_scarce(examples: Examples) -> bool:
-    """Windows count for more, since each example is seen at every place and size."""
-    return examples.scarcity > 1 / FEW_EXAMPLES and not examples.frontend.is_sampled
 
 
 @torch.no_grad()
@@ -150,7 +145,7 @@ def fit_custom(
 def _training_steps(examples: Examples, factor: float = 1) -> int:
     usual = min(LEAST_STEPS + STEPS_AN_EXAMPLE * sum(examples.counts.values()), MOST_STEPS)
     usual = max(usual, WINDOW_STEPS) if examples.frontend.is_sampled else usual
-    usual = max(usual, SCARCE_STEPS) if _are_scarce(examples) else usual
+    usual = max(usual, SCARCE_STEPS) if examples.are_scarce else usual
     # A wider range of speeds is that much more to learn.
     return examples.settings.training_steps or round(factor * usual * examples.frontend.speed_range)
 
@@ -164,9 +159,10 @@ def look_ahead(examples: Examples) -> int:
 
 
 def chain_states(examples: Examples) -> list[int]:
-    """With skips, a chain this long admits gestures twice as fast as the fast examples."""
+    """With skips, a chain this long admits gestures twice as fast as the fast examples, hurried."""
     steps_a_state = examples.stride * examples.frontend.speed_range
-    fast = (np.quantile(lengths, 0.1) / steps_a_state for lengths in examples.lengths.values())
+    pairs = zip(examples.lengths.values(), examples.moving_shares.values(), strict=True)
+    fast = (share * np.quantile(lengths, 0.1) / steps_a_state for lengths, share in pairs)
     return [
         examples.settings.states or int(np.clip(rows, min(PHASES, 2 * rows), MOST_STATES)) or 1
         for rows in fast

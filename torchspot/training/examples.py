@@ -1,11 +1,13 @@
 """One layer's training data, with all that follows from it before any model is fitted."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from torchspot.events import Kind
@@ -14,6 +16,7 @@ from torchspot.pipeline.frozen import frozen_runs
 from torchspot.pipeline.pooling import Pooling
 from torchspot.pipeline.settings import whole_steps
 from torchspot.training.folds import Folds, make_folds
+from torchspot.training.holds import holds
 from torchspot.training.measuring import Measurements
 from torchspot.training.segments import Segment, Span, counted_segments
 from torchspot.training.splicing import LITTLE_BACKGROUND, Splicer
@@ -26,6 +29,9 @@ LEAST_ROWS = 6
 
 STATE_S = 5.0
 """This much of a state shows what it is, so a longer bout counts as several examples."""
+
+FEW_EXAMPLES = 12
+"""Fewer examples a label are scarce."""
 
 ENCODED_EXAMPLES, ENCODED_EACH = 60, 8
 """With so many examples, and so many a label, a network learns its own encoder of windows."""
@@ -50,6 +56,9 @@ class Examples:
 
     is_quick = False
     """Whether they are for a quick trial, which only compares."""
+
+    are_hurried = False
+    """Whether gestures are also learnt without their holds, being too few to vary in those."""
 
     def __init__(
         self,
@@ -113,12 +122,12 @@ class Examples:
         return own
 
     def for_network(self) -> "Examples":
-        """Return them with a pooling that passes the `window` on."""
-        if not self.window:
-            return self
+        """Return them for a new network, with a pooling that passes any `window` on."""
         own = copy.copy(self)
-        own.pooling = copy.deepcopy(self.pooling)
-        own.pooling.window = self.window
+        own.pooling, own.folds, own.are_hurried = self.pooling, self.folds, self.are_scarce
+        if self.window:
+            own.pooling = copy.deepcopy(self.pooling)
+            own.pooling.window = self.window
         return own
 
     @property
@@ -140,7 +149,7 @@ class Examples:
     def pooled(self, stride: int, window: Sequence[int] = ()) -> Pooling:
         """Return a pooling that is fitted to the segments."""
         pooling = Pooling(stride, window=window)
-        pooling.fit(self.frontend, (segment.measurements for segment in self.segments))
+        pooling.fit(self.frontend, (part for one in self.segments for part in one.blocks(stride)))
         return pooling
 
     @property
@@ -167,6 +176,21 @@ class Examples:
         return len(self.labels) / sum(self.counts.values())
 
     @property
+    def are_scarce(self) -> bool:
+        """Windows count for more, since each example is seen at every place and size."""
+        return self.scarcity > 1 / FEW_EXAMPLES and not self.frontend.is_sampled
+
+    @property
+    def moving_shares(self) -> dict[str, float]:
+        """What each label usually keeps of its length without its holds, if they `are_hurried`."""
+        shares = defaultdict(list)
+        for segment in self.segments if self.are_hurried else ():
+            for span, own in holds(segment).items():
+                if self.kinds[span.label] == "gesture":
+                    shares[span.label].append(len(own.movement) / span.length)
+        return {label: float(np.median(shares.get(label, 1))) for label in self.labels}
+
+    @property
     def memory(self) -> int:
         """The rows of the longest gesture that a model can report."""
         longest = max(lengths.max(initial=1) for lengths in self.lengths.values())
@@ -178,7 +202,11 @@ class Examples:
 
     def features(self, segment: Segment) -> Tensor:
         """Return a segment's `(rows, features)`."""
-        return self.pooling(self.frontend, segment.measurements[None])[0]
+        rows, before = [], None
+        for block in segment.blocks(self.stride):
+            rows.append(self.pooling(self.frontend, block[None], before)[0])
+            before = block[None, -1:]
+        return torch.cat(rows)
 
     def rows(self, span: Span) -> slice:
         """Return the rows that lie mostly within an example, or at least one."""
@@ -215,10 +243,9 @@ class Examples:
                 names.append(segment.describe(piece))
         return clips, labels, names
 
-    def splicer(self, segments: Sequence[Segment]) -> Splicer:
-        return Splicer(
-            segments, self.labels, self.lasting, self.usual_length, self.frontend.speed_range
-        )
+    def splicer(self, segments: Sequence[Segment], hurries: bool = False) -> Splicer:
+        how = self.usual_length, self.frontend.speed_range, hurries
+        return Splicer(segments, self.labels, self.lasting, *how)
 
     def spliced(self, segments: Sequence[Segment], seed: int) -> list[Segment]:
         """Join the examples by made-up movement, into streams that hold each about twice."""
@@ -245,7 +272,7 @@ def frozen_after(layers: Sequence[Examples]) -> int | None:
     least, longest = max(2, round(FROZEN_S * layers[0].fps)), 0
     for examples in layers:
         for segment in (segment for segment in examples.segments if segment.spans):
-            runs = frozen_runs(segment.measurements[None])[0].cpu().numpy()
+            runs = np.min([frozen_runs(table[None])[0].cpu() for table in segment.stored], 0)
             for label, start, stop in segment.spans:
                 run = np.minimum(runs[start : stop - 1], np.arange(1, stop - start)).max(initial=0)
                 usual = min(stop - start, examples.lengths[label].max())

@@ -4,9 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from statistics import fmean
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn.functional import pad
 
 from torchspot.evaluation.matching import Comparison
@@ -24,6 +26,9 @@ KEPT_SCORES = 1 << 25
 """More scores than this are made again when they are needed, and a search takes a sample."""
 
 EXAMPLES_A_PIECE = 8
+
+LEAST_CHANCE = 0.01
+"""Added to a chance before its logarithm, so that a few wrong labels decide nothing."""
 
 
 class HeldOut:
@@ -185,6 +190,26 @@ class Trial:
         """The held-out F1, in which an event with loose bounds is half right."""
         return sum(scored([self], iou).total.f1 for iou in (0.5, 0.25)) / 2 if self.held_out else 0
 
+    @cached_property
+    def surprise(self) -> float:
+        """A network's held-out log loss, with each label and the background counting alike.
+
+        It rests on every row, so it tells apart networks whose F1 differs only by chance.
+        """
+        assert self.held_out is not None
+        scorer, blocks = self.layer.scorer, self.held_out.blocks()
+        chances = torch.cat([_chances(scores)[0] for scores in blocks]).cpu().numpy()
+        chances = np.column_stack([chances, 1 - chances.sum(1)])
+        true = np.full(len(chances), background := len(scorer.labels))
+        for event in sorted(self.held_out.truth, key=lambda event: not event.is_marker):
+            rows = slice(event.start_frame // scorer.stride, event.end_frame // scorer.stride + 1)
+            true[rows] = -1 if event.is_marker else scorer.labels.index(event.label)
+        return fmean(
+            -np.log(chances[true == label, label] + LEAST_CHANCE).mean()
+            for label in range(background + 1)
+            if (true == label).any()
+        )
+
 
 def scored(trials: Sequence[Trial], iou: float = 0.5) -> Score:
     """Score what layers find in their held-out streams, together."""
@@ -199,6 +224,13 @@ def as_events(found: Detections, labels: Sequence[str]) -> list[Event]:
         Event(labels[label], start, end, chance)
         for label, start, end, chance in zip(*(column.tolist() for column in columns), strict=True)
     ]
+
+
+def _chances(scores: Scores) -> Tensor:
+    """Return a network's chance of each label, `(streams, rows, labels)`."""
+    if scores.cues is not None:
+        return scores.cues[..., :-1]
+    return (scores.values[..., :1].sigmoid() * scores.values[..., 1:].softmax(2)).nan_to_num()
 
 
 def _as_streams(examples: Examples, segments: Sequence[Segment]) -> Sequence[Segment]:

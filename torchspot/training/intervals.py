@@ -36,11 +36,11 @@ def fit_intervals(examples: Examples, progress: Progress, quick: Trial | None = 
         complete().reasons.append(f"Chose {rival.name}, which made no mistake.")
         return complete()
     network = neural_trial(examples, progress)
-    return chosen([network, complete() if rival.merit > network.merit else rival], "a network")
+    return _chosen([network, complete() if rival.merit > network.merit else rival])
 
 
-def chosen(trials: Sequence[Trial], first_is: str) -> Trial:
-    """Return the first trial unless another clearly leads, and say why."""
+def _chosen(trials: Sequence[Trial]) -> Trial:
+    """Return the first trial, a network's, unless another clearly leads, and say why."""
     best = max(trials, key=lambda trial: trial.merit - CLEAR_LEAD * (trial is not trials[0]))
     tried = {trial.name: scored([trial]).total.f1 for trial in trials}
     leader = max(tried, key=tried.__getitem__)
@@ -48,7 +48,7 @@ def chosen(trials: Sequence[Trial], first_is: str) -> Trial:
         reason = f"Chose {best.name}, since nothing did better."
     elif best is trials[0]:
         reason = (
-            f"Chose {best.name} although {leader} scored more: {first_is} usually does better on "
+            f"Chose {best.name} although {leader} scored more: a network usually does better on "
             f"new recordings, so a rival must lead by {CLEAR_LEAD}, counting loose bounds as half "
             "right."
         )

@@ -39,10 +39,9 @@ def example_notes(layers: Sequence[Examples]) -> list[str]:
 
 def _unseen(layers: Sequence[Examples]) -> Iterator[str]:
     seen = [
-        visible[span.start : span.stop]
+        examples.frontend.visible(segment.part(span.start, span.stop).measurements)
         for examples in layers
         for segment in examples.segments
-        for visible in [examples.frontend.visible(segment.measurements)]
         for span in segment.spans
     ]
     if not seen:

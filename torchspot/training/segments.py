@@ -11,6 +11,9 @@ from torch import Tensor
 from torchspot.events import Event, counted_frames, events_of, runs
 from torchspot.training.measuring import Measurements, described
 
+BLOCK_STEPS = 4096
+"""An hour of windows would take half a gigabyte as floats, so no more are converted at once."""
+
 
 class Span(NamedTuple):
     """An example within a segment: the steps from `start` up to `stop`."""
@@ -52,6 +55,12 @@ class Segment:
     def frames(self) -> np.ndarray:
         """The source frame of each step."""
         return self.source.frames[self.start : self.stop]
+
+    def blocks(self, stride: int) -> Iterator[Tensor]:
+        """Yield the `measurements` in whole strides, a few thousand steps of windows at a time."""
+        size = len(self) if self.source.windows is None else stride * (1 + BLOCK_STEPS // stride)
+        for start in range(0, len(self), size):
+            yield self.part(start, min(start + size, len(self))).measurements
 
     def part(self, start: int, stop: int) -> "Segment":
         """Return the steps from `start` up to `stop`, with the examples that lie inside."""

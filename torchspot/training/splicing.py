@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from torchspot.ops.devices import upload
+from torchspot.training.holds import holds
 from torchspot.training.segments import Segment
 
 BACKGROUND = -1
@@ -21,6 +22,9 @@ LITTLE_BACKGROUND = 0.1
 
 SPEED_SPREAD = 0.25
 """Of the logarithm of a replay's speed. People differ about this much."""
+
+HURRIED = 0.6
+"""The share of replays in which a gesture's opening hold is cut short, and likewise its closing."""
 
 MOST_EXCERPTS = 4
 """A replayed bout of a state is lengthened by up to so many parts of others."""
@@ -67,7 +71,10 @@ class _Example(NamedTuple):
 
 
 class Splicer:
-    """Draws streams from segments. With little real background, it invents most of it."""
+    """Draws streams from segments. With little real background, it invents most of it.
+
+    If it `hurries`, the holds of gestures are often cut short.
+    """
 
     def __init__(
         self,
@@ -76,6 +83,7 @@ class Splicer:
         lasting: Sequence[int],
         usual_length: float,
         speed_range: float = 1.0,
+        hurries: bool = False,
     ) -> None:
         self.usual_length, self.speed_range = usual_length, speed_range
         self.lasting = np.isin(range(len(labels) + 1), lasting)  # By model, the background last.
@@ -87,6 +95,7 @@ class Splicer:
         self.gesture_start = np.zeros(len(self.table), int)
         self.gesture_length = np.ones(len(self.table), int)
         self._by_model: dict[int, list[_Example]] = {}
+        self._holds: dict[int, list[np.ndarray]] = {}  # By the row at which a gesture starts.
         pauses = []
         offset = 0
         for segment in segments:
@@ -97,6 +106,8 @@ class Splicer:
                 self.gesture_length[start:stop] = span.length
                 example = _Example(offset, start, stop, offset + len(segment))
                 self._by_model.setdefault(models[span.label], []).append(example)
+            for span, (opening, _, closing) in holds(segment).items() if hurries else ():
+                self._holds[offset + span.start] = [offset + opening, offset + closing]
             pauses += [(offset + start, offset + stop) for start, stop in segment.pauses()]
             offset += len(segment)
         self.examples = list(self._by_model.values())
@@ -173,7 +184,11 @@ class Splicer:
         if last < high and self._in_gesture(last):
             last = self.gesture_start[last]
         if not self.lasting[self.models[start]]:
-            return self._replay(first, last, random)
+            shares = np.ones(last - first)
+            for rows in self._holds.get(start, ()):
+                if random.random() < HURRIED:
+                    shares[rows[(first <= rows) & (rows < last)] - first] = random.random() ** 3
+            return self._replay(first, last, random, shares)
         # A bout keeps its way in and its way out, and lasts for as long as is drawn.
         edge = min(self._duration(0.1, 0.5, random), (stop - start + 1) // 2)
         middle = [self._excerpt(start, random) for _ in range(random.integers(MOST_EXCERPTS + 1))]
@@ -242,17 +257,21 @@ class Splicer:
         low = int(random.integers(one.start, one.stop - size + 1))
         return self._replay(low, low + size, random)._replace(real=False)
 
-    def _replay(self, start: int, stop: int, random: np.random.Generator) -> _Plan:
-        """Play recorded steps at a speed that drifts."""
+    def _replay(
+        self, start: int, stop: int, random: np.random.Generator, shares: np.ndarray | None = None
+    ) -> _Plan:
+        """Play recorded steps at a speed that drifts, each for its share of the usual time."""
+        clock = np.arange(1, stop - start + 1) if shares is None else shares.cumsum()
         slowness = np.exp(random.normal(0, SPEED_SPREAD))
         if self.speed_range > 1:
             # Fast replays are drawn more often than slow ones, since each has fewer steps.
             slowness /= random.uniform(1 / self.speed_range, self.speed_range)
-        steps = max(1, round((stop - start) * slowness))
+        steps = max(1, round(clock[-1] * slowness))
         wave = np.sin(np.linspace(0, random.uniform(0, 12), steps) + random.uniform(0, 7))
         travelled = np.exp(0.25 * wave).cumsum()
         travelled -= travelled[0]
-        places = start + travelled * (stop - 1 - start) / max(travelled[-1], 1e-9)
+        times = clock[0] + travelled * (clock[-1] - clock[0]) / max(travelled[-1], 1e-9)
+        places = np.interp(times, clock, np.arange(start, stop))
         first = places.astype(int)
         return _Plan(first, np.minimum(first + 1, stop - 1), places - first, real=True)
 

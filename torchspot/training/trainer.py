@@ -24,13 +24,13 @@ from torchspot.recording import Source
 from torchspot.training import kinds as label_kinds
 from torchspot.training.adapting import Adaptation, adapting_settings, check_adaptable
 from torchspot.training.calibration import with_decoder
+from torchspot.training.contest import Contest
 from torchspot.training.disturbing import Disturber
 from torchspot.training.examples import Examples, Group, frozen_after
 from torchspot.training.held_out import Trial, scored
 from torchspot.training.instants import fit_instants
-from torchspot.training.intervals import chosen, fit_intervals, generative_trial
+from torchspot.training.intervals import fit_intervals
 from torchspot.training.labelled import Labelled
-from torchspot.training.lasting import Contest
 from torchspot.training.measuring import Measurements
 from torchspot.training.notes import training_notes
 from torchspot.training.rating import DECISIONS, rate_decisions
@@ -165,36 +165,21 @@ class Trainer:
 
     def trials(self) -> list[Trial]:
         """Choose the front end by a quick trial of the first layer, and fit every layer."""
-        first, *others = frontends = self.frontends()
-        if self._is_tried_moved(first):
-            return self._lasting_trials(frontends)
-        layers = self.layers(first)
-        if not (others and layers[0].can_hold_out):
-            return self.agreed([*map(self.trial, layers)])
-        rivals = {first: layers} | {frontend: self.layers(frontend) for frontend in others}
-        screen = fit_instants if layers[0].are_instants else generative_trial
-        best = chosen([screen(own[0], self.progress) for own in rivals.values()], "the first guess")
-        lead, *rest = rivals[best.examples.frontend]
-        if (trial := self.trial(lead, best)) is not best:
-            trial.tried.update(best.tried | trial.tried)
-            trial.reasons[:0] = best.reasons
+        frontends, layers = self.frontends(), cache(self.layers)
+        disturber = self._disturber if self._is_tried_moved(frontends[0]) else None
+        contest = Contest(lambda frontend: layers(frontend)[0], disturber, self.progress)
+        self.labelled.is_choosing = True
+        frontend, quick = contest.winner(frontends)
+        self.labelled.is_choosing = False
+        lead, *rest = layers(frontend)
+        self.labelled.measured(frontend, self.progress)  # Now its doubts count.
+        trial = self.trial(lead, quick)
+        trial.reasons[:0] = contest.reasons
         return self.agreed([trial, *map(self.trial, rest)])
 
     def _is_tried_moved(self, frontend: FrontEnd) -> bool:
         is_usual = not (self.settings.preset or self.detector.has_own_modules)
         return frontend.sees_surroundings and is_usual and not self.labelled.recordings[0].actors
-
-    def _lasting_trials(self, frontends: Sequence[FrontEnd]) -> list[Trial]:
-        """Choose among front ends for video by what also holds in a moved picture."""
-        layers = cache(self.layers)
-        contest = Contest(lambda frontend: layers(frontend)[0], self._disturber, self.progress)
-        self.labelled.is_choosing = True
-        frontend = contest.winner(frontends)
-        self.labelled.is_choosing = False
-        self.labelled.measured(frontend, self.progress)  # Now its doubts count.
-        trials = [*map(self.trial, layers(frontend))]
-        trials[0].reasons[:0] = contest.reasons
-        return self.agreed(trials)
 
     def agreed(self, trials: Sequence[Trial]) -> list[Trial]:
         """Give the layers one threshold and one delay, and the user's decisions."""

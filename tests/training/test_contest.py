@@ -1,6 +1,7 @@
 """Training on video: what is chosen, what it is said to bear, and the encoder."""
 
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,8 +10,11 @@ import torch
 import torchspot
 from tests.frontends.films import FPS, film, pacing, shake
 from torchspot import ArrayRecording, Comparison, Event, GestureSpotter, score
-from torchspot.training import disturbing, examples, lasting
+from torchspot.pipeline.scorer import Scores
+from torchspot.training import contest, disturbing, examples, segments
 from torchspot.training.disturbing import Disturbance, Disturbed
+from torchspot.training.held_out import Trial
+from torchspot.training.trainer import Trainer
 
 WAYS = {"left": (-1, 0), "right": (1, 0), "up": (0, -1)}
 
@@ -59,8 +63,50 @@ def test_a_model_that_is_tied_to_its_view_admits_it():
 
 
 def test_a_rival_that_lasts_beats_one_that_is_a_little_better_as_filmed():
-    tied, following = (lasting.Rival(None, "", *figures) for figures in [(1, 0.1), (0.85, 1)])
-    assert following.worth > tied.worth > lasting.Rival(None, "", 0.5, 1).worth
+    tied, following, poor = (
+        contest.Rival(SimpleNamespace(merit=merit), kept)
+        for merit, kept in [(1, 0.1), (0.85, 1), (0.5, 1)]
+    )
+    assert following.worth > tied.worth > poor.worth
+
+
+@pytest.mark.parametrize(
+    ("surprises", "chosen"),
+    [((1.4, 1.2, 1.3), "turned"), ((1.4, 1.3, 1.5), "mirrored"), ((1.4, 1.4, 1.5), "")],
+)
+def test_the_boldest_variation_that_beats_none_is_taken(surprises, chosen, monkeypatch):
+    frontend = SimpleNamespace(variations=("", "mirrored", "turned"), variation="")
+    quick = SimpleNamespace(frontend=frontend, are_instants=False, is_quick=True)
+    found = Comparison([Event("a", 0, 9)], [])
+
+    def trial(*_):
+        surprise = surprises[frontend.variations.index(frontend.variation)]
+        return SimpleNamespace(examples=quick, merit=0.6, surprise=surprise, comparison=found)
+
+    monkeypatch.setattr(contest, "neural_trial", trial)
+    contest.Contest(None, None, None)._vary(trial())
+    assert frontend.variation == chosen
+
+
+@pytest.mark.parametrize("are_instants", [False, True])
+def test_surprise_counts_each_label_and_the_background_alike(are_instants):
+    chances = torch.tensor([0.2, 0.2, 0.6, 0.2, 0.99])[None, :, None]
+    both = torch.cat([chances.logit() if are_instants else chances, 0 * chances], 2)
+    scores = Scores(both, None) if are_instants else Scores(None, None, both)
+    truth = [Event("a", 4, 5), Event("_ignore", 8, 9)]
+    held_out = SimpleNamespace(truth=truth, blocks=lambda: [scores])
+    layer = SimpleNamespace(scorer=SimpleNamespace(labels=("a",), stride=2))
+    expected = -np.log([0.61, 0.81]).mean()
+    assert Trial(None, layer, 0.5, 1, held_out).surprise == pytest.approx(expected, abs=1e-5)
+
+
+def test_windows_give_the_same_features_in_blocks(monkeypatch):
+    monkeypatch.setattr(segments, "BLOCK_STEPS", 10)
+    frames, events = performance(["up"] * 2)
+    trainer = Trainer.of(GestureSpotter(FPS, features="subject", stride=3), [frames], [events])
+    (layer,) = trainer.layers(trainer.frontends()[0])
+    whole = layer.pooling(layer.frontend, layer.segments[0].measurements[None])[0]
+    torch.testing.assert_close(layer.features(layer.segments[0]), whole, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("length", [1, 10], ids=["instants", "gestures"])
@@ -97,5 +143,5 @@ def test_two_swapped_labels_among_many_are_noticed():
         found = [Event(names.get(e.label, e.label), e.start_frame, e.end_frame) for e in truth]
         return Comparison(truth, found[:30] + truth[30:])
 
-    assert lasting.swaps_labels(taking({"3": "4", "4": "3"}), taking({}))
-    assert not lasting.swaps_labels(taking({"3": "4"}), taking({"3": "4", "5": "6"}))
+    assert contest.swaps_labels(taking({"3": "4", "4": "3"}), taking({}))
+    assert not contest.swaps_labels(taking({"3": "4"}), taking({"3": "4", "5": "6"}))
