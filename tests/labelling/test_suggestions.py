@@ -1,11 +1,12 @@
 import torch
 
 from tests.gestures.toys import FPS, assert_found, fit, performance
-from torchspot import ArrayRecording, Event
+from torchspot import ArrayRecording, Event, GestureSpotter
 from torchspot.events import LABELLED, counted_frames
 from torchspot.io.options import ReadOptions
 from torchspot.labelling.session import Session
 from torchspot.labelling.suggestions import Prospect
+from torchspot.training.trainer import Trainer
 
 
 def opened(folder, *signals):
@@ -83,3 +84,19 @@ def test_a_tight_span_learns_what_else_goes_on_but_not_its_kind_as_background():
     truth = [event for event in events if event.label == "a"]
     tight = [truth[0], Event(LABELLED, truth[0].start_frame, truth[0].end_frame)]
     assert_found(fit([signal], [tight]).spot(signal), truth)
+
+
+def test_a_gesture_that_is_never_the_same_twice_is_not_presumed_to_be_background():
+    generator = torch.Generator().manual_seed(0)
+    signal = 0.05 * torch.randn(6000, 6, generator=generator)
+    truth = [Event("swing", start, start + 23) for start in range(200, 6000, 500)]
+    for event in truth:
+        heading = 1 + 0.45 * torch.randn(6, generator=generator)
+        arc = torch.linspace(0, 2 * torch.pi, event.length).sin()
+        signal[event.start_frame : event.end_frame + 1] += 3 * arc[:, None] * heading
+    tight = [truth[0], Event(LABELLED, *truth[0].span)]
+    trainer = Trainer.of(GestureSpotter(FPS), [signal], [tight])
+    (examples,) = trainer.layers(trainer.frontends()[0])
+    learnt = {frame for one in examples.segments for frame in range(one.start, one.stop)}
+    assert len(learnt) > len(signal) / 2
+    assert not any(event.middle_frame in learnt for event in truth[1:])

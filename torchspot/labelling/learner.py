@@ -1,4 +1,7 @@
-"""The quick model behind the suggestions. Each recording is measured once, and a refit is fast."""
+"""The quick models behind the suggestions. Each recording is measured once, and a refit is fast.
+
+A network finds gestures that vary much, and Gaussians those that fill most of a recording.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -23,7 +26,7 @@ from torchspot.training.intervals import generative_trial
 from torchspot.training.kinds import grouped, is_state
 from torchspot.training.measuring import Measurements, assigned, measure, usual_rate
 from torchspot.training.segments import Segment
-from torchspot.training.unchecked import as_intervals, scanned
+from torchspot.training.unchecked import as_intervals, roughly_scanned, scanned
 
 BROAD, BROADEST = 0.6, 0.9
 """The least variance of a state, as a share of a feature's, and that with one example a label.
@@ -31,8 +34,11 @@ BROAD, BROADEST = 0.6, 0.9
 Wide states find new kinds of example.
 """
 
+SURE = 0.6
+"""The confidence from which a rough guess is not shown to the network as background."""
+
 DOUBTED = 0.4
-"""What is left of a guess's confidence if it does not stand out from the unchecked time."""
+"""What is left of a guess's confidence if the network does not share it."""
 
 LEAST_TESTED = 15
 """An F1 on fewer events says nothing."""
@@ -67,6 +73,7 @@ class Learner:
     def frontend(self, kind: str, labels: Labels) -> FrontEnd:
         """Return a front end that has learnt from the recordings."""
         frontend = make_frontend(kind, self._given).to(self._device).eval()
+        frontend.training_fps = self._rate
         frontend.learn(self._recordings, [events or [] for events in labels], self._channels)
         if isinstance(frontend, PlayersFrontEnd) and frontend.view:
             frontend.view = frontend.view.model_copy(update={"ends": self.names_ends})
@@ -104,7 +111,8 @@ class Learner:
             broad = examples.of(examples.segments)
             floor = max(BROAD, BROADEST * len(examples.labels) / sum(examples.counts.values()))
             broad.settings = self._settings.model_copy(update={"variance_floor": floor})
-            eager, careful = scanned(broad, [*sources.values()], progress)
+            eager = roughly_scanned(broad, [*sources.values()], progress)
+            careful = scanned(examples, {one: _sure(eager[one]) for one in eager}, progress)
             self._layers.append(examples)
             for number, source in sources.items():
                 own = [*careful[source], *_doubted(eager[source], careful[source])]
@@ -113,7 +121,7 @@ class Learner:
 
     @torch.no_grad()
     def expected_f1(self, progress: Progress) -> float | None:
-        """Return the F1 of such a model on checked time that it did not learn from."""
+        """Return the F1 of Gaussian models on checked time that they did not learn from."""
         layers = [examples for examples in self._layers if examples.can_hold_out]
         trials = [generative_trial(examples, progress) for examples in layers]
         tested = [trial for trial in trials if trial.held_out]
@@ -141,6 +149,10 @@ def _with_actors(events: Sequence[Event] | None, source: Measurements) -> list[E
     if events is None:
         return [Event(LABELLED, 0, -1)]
     return assigned(events, [actor for actor in source.actors if actor])
+
+
+def _sure(guesses: Sequence[Event]) -> list[Event]:
+    return [guess for guess in guesses if (guess.confidence or 0) >= SURE]
 
 
 def _doubted(guesses: Sequence[Event], surer: Sequence[Event]) -> list[Event]:

@@ -55,14 +55,18 @@ class Batch(NamedTuple):
         return [upload(tensor, self.features.device) for tensor in self]
 
 
-def fit_neural(examples: Examples, progress: Progress) -> tuple[HMMBank, list[HMMBank]]:
+def fit_neural(
+    examples: Examples, progress: Progress, alone: bool = False
+) -> tuple[HMMBank, list[HMMBank]]:
     """Return a bank and, if folds can be held out, one that never saw each.
 
     The folds' networks teach the one, which sees all of the data. It comes out as good as their
-    ensemble at the cost of a single member, unless examples are scarce.
+    ensemble at the cost of a single member, unless examples are scarce. `alone`, it has no
+    teachers.
     """
-    folds, settings, held_out = examples.folds, examples.settings, examples.can_hold_out
-    teachers = len(folds.segments) if held_out else settings.folds
+    folds, settings = examples.folds, examples.settings
+    held_out = examples.can_hold_out and not alone
+    teachers = len(folds.segments) if held_out else 0 if alone else settings.folds
     shares = [folds.own(fold) for fold in range(teachers)] if held_out else [examples.segments]
     splicers = [examples.splicer(segments, examples.are_hurried) for segments in shares]
     each = max(1, round(STREAMS / (teachers - 1))) if held_out else STREAMS
@@ -71,7 +75,8 @@ def fit_neural(examples: Examples, progress: Progress) -> tuple[HMMBank, list[HM
         for member in range(teachers)
     ]
     # The pupil sits beside each teacher in turn.
-    turns = cycle([torch.tensor([*seen, own], device=examples.device).T for own in seen])
+    seats = seen or [[*range(each)]]
+    turns = cycle([torch.tensor([*seen, own], device=examples.device).T for own in seats])
 
     states, size, window = chain_states(examples), examples.pooling.size, examples.pooling.window
     ahead, taps = look_ahead(examples), 3 if examples.are_scarce else 2
@@ -93,7 +98,7 @@ def fit_neural(examples: Examples, progress: Progress) -> tuple[HMMBank, list[HM
                 features, dropout=dropout_mask(shape, DROPOUT, generator, features)
             )
         models, done, elapsed = targets
-        taught = _consensus(outputs, rows, len(batch.features))
+        taught = _consensus(outputs, rows, len(batch.features)) if teachers else None
         return emissions.loss(outputs, models, done, elapsed, taught)
 
     optimise(network, loss, _training_steps(examples), hidden=network.hidden, progress=progress)

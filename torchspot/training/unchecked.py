@@ -15,6 +15,7 @@ from torchspot.events import IGNORE, LABELLED, Event, counted_frames, events_of
 from torchspot.pipeline.decoder import Detections
 from torchspot.progress import Progress, silent
 from torchspot.training.calibration import usual_joint, with_decoder
+from torchspot.training.discriminative import fit_neural
 from torchspot.training.examples import Examples
 from torchspot.training.generative import MOST_COMPONENTS, fit_generative, temperature
 from torchspot.training.held_out import Trial
@@ -30,17 +31,22 @@ CROWDED = 1 / 3
 """Where guesses cover more of the time, little else goes on, and what they leave is mostly events
 that they missed."""
 
+LEAST_STEPS, STEPS_A_LABEL, STEPS_AN_EXAMPLE, MOST_STEPS = 80, 4, 0.5, 180
+"""So briefly trained, a network knows what its examples are like, but has not yet learnt to tell
+them from the unlabelled events of their kind that it is shown as background."""
+
 ROUGH = 2
 """The components of a background that knows rest, but no gesture."""
 
-BONUS = 1.1
-"""With the usual bonus, a gesture that begins at rest would take in all the rest before it."""
+GAUSSIAN_BONUS, NETWORK_BONUS = 1.1, 2.25
+"""With the usual bonus, a Gaussian gesture that begins at rest would take in all the rest before
+it. The network, though, gives real events low odds."""
 
 FAINTEST = 0.05
 """The least confidence of a guess."""
 
-SUSPECT, SUSPECT_MARGIN = 0.3, 0.1
-"""From this confidence on a guess may be real, and may reach this share of its length farther."""
+SUSPECT_MARGIN = 0.1
+"""A guess that is real may reach this share of its length farther."""
 
 OVERLONG = 2
 """A guess so many times as long as any example is mostly rest, which its model has never seen."""
@@ -59,32 +65,39 @@ def with_background(examples: Examples, sources: Sequence[Measurements]) -> Exam
         return examples
     if (intervals := as_intervals(examples)).background_share >= SCARCE_BACKGROUND:
         return examples
-    suspects = _suspects(scanned(intervals, partly)[1], intervals)
+    suspects = _suspects(scanned(intervals, dict.fromkeys(partly, ())), intervals)
     covered = sum(event.length for own in suspects.values() for event in own)
     if covered > CROWDED * sum(len(one.actors) * (one.frames[-1] + 1) for one in partly):
         return examples
-    return presuming(examples, suspects)
+    return _presuming(examples, suspects)
 
 
-def scanned(
-    examples: Examples, sources: Sequence[Measurements], progress: Progress = silent
-) -> tuple[Guesses, Guesses]:
-    """Return the guesses of an eager model, and of a careful one.
+def scanned(examples: Examples, spared: Guesses, progress: Progress = silent) -> Guesses:
+    """Return a quick network's guesses in each recording that `spared` lists.
 
-    The first competes with a rough outline of all that goes on, and so takes much for an event.
-    The second learns what that leaves as background.
+    It takes all unchecked time for background, but for the events that are spared.
     """
-    everything = presuming(examples, dict.fromkeys(sources, ()))
-    # A state may fill so much of the time that any finer outline would fit it.
-    rough = quick_trial(everything, components=1 if examples.lasting else ROUGH)
-    eager = _scan(rough, sources, progress)
-    return eager, _scan(
-        quick_trial(presuming(examples, _suspects(eager, examples))), sources, progress
+    steps = STEPS_A_LABEL * len(examples.labels) + STEPS_AN_EXAMPLE * sum(examples.counts.values())
+    steps = min(LEAST_STEPS + steps, MOST_STEPS) * examples.frontend.speed_range
+    examples = _presuming(examples, _suspects(spared, examples)).quick(round(steps))
+    bank, _ = fit_neural(examples, progress, alone=True)
+    return _scan(
+        with_decoder(usual_joint(examples, bank), bonus=NETWORK_BONUS), [*spared], progress
     )
 
 
+def roughly_scanned(
+    examples: Examples, sources: Sequence[Measurements], progress: Progress
+) -> Guesses:
+    """Return the guesses of Gaussians against an outline of all that goes on. They take much."""
+    everything = _presuming(examples, dict.fromkeys(sources, ()))
+    # A state may fill so much of the time that any finer outline would fit it.
+    trial = quick_trial(everything, components=1 if examples.lasting else ROUGH)
+    return _scan(with_decoder(trial, bonus=GAUSSIAN_BONUS), sources, progress)
+
+
 def as_intervals(examples: Examples) -> Examples:
-    """Return instants as short gestures around them, which Gaussian models can learn."""
+    """Return instants as short gestures around them, so that one quick model serves all."""
     if not examples.are_instants:
         return examples
     reach, segments = max(1, int(0.8 * peak_reach_s(examples) * examples.fps)), []
@@ -110,7 +123,7 @@ def quick_trial(
 
 
 def _scan(trial: Trial, sources: Sequence[Measurements], progress: Progress) -> Guesses:
-    trial, found = with_decoder(trial, bonus=BONUS), dict[Measurements, list[Event]]()
+    found = dict[Measurements, list[Event]]()
     for source in sources:
         progress("Looking for more events", len(found), len(sources))
         found[source] = _guessed(trial, source)
@@ -140,13 +153,12 @@ def _suspects(guesses: Guesses, examples: Examples) -> Guesses:
     def is_plausible(event: Event, source: Measurements) -> bool:
         steps = np.ptp(source.frames.searchsorted(event.span))
         is_state = examples.kinds[event.label] == "state"
-        is_short = is_state or steps <= OVERLONG * examples.lengths[event.label].max()
-        return bool(is_short and (event.confidence or 0) >= SUSPECT)
+        return bool(is_state or steps <= OVERLONG * examples.lengths[event.label].max())
 
     return {one: [e for e in own if is_plausible(e, one)] for one, own in guesses.items()}
 
 
-def presuming(examples: Examples, guesses: Guesses) -> Examples:
+def _presuming(examples: Examples, guesses: Guesses) -> Examples:
     """Return the examples with the unchecked time between `guesses` as background."""
     free = {
         (source, number): _free_steps(source, number, own, examples.labels)
