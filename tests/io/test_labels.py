@@ -326,3 +326,10 @@ def test_public_label_tables_load(data):
     for table in data.glob("*/*.csv"):
         if re.match("train|test", table.name):
             assert read_labels(table, overlaps="contest" in table.name)
+
+
+def test_ditto_marks_swallow_no_row(tmp_path):
+    rows = 'a.npy,wave,1,5\na.npy,",10,15\na.npy,",20,25\n'
+    (path := tmp_path / "labels.csv").write_text("file,label,start_frame,end_frame\n" + rows)
+    with pytest.raises(InputError, match=r'labels.csv.*3.*lone " as its label'):
+        read_labels(path, check_recordings=False)

@@ -33,6 +33,9 @@ KEYS = {"file", "label"}.union(*PLACES)
 ENDING = re.compile("(end|stop|offset|duration)(_?(s|sec|ms|time|frames?))*")
 """Beside such a column, `frame` or `time_s` is a start and no instant."""
 
+SWALLOWED = re.compile(r"[,;].*\d.*\n")
+"""A ditto mark opens a quoted cell, which takes in the rest of its row."""
+
 
 def is_header(keys: list[str]) -> bool:
     """Return whether a line with these keys heads a label table."""
@@ -63,6 +66,10 @@ def read(source: LabelSource) -> Labels:
             labels[f"{side}_{unit}"] = np.where(is_instant, values, labels[f"{side}_{unit}"])
     if "file" in found and (unnamed := labels["file"] == "").any():
         raise table.error(cells.rows[unnamed.argmax()], "names no file. Fill it in on every row.")
+    for key in TEXTS:
+        if swallowed := next(filter(SWALLOWED.match, pd.unique(labels[key])), None):
+            row = cells.rows[(labels[key] == swallowed).argmax()]
+            raise table.error(row, f'has a lone " as its {key}. Write out what it stands for.')
     files = _recordings(source, labels["file"], listed="file" in found)
     return labels | {"file": files, "place": cells.rows, "stop_s": np.full(count, np.nan)}
 
