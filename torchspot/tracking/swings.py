@@ -38,9 +38,13 @@ BULK = 0.1
 
 
 class Swings:
-    """One video's state: the latest images."""
+    """One video's state: the latest images.
 
-    def __init__(self) -> None:
+    Only in windows that are `sized` by the player is it known how thin an arm is.
+    """
+
+    def __init__(self, sized: bool) -> None:
+        self._stressed = _thin if sized else torch.sqrt  # Either lets a faint racket count.
         self._images: list[Tensor] = []
         self._times: Times = np.empty(0)
 
@@ -69,7 +73,7 @@ class Swings:
         greens = torch.stack([each[..., 1] for each in pair], 1).float()
         pace = upload(seconds, marks.device, marks.dtype)
         cut = windows(marks, greens, pace, patches.places, CUT_SIDE)[:, 0]
-        rings = ring_harmonics(_thin(cut[:, FOREGROUND]).flatten(1))
+        rings = ring_harmonics(self._stressed(cut[:, FOREGROUND]).flatten(1))
         values = torch.cat([rings, resized(cut, KEPT_SIDE).round().flatten(1)], 1)
         return values.unflatten(0, places.shape[:2])
 

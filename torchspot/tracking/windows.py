@@ -85,7 +85,7 @@ class Windows:
         self._zoom = torch.tensor([scene.size[1] / shape[1], scene.size[0] / shape[0]])
         self._differences: list[Tensor] = []
         self._images: list[Tensor] = []
-        self._swings = Swings()
+        self._swings = Swings(sized=not view.window)
         self._points: list[Tensor] = []
         self._clock, self._breadths = np.empty((0, 2)), np.empty((0, 3))
         self._given = False
