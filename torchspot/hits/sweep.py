@@ -40,7 +40,7 @@ SHORT_WINDOW = 16
 For longer ones single precision is enough, since the ridge keeps LDA well conditioned.
 """
 
-COPIES = 6
+COPIES = 8
 """About so many arrays of a batch's windows exist at once."""
 
 

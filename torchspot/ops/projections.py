@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import one_hot, pad
 
+from torchspot.ops.shortcuts import inner_products
+
 NEGLIGIBLE = 1e-8
 """A direction with less variance than this, among standardised features, holds only rounding."""
 
@@ -45,7 +47,7 @@ def span_coordinates(gram: Tensor) -> Tensor:
     gram = (gram - gram[..., :count, :].mean(-2, keepdim=True))[..., :-1]
     own = gram[..., : count - 1, :].clone()
     ridge = RIDGE * own.diagonal(0, -2, -1).sum(-1, keepdim=True) + TINY
-    return torch.linalg.solve_triangular(_factor(own, ridge).mT, gram, upper=True, left=False)
+    return torch.linalg.solve_triangular(_factor(own, ridge), gram, upper=True, left=False)
 
 
 def discriminant(
@@ -60,14 +62,14 @@ def discriminant(
     members = one_hot(classes.long(), count).T.to(samples)
     sizes = members.sum(1)
     means, shares = (members / sizes.clamp_min(1)[:, None] @ samples).mT, sizes / len(classes)
-    covariance = (samples.mT @ samples).div_(len(classes))
+    covariance = inner_products(samples.mT).div_(len(classes))
     rounding = ROUNDING * covariance.diagonal(0, -2, -1)
     variances = covariance.sub_(means * shares @ means.mT).diagonal(0, -2, -1)
     centre = (means * shares).sum(-1, keepdim=True)
     shifts = (means - centre) * sizes.sign()
     if ridge:
         total = variances.sum(-1, keepdim=True)
-        weights = shifts.cholesky_solve(_factor(covariance, ridge * total))
+        weights = shifts.cholesky_solve(_factor(covariance, ridge * total), upper=True)
         weights = weights.where((total > rounding.sum(-1, keepdim=True))[..., None], 0)
     else:
         # Standardising makes the rank independent of the features' units.
@@ -79,9 +81,9 @@ def discriminant(
 
 
 def _factor(symmetric: Tensor, ridge: Tensor) -> Tensor:
-    """Add a ridge in place, and return the Cholesky factor."""
+    """Add a ridge in place, and return the upper Cholesky factor, which is the quicker."""
     symmetric.diagonal(0, -2, -1).add_(ridge)
-    return torch.linalg.cholesky_ex(symmetric.mT).L  # LAPACK reads columns.
+    return torch.linalg.cholesky_ex(symmetric.mT, upper=True)[0]  # LAPACK reads columns.
 
 
 def least_squares(samples: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
@@ -98,11 +100,11 @@ def best_split(scores: Tensor, positive: Tensor) -> Tensor:
     tensor(3.)
     """
     ordered, order = scores.sort()
-    gains = 1 - 2 * positive.expand_as(scores).gather(-1, order).long()
+    gains = (1 - 2 * positive.long()).expand_as(scores).gather(-1, order)
     edges = torch.cat([ordered[..., :1] - 1, ordered, ordered[..., -1:] + 1], -1)
-    low, high = edges[..., :-1], edges[..., 1:]
-    totals = pad(gains.cumsum(-1), (1, 0)).masked_fill(low == high, -scores.shape[-1] - 1)
-    return ((low + high) / 2).gather(-1, totals.argmax(-1, keepdim=True))[..., 0]
+    totals = pad(gains.cumsum(-1), (1, 0)).masked_fill_(edges.diff() == 0, -scores.shape[-1] - 1)
+    best = totals.argmax(-1, keepdim=True)
+    return edges.gather(-1, torch.cat([best, best + 1], -1)).mean(-1)
 
 
 def class_rates(decisions: Tensor, positive: Tensor) -> Tensor:

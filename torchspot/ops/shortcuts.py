@@ -30,6 +30,16 @@ def product(rows: Tensor, weights: Tensor) -> Tensor:
     return channels.permute(0, 2, 3, 1).reshape(*rows.shape[:-1], -1)
 
 
+def inner_products(rows: Tensor) -> Tensor:
+    """Return `rows @ rows.mT`. For "settings of the coarse scale".
+
+    NumPy sees that each result in a batch is symmetric, and computes half of it.
+    """
+    if not eager_on_cpu(rows) or rows.requires_grad or rows.ndim == 2:
+        return rows @ rows.mT
+    return torch.from_numpy(rows.numpy() @ rows.numpy().swapaxes(-1, -2))
+
+
 def log_in_place(values: Tensor) -> Tensor:
     """Do what `log_` does. For "Features to events", the preset and neural emissions.
 
