@@ -100,10 +100,11 @@ def test_surprise_counts_each_label_and_the_background_alike(are_instants):
     assert Trial(None, layer, 0.5, 1, held_out).surprise == pytest.approx(expected, abs=1e-5)
 
 
-def test_windows_give_the_same_features_in_blocks(monkeypatch):
-    monkeypatch.setattr(segments, "BLOCK_STEPS", 10)
+@pytest.mark.parametrize("features", ["subject", "hand"])
+def test_video_gives_the_same_features_in_blocks(features, monkeypatch):
+    monkeypatch.setattr(segments, "BLOCK_VALUES", 2000)
     frames, events = performance(["up"] * 2)
-    trainer = Trainer.of(GestureSpotter(FPS, features="subject", stride=3), [frames], [events])
+    trainer = Trainer.of(GestureSpotter(FPS, features=features, stride=3), [frames], [events])
     (layer,) = trainer.layers(trainer.frontends()[0])
     whole = layer.pooling(layer.frontend, layer.segments[0].measurements[None])[0]
     torch.testing.assert_close(layer.features(layer.segments[0]), whole, atol=1e-4, rtol=0)

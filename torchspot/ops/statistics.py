@@ -12,7 +12,7 @@ def usable_variance(frames: Tensor) -> Tensor:
     # `var_mean` is ten times as slow. From the first row, a constant column stays exactly so.
     offsets = frames - frames[:1]
     shift = offsets.mean(0)
-    variance, mean = (offsets - shift).square_().mean(0), frames[:1].sum(0) + shift
+    variance, mean = offsets.sub_(shift).square_().mean(0), frames[:1].sum(0) + shift
     rounding = (ROUNDING_STEPS * torch.finfo(frames.dtype).eps * mean).square()
     return torch.where(
         variance > rounding.clamp_min(LEAST_VARIANCE), variance, mean.square().clamp_min(1)

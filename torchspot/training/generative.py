@@ -50,9 +50,8 @@ def train_generative(
     features = [examples.features(segment) for segment in segments]
     clips, labels, names = examples.clips(segments, features)
     everything = torch.cat(features)
-    variance = usable_variance(everything)
-    if len(examples.pooling.mean):
-        variance = torch.ones_like(variance)
+    is_standardised = len(examples.pooling.mean) > 0
+    variance = torch.ones_like(everything[0]) if is_standardised else usable_variance(everything)
     # Few examples hide much variety, which a state must cover to beat the background.
     usual = 0.03 + 0.9 * len(examples.labels) / len(clips)
     floor = variance * (examples.settings.variance_floor or usual)

@@ -11,8 +11,8 @@ from torch import Tensor
 from torchspot.events import Event, counted_frames, events_of, runs
 from torchspot.training.measuring import Measurements, described
 
-BLOCK_STEPS = 4096
-"""An hour of windows would take half a gigabyte as floats, so no more are converted at once."""
+BLOCK_VALUES = 1 << 21
+"""No more measurements become features at once, which for an hour of video takes a gigabyte."""
 
 
 class Span(NamedTuple):
@@ -57,8 +57,9 @@ class Segment:
         return self.source.frames[self.start : self.stop]
 
     def blocks(self, stride: int) -> Iterator[Tensor]:
-        """Yield the `measurements` in whole strides, a few thousand steps of windows at a time."""
-        size = len(self) if self.source.windows is None else stride * (1 + BLOCK_STEPS // stride)
+        """Yield the `measurements` in parts of whole strides."""
+        width = sum(table.shape[1] for table in self.stored)
+        size = stride * (1 + BLOCK_VALUES // (width * stride))
         for start in range(0, len(self), size):
             yield self.part(start, min(start + size, len(self))).measurements
 
