@@ -267,7 +267,8 @@ class Splicer:
             # Fast replays are drawn more often than slow ones, since each has fewer steps.
             slowness /= random.uniform(1 / self.speed_range, self.speed_range)
         steps = max(1, round(clock[-1] * slowness))
-        wave = np.sin(np.linspace(0, random.uniform(0, 12), steps) + random.uniform(0, 7))
+        turn = random.uniform(0, 12) / max(steps - 1, 1)
+        wave = np.sin(turn * np.arange(steps) + random.uniform(0, 7))
         travelled = np.exp(0.25 * wave).cumsum()
         travelled -= travelled[0]
         times = clock[0] + travelled * (clock[-1] - clock[0]) / max(travelled[-1], 1e-9)
