@@ -76,3 +76,12 @@ def test_what_cannot_be_saved_is_asked_for(tmp_path):
     (bare := Learning()).squash = None
     with pytest.raises(InputError, match="attribute 'squash' is no number"):
         load(tmp_path / "a.safetensors", frontend=bare)
+
+
+def test_a_plain_tensor_is_loaded_onto_the_device_and_saved_again(tmp_path, device):
+    model = GestureSpotter(FPS, frontend=Learning(), emissions="gaussian").fit([POINT], [LABELS])
+    loaded = model
+    for name in ("a.safetensors", "b.safetensors"):
+        save(loaded, tmp_path / name)
+        loaded = load(tmp_path / name, device, frontend=Learning())
+        assert_same(loaded.spot(POINT), model.spot(POINT))

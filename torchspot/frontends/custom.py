@@ -52,18 +52,15 @@ def attributes_of(frontend: FrontEnd) -> dict[str, Any]:
     """Return what a user's front end has beside its `config`, and the form of its own buffers."""
     if type(frontend).__module__.startswith("torchspot."):
         return {}
-    plain, unsaved = {}, []
-    for name in sorted(vars(frontend).keys() - vars(nn.Module()) - {*frontend.config()}):
+    plain, unsaved, stored = {}, [], frontend.state_dict()
+    own = dict(frontend.named_buffers(recurse=False, remove_duplicate=False))
+    names = (vars(frontend).keys() - vars(nn.Module())) | (own.keys() - stored)
+    for name in sorted(names - {*frontend.config()}):
         try:
             plain[name] = json.dumps(_encoded(getattr(frontend, name)))  # JSON has no infinity.
         except TypeError:
             unsaved.append(name)
-    stored = frontend.state_dict()
-    buffers = {
-        name: [list(buffer.shape), _type_name(buffer)]
-        for name, buffer in frontend.named_buffers(recurse=False)
-        if name in stored
-    }
+    buffers = {name: [[*own[name].shape], _type_name(own[name])] for name in own if name in stored}
     return {"plain": plain, "buffers": buffers, "unsaved": unsaved}
 
 
@@ -78,7 +75,11 @@ def restore_attributes(frontend: FrontEnd, attributes: dict[str, Any]) -> None:
                 "was not saved. Set it on a new front end, and give that as load(frontend=)."
             )
     for name, text in attributes["plain"].items():
-        vars(frontend)[name] = _decoded(json.loads(text))
+        if isinstance(value := _decoded(json.loads(text)), Tensor):
+            vars(frontend).pop(name, None)  # As a buffer, it follows the model to its device.
+            frontend.register_buffer(name, value, persistent=False)
+        else:
+            vars(frontend)[name] = value
     for name, (shape, kind) in attributes["buffers"].items():
         vars(frontend).pop(name, None)
         frontend.register_buffer(name, torch.zeros(shape, dtype=getattr(torch, kind)))
@@ -90,7 +91,7 @@ def _type_name(tensor: Tensor) -> str:
 
 def _encoded(value: Any) -> Any:
     """Return a plain value as it is, and any other as a list that begins with its type."""
-    if isinstance(value, Tensor):
+    if isinstance(value, Tensor) and not value.is_complex():
         return ["tensor", value.tolist(), _type_name(value)]
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "buif":
         return ["array", value.tolist(), value.dtype.name]
