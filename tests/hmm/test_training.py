@@ -148,3 +148,11 @@ def test_clips_may_be_arrays_but_labels_no_tensors():
 def test_clips_without_an_axis_of_features_are_told_so():
     with pytest.raises(InputError, match=r"A clip is \(time, features\), not \(18,\)"):
         fit_bank([torch.randn(18), torch.randn(20)], ["up", "down"])
+
+
+@METHODS
+def test_a_codebook_of_few_frames_tells_a_ramp_from_its_reverse(method):
+    ramp, far = torch.linspace(0, 1, 16)[:, None], torch.full((16, 1), 2.5)
+    clips = [shape + 0.05 * torch.randn(16, 3) for shape in (ramp, 1 - ramp, far) * 2]
+    bank = fit_bank(clips, [*"abcabc"], emissions="semicontinuous", method=method)
+    assert bank(clips).softmax(1)[range(6), [0, 1, 2] * 2].min() > 0.99

@@ -11,6 +11,7 @@ from torchspot.errors import InputError
 from torchspot.gestures.peak_search import FeatureStream
 from torchspot.gestures.settings import paper_frames
 from torchspot.hmm.bank import HMMBank
+from torchspot.hmm.emissions import PROTOTYPES
 from torchspot.hmm.gaussians import GaussianMixture
 from torchspot.hmm.relative import RelativeEmissions
 from torchspot.hmm.training import MOST_STATES, train_bank
@@ -76,7 +77,7 @@ def fit_preset_bank(examples: Examples, segments: Sequence[Segment]) -> HMMBank:
     relative = paper.scores == "relative" and not paper.background
     with seeded(settings.seed):
         shape = examples.labels, states, gestures.shape[1], settings.emissions or "semicontinuous"
-        bank = HMMBank(*shape, prototypes=settings.prototypes, relative=relative)
+        bank = HMMBank(*shape, prototypes=settings.prototypes or PROTOTYPES, relative=relative)
     bank.to(examples.device)
     streams = list(feature_streams(examples, segments, paper.fillers))
     for segment in segments:
@@ -93,7 +94,7 @@ def fit_preset_bank(examples: Examples, segments: Sequence[Segment]) -> HMMBank:
     train_bank(bank, clips, labels, variance_floor=floor, names=names, seed=settings.seed)
 
     lacks_codebook = relative and settings.emissions == "gaussian"
-    if components := settings.prototypes if lacks_codebook else paper.background:
+    if components := (settings.prototypes or PROTOTYPES) if lacks_codebook else paper.background:
         frames = torch.cat([stream.features for stream in streams])
         with seeded(settings.seed):
             bank.background = GaussianMixture(components, bank.features).to(frames)

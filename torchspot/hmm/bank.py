@@ -10,7 +10,12 @@ from torch import Tensor, nn
 
 from torchspot.errors import InputError
 from torchspot.hmm.contextual import ContextualEmissions, Scored
-from torchspot.hmm.emissions import GaussianEmissions, GenerativeEmissions, SemiContinuousEmissions
+from torchspot.hmm.emissions import (
+    PROTOTYPES,
+    GaussianEmissions,
+    GenerativeEmissions,
+    SemiContinuousEmissions,
+)
 from torchspot.hmm.gaussians import GaussianMixture
 from torchspot.hmm.neural import NeuralEmissions
 from torchspot.hmm.relative import RelativeEmissions
@@ -62,7 +67,7 @@ class HMMBank(nn.Module):
         features: int,
         emissions: str | nn.Module = "gaussian",
         *,
-        prototypes: int = 256,
+        prototypes: int = PROTOTYPES,
         background: int = 0,
         relative: bool = False,
     ) -> None:

@@ -19,6 +19,9 @@ from torchspot.ops.shortcuts import log_in_place
 POOLED_EXAMPLES = 6.0
 """The variance pooled over all states counts as this many examples in each state's own."""
 
+PROTOTYPES = 256
+"""The usual size of a codebook."""
+
 FRAMES_A_CODEBOOK = 0.1
 """Imagined frames, spread over the codebook, that keep every prototype possible in each state."""
 
@@ -135,7 +138,7 @@ class GaussianEmissions(GenerativeEmissions):
 class SemiContinuousEmissions(GenerativeEmissions):
     """Each state weighs the prototypes of one codebook that all models share."""
 
-    def __init__(self, models: int, states: int, features: int, prototypes: int = 256) -> None:
+    def __init__(self, models: int, states: int, features: int, prototypes: int) -> None:
         super().__init__()
         self.codebook = GaussianMixture(prototypes, features)
         # No score depends on these, and DistributedDataParallel would wait for their gradient.

@@ -76,7 +76,7 @@ class RelativeEmissions(SemiContinuousEmissions):
     The codebook describes whole streams, and `fit_codebook` therefore comes before training.
     """
 
-    def __init__(self, models: int, states: int, features: int, prototypes: int = 256) -> None:
+    def __init__(self, models: int, states: int, features: int, prototypes: int) -> None:
         super().__init__(models, states, features, prototypes)
         if features <= MOST_CORRELATED:
             self.codebook = CorrelatedMixture(prototypes, features)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from torchspot.errors import InputError
 from torchspot.hmm.bank import HMMBank
-from torchspot.hmm.emissions import Assignment, GenerativeEmissions, Terms
+from torchspot.hmm.emissions import PROTOTYPES, Assignment, GenerativeEmissions, Terms
 from torchspot.ops.ragged import within
 from torchspot.ops.statistics import usable_variance
 from torchspot.ops.trellis import align, posteriors
@@ -17,6 +17,7 @@ from torchspot.recording import as_frames
 
 MOST_STATES = 25
 FRAMES_A_STATE = 3
+LEAST_PROTOTYPES, FRAMES_A_PROTOTYPE = 8, 8
 MOVE_PRIOR = (1.0, 1.0, 0.2)
 """Imagined stays, steps and skips, which keep moves that no example made possible."""
 
@@ -62,13 +63,14 @@ def fit_bank(
     *,
     states: int | None = None,
     emissions: str = "gaussian",
-    prototypes: int = 256,
+    prototypes: int | None = None,
     method: Method = "viterbi",
     seed: int = 0,
 ) -> HMMBank:
     """Build and train a bank from clips `(time, features)` and a label for each.
 
-    Unless `states` is given, each class gets as many as suit the length of its clips.
+    Unless they are given, each class gets as many `states` as suit the length of its clips, and a
+    codebook as many `prototypes` as their frames can support.
 
     >>> ramp = torch.linspace(0, 1, 12)[:, None]
     >>> bank = fit_bank([ramp, -ramp], ["up", "down"])
@@ -80,6 +82,7 @@ def fit_bank(
     for clip, label in zip(clips, labels, strict=True):
         lengths[label].append(len(clip))
     counts = states or [fitting_states(class_lengths) for class_lengths in lengths.values()]
+    prototypes = prototypes or fitting_prototypes(sum(map(len, clips)))
     with torch.random.fork_rng(devices=[]):
         bank = HMMBank(list(lengths), counts, clips[0].shape[-1], emissions, prototypes=prototypes)
     bank.to(clips[0].device, torch.promote_types(clips[0].dtype, torch.float32))
@@ -90,6 +93,11 @@ def fit_bank(
 def fitting_states(lengths: Sequence[int], most: int = MOST_STATES) -> int:
     """Return a number of states that suits a class's clips, and that its shortest can pass."""
     return max(1, min(round(median(lengths) / FRAMES_A_STATE), most, 2 * min(lengths) - 1))
+
+
+def fitting_prototypes(frames: int) -> int:
+    """Return a size of codebook for so many frames. A larger one would blur into a single blob."""
+    return min(max(LEAST_PROTOTYPES, frames // FRAMES_A_PROTOTYPE), PROTOTYPES)
 
 
 def least_frames(states: int) -> int:

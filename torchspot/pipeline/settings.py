@@ -45,7 +45,7 @@ class DetectorSettings(Settings):
     max_delay: float | None = Field(default=None, gt=0, le=3600)
     states: int | None = Field(default=None, ge=1, le=1000)
     stride: int | None = Field(default=None, ge=1, le=10_000)
-    prototypes: int = Field(default=256, ge=1, le=8192)
+    prototypes: int | None = Field(default=None, ge=1, le=8192)
     variance_floor: float | None = Field(default=None, ge=1e-6, le=100)
     folds: int = Field(default=4, ge=2, le=20)
     training_steps: int | None = Field(default=None, ge=1)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from torchspot.hmm.bank import HMMBank
 from torchspot.hmm.gaussians import GaussianMixture
-from torchspot.hmm.training import fitting_states, train_bank
+from torchspot.hmm.training import fitting_prototypes, fitting_states, train_bank
 from torchspot.networks.training import seeded
 from torchspot.ops.ragged import pad_clips
 from torchspot.ops.statistics import usable_variance
@@ -33,9 +33,10 @@ def fit_generative(
 ) -> HMMBank:
     """Return a bank that scores against a background model, both fitted to `segments`."""
     settings = examples.settings
+    prototypes = settings.prototypes or fitting_prototypes(sum(map(sum, examples.piece_rows)))
     with seeded(settings.seed):
         shape = examples.labels, class_states(examples), len(examples.pooling.mean)
-        bank = HMMBank(*shape, emissions, prototypes=settings.prototypes).to(examples.device)
+        bank = HMMBank(*shape, emissions, prototypes=prototypes).to(examples.device)
     train_generative(examples, segments, bank, components)
     return bank
 
