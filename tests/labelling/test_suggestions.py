@@ -9,10 +9,10 @@ from torchspot.labelling.suggestions import Prospect
 from torchspot.training.trainer import Trainer
 
 
-def opened(folder, *signals):
+def opened(folder, *signals, **settings):
     names = (str(folder / f"{number}.npy") for number in range(len(signals)))
     recordings = [ArrayRecording(s, fps=FPS, name=n) for s, n in zip(signals, names, strict=True)]
-    return Session(recordings, folder / "labels.csv", ReadOptions(), {}, torch.device("cpu"))
+    return Session(recordings, folder / "labels.csv", ReadOptions(), settings, torch.device("cpu"))
 
 
 def accept_all(session):
@@ -45,6 +45,29 @@ def test_instants_are_suggested_as_instants(tmp_path):
     (found,) = accept_all(session)
     assert_found(found, [Event("tap", frame, frame) for frame in taps], slack=2)
     assert {event.length for event in found} == {1}
+
+
+def test_one_bout_of_a_state_finds_longer_ones_whole_and_background_between(tmp_path):
+    signal = 0.05 * torch.randn(5000, 2)
+    bouts = [Event("walk", 200, 599), Event("walk", 2000, 3999)]
+    for bout in bouts:
+        signal[bout.start_frame : bout.end_frame + 1, 0] += (torch.arange(bout.length) / 2).sin()
+    session = opened(tmp_path, signal)
+    session.mark(0, bouts[0])
+    session.learn()
+    assert_found([session.suggestion().event], bouts[1:], slack=50)
+    trainer = Trainer.of(GestureSpotter(FPS), [signal], session.labels)
+    (examples,) = trainer.layers(trainer.frontends()[0])
+    assert examples.kinds == {"walk": "state"}
+    assert examples.background_share > 0.5
+
+
+def test_the_states_of_the_saved_model_do_not_stop_suggestions(tmp_path):
+    signal, truth = performance("aa")
+    session = opened(tmp_path, signal, preset="morguet-lang", states=99)
+    session.mark(0, truth[0])
+    session.learn()
+    assert_found([session.suggestion().event], truth[1:])
 
 
 def test_a_rejection_is_background_and_a_skip_is_not(tmp_path):

@@ -43,6 +43,9 @@ DOUBTED = 0.4
 LEAST_TESTED = 15
 """An F1 on fewer events says nothing."""
 
+FOR_SAVED_MODEL = "states", "max_delay"
+"""Settings that would only hinder the quick models, which pool steps and need not hurry."""
+
 Labels = Sequence[Sequence[Event] | None]
 """Each recording's events and markers, or None for one that is not listed."""
 
@@ -99,7 +102,8 @@ class Learner:
     def guesses(self, labels: Labels, progress: Progress) -> list[list[Event]]:
         """Refit, and return all that might be an event in each recording."""
         listed = [events or [] for events in labels]
-        self._settings = new_model(self._recordings, listed, None, self._given).settings
+        settings = new_model(self._recordings, listed, None, self._given).settings
+        self._settings = settings.model_copy(update=dict.fromkeys(FOR_SAVED_MODEL))
         sources = {
             number: replace(source, events=_with_actors(labels[number], source))
             for number, source in self._measured.items()

@@ -19,6 +19,7 @@ from torchspot.pipeline.layer import Layer
 from torchspot.training.examples import Examples, Group
 from torchspot.training.measuring import described
 from torchspot.training.segments import Segment
+from torchspot.training.unchecked import unchecked_around
 
 COINCIDENT_S = 0.1
 """Instants that often lie within twice this of each other need a score each."""
@@ -112,7 +113,10 @@ def is_state(label: str, segments: Sequence[Segment], frontend: FrontEnd, fps: f
     is_brief = usual < BRIEF_S * fps and lengths.max() < UNEVEN * lengths.min()
     if repeats > REPEATED * len(own) or is_brief or usual < LEAST_STEPS:
         return False
-    if not (others := _without(label, segments, int(usual) // 2)):
+    others = _without(label, segments, half := int(usual) // 2)
+    # Examples that are checked with nothing around them have only unchecked time to differ from.
+    others = others or _without(label, [*segments, *unchecked_around(segments, label)], half)
+    if not others:
         return False
     own = [(one, span) for one, span in own if span.length >= LEAST_STEPS]
     examples = [one.part(*span[1:]) for one, span in own[:: 1 + len(own) // SAMPLE]]

@@ -155,7 +155,7 @@ class Trainer:
         if not group.are_instants:
             examples, unfinished = without_unfinished(examples)
             notes += unfinished
-        return with_background(examples, measured)
+        return with_background(examples, measured, self.progress)
 
     def trial(self, examples: Examples, quick: Trial | None = None) -> Trial:
         """Fit one layer. `quick` is the trial of it that chose the front end."""

@@ -5,7 +5,7 @@ once all that might be an event is taken out.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ import torch
 
 from torchspot.events import IGNORE, LABELLED, Event, counted_frames, events_of
 from torchspot.pipeline.decoder import Detections
-from torchspot.progress import Progress, silent
+from torchspot.progress import Progress
 from torchspot.training.calibration import usual_joint, with_decoder
 from torchspot.training.discriminative import fit_neural
 from torchspot.training.examples import Examples
@@ -29,7 +29,7 @@ many examples, which shows that there is little."""
 
 CROWDED = 1 / 3
 """Where guesses cover more of the time, little else goes on, and what they leave is mostly events
-that they missed."""
+that they missed. But a lone state with no background would be found at all times."""
 
 LEAST_STEPS, STEPS_A_LABEL, STEPS_AN_EXAMPLE, MOST_STEPS = 80, 4, 0.5, 180
 """So briefly trained, a network knows what its examples are like, but has not yet learnt to tell
@@ -57,7 +57,9 @@ MOST_ROWS, PIECE_ROWS = 20_000, 400
 Guesses = Mapping[Measurements, Sequence[Event]]
 
 
-def with_background(examples: Examples, sources: Sequence[Measurements]) -> Examples:
+def with_background(
+    examples: Examples, sources: Sequence[Measurements], progress: Progress
+) -> Examples:
     """Return the examples, with presumed background from `sources` if they have little."""
     partly = [one for one in sources if any(event.label == LABELLED for event in one.events)]
     held = [len(segment.spans) for segment in examples.segments if segment.spans]
@@ -65,14 +67,15 @@ def with_background(examples: Examples, sources: Sequence[Measurements]) -> Exam
         return examples
     if (intervals := as_intervals(examples)).background_share >= SCARCE_BACKGROUND:
         return examples
-    suspects = _suspects(scanned(intervals, dict.fromkeys(partly, ())), intervals)
+    suspects = _suspects(scanned(intervals, dict.fromkeys(partly, ()), progress), intervals)
     covered = sum(event.length for own in suspects.values() for event in own)
-    if covered > CROWDED * sum(len(one.actors) * (one.frames[-1] + 1) for one in partly):
+    frames = sum(len(one.actors) * (one.frames[-1] + 1) for one in partly)
+    if covered > CROWDED * frames and [*intervals.kinds.values()] != ["state"]:
         return examples
     return _presuming(examples, suspects)
 
 
-def scanned(examples: Examples, spared: Guesses, progress: Progress = silent) -> Guesses:
+def scanned(examples: Examples, spared: Guesses, progress: Progress) -> Guesses:
     """Return a quick network's guesses in each recording that `spared` lists.
 
     It takes all unchecked time for background, but for the events that are spared.
@@ -94,6 +97,13 @@ def roughly_scanned(
     # A state may fill so much of the time that any finer outline would fit it.
     trial = quick_trial(everything, components=1 if examples.lasting else ROUGH)
     return _scan(with_decoder(trial, bonus=GAUSSIAN_BONUS), sources, progress)
+
+
+def unchecked_around(segments: Sequence[Segment], label: str) -> Iterator[Segment]:
+    """Yield what nobody has checked of the segments' recordings, for their actors."""
+    for source, actor in dict.fromkeys((one.source, one.actor) for one in segments):
+        whole = Segment(source, actor, 0, len(source.frames), ())
+        yield from whole.parts(_free_steps(source, actor, (), [label]))
 
 
 def as_intervals(examples: Examples) -> Examples:
