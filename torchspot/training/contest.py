@@ -16,8 +16,8 @@ from torchspot.training.held_out import Trial
 from torchspot.training.instants import fit_instants
 from torchspot.training.intervals import CLEAR_LEAD, generative_trial, neural_trial
 
-QUICK_STEPS = 70
-"""The training of a network that only serves to compare. Windows take twice as long to learn."""
+QUICK_STEPS = 140
+"""The training of a network that only serves to compare. Varied examples need so many steps."""
 
 FILMED_SHARE = 0.7
 """How much the video as filmed counts. The rest goes to the same video moved, scaled and shaken."""
@@ -94,7 +94,7 @@ class Contest:
         examples, frontend.variation = self._examples(frontend), frontend.variations[0]
         has_network = examples.are_instants or examples.settings.emissions in (None, "neural")
         if self._disturber and has_network:
-            examples = examples.quick(QUICK_STEPS * (2 if frontend.is_sampled else 1))
+            examples = examples.quick(QUICK_STEPS)
         trial = self._trial(examples)
         if self._disturber is None:
             return Rival(trial)
