@@ -59,6 +59,10 @@ def test_each_kind_of_event_is_found(model, events):
     assert {label: counts.recall for label, counts in classes.items()} == dict.fromkeys(KINDS, 1)
 
 
+def test_a_fitted_model_is_in_evaluation_mode(model):
+    assert not any(module.training for module in model.modules())
+
+
 @pytest.mark.parametrize("size", [1, 37])
 def test_live_equals_batch(model, frames, events, size):
     stream = model.stream()
