@@ -119,17 +119,17 @@ class _Convolution:
         self._layer, self._groups, self._dilation = layer, layer.groups, layer.dilation[1]
         _, width, _, taps = layer.weight.shape
         self.reach = self._dilation * (taps - 1)
-        self._single = (
-            (self._groups, taps, width),
-            (width, self._dilation * self._groups * width, 1),
-        )
+        channels = self._groups * width
+        self._single = (self._groups, taps, width), (width, self._dilation * channels, 1)
+        self._least_values = (self.reach + 1) * channels
         self._bias = layer.bias.view(self._groups, 1, -1)
         self._matrix = layer.weight.permute(0, 2, 3, 1).reshape(self._groups, -1, taps * width).mT
 
     def __call__(self, rows: Tensor) -> Tensor:
-        if not torch.compiler.is_compiling() and rows.shape[:2] == (1, self.reach + 1):
-            taps = rows.contiguous().as_strided(*self._single).reshape(self._groups, 1, -1)
-            return torch.baddbmm(self._bias, taps, self._matrix).view(1, 1, -1)
+        if not torch.compiler.is_compiling() and rows.numel() == self._least_values:
+            taps = rows.contiguous().as_strided(*self._single) if self.reach else rows
+            product = torch.baddbmm(self._bias, taps.reshape(self._groups, 1, -1), self._matrix)
+            return product.view(1, 1, -1) if self._groups > 1 else product
         if rows.is_cpu or torch.is_grad_enabled():
             return self._layer(rows[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[:, 0]
         windows = rows.unflatten(2, (self._groups, -1)).unfold(1, self.reach + 1, 1)

@@ -36,6 +36,7 @@ def first_use():
     def forget():
         backends._triton_works.cache_clear()
         backends._tell.cache_clear()
+        backends._module.cache_clear()
         backends._given_up.clear()
 
     forget()
@@ -51,7 +52,7 @@ def both_ways(device, backend, models=3, states=4, entry=contract.FIRST_FRAME):
     lengths, ones = torch.tensor([6, 4], device=device).int(), torch.ones_like(emissions[:, 0].mT)
     inputs = [emissions.mT, arrivals, last_states, lengths, ones[:, 0], ones[:, 0, 0]]
     state = [-torch.inf * ones, 0 * ones.int()]
-    solution = operator._recursion(inputs + state, True, 0, entry, 1.0, True, False, backend)
+    solution = operator.direct_recursion(inputs + state, True, 0, entry, 1.0, True, False, backend)
     trace = [solution[3], arrivals, last_states.expand(2, -1), lengths, ones[:, 0]]
     results = [solution[0], solution[-2], *backward_operator._retrace(trace, backend)]
     assert {result.device.type for result in results} == {torch.device(device).type}

@@ -74,5 +74,6 @@ def _tell(message: str) -> None:
     LOG.warning(message)
 
 
+@cache
 def _module(variant: Variant, backend: str) -> ModuleType:
     return import_module(f"{variant.package}.{backend}")

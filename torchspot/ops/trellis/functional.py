@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from torchspot.ops.devices import upload
+from torchspot.ops.devices import eager_on_cpu, upload
 from torchspot.ops.trellis import contract
 from torchspot.ops.trellis.contract import Solution
-from torchspot.ops.trellis.operator import recursion
+from torchspot.ops.trellis.operator import direct_recursion, recursion
 
 Semiring = Literal["max", "log"]
 Normalisation = Literal["none", "constant", "path"]
@@ -171,8 +171,10 @@ def trellis(
         scores,
         ages,
     ]
+    # torch's dispatcher would add a twelfth to a live frame.
+    is_plain = eager_on_cpu(emissions) and torch.is_inference_mode_enabled()
     solution = Solution(
-        *recursion(
+        *(direct_recursion if is_plain else recursion)(
             inputs,
             semiring == "log",
             NORMALISATIONS[normalisation],

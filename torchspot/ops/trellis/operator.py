@@ -20,7 +20,7 @@ def register(name: str, function: Callable[..., Any], shapes: Callable[..., Any]
     return getattr(torch.ops.torchspot, name).default
 
 
-def _recursion(
+def direct_recursion(
     inputs: list[Tensor],
     summed: bool,
     normalisation: int,
@@ -61,4 +61,4 @@ def _shapes(
     return list(blank_solution(inputs[0], inputs[-2], inputs[-1], keep_history, keep_moves))
 
 
-recursion = register("trellis", _recursion, _shapes)
+recursion = register("trellis", direct_recursion, _shapes)
