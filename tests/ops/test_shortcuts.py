@@ -2,10 +2,10 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from torchspot.ops.shortcuts import FEWEST_LOGARITHMS, FEWEST_ROWS, log_in_place, product
+from torchspot.ops.shortcuts import FEWEST_LOGARITHMS, FEWEST_MULTIPLICATIONS, log_in_place, product
 
 
-@pytest.mark.parametrize("time", [0, 3, FEWEST_ROWS])
+@pytest.mark.parametrize("time", [0, 3, FEWEST_MULTIPLICATIONS // 50])
 def test_the_product_and_its_gradients_are_torchs(time, device):
     rows, weights = (torch.randn(*shape, 5, device=device) for shape in ([2, time], [7]))
     inputs = rows.requires_grad_(), weights.requires_grad_()

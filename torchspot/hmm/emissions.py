@@ -44,7 +44,7 @@ class Assignment(NamedTuple):
     def sums(self) -> Tensor:
         """Return `(models, states, terms)`: the terms of each state's shares of the frames."""
         pairs = zip(self.shares, self.terms, strict=True)
-        return torch.stack([exact_product(shares.T, terms.T) for shares, terms in pairs])
+        return torch.stack([exact_product(terms.T, shares.T) for shares, terms in pairs]).mT
 
 
 class Weights(NamedTuple):

@@ -165,7 +165,7 @@ def train_bank(
         own = torch.cat([*map(emissions.scores, map(Terms, terms), emissions.state_weights())])
         aligned = ALIGNMENTS[method](layout.padded(own), bank.transitions()[models], layout)
         scores.append(float(aligned.scores.sum() + common) / len(frames))
-        if (aligned.shares - shares).abs().amax() < SETTLED:
+        if shares.sub_(aligned.shares).abs_().amax() < SETTLED:
             return TrainingReport(True, scores)
     return TrainingReport(False, scores)
 

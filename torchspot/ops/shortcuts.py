@@ -10,10 +10,21 @@ from torch.nn.functional import conv2d
 
 from torchspot.ops.devices import eager_on_cpu
 
-FEWEST_ROWS = 1000
+FEWEST_MULTIPLICATIONS = 1_500_000
 """For fewer, setting a convolution up takes longer than the product."""
 
 FEWEST_LOGARITHMS = 100_000
+
+LARGEST_REUSED_BYTES = 31 << 20
+"""glibc always takes 32 MiB or more straight from the system."""
+
+
+def keep_freed_memory() -> None:
+    """Let a block's tensors reuse the pages of the last. For "Features to events, neural".
+
+    glibc gives freed pages back once they exceed twice the largest array that it has seen freed.
+    """
+    np.empty(LARGEST_REUSED_BYTES, np.uint8)
 
 
 def product(rows: Tensor, weights: Tensor) -> Tensor:
@@ -22,7 +33,7 @@ def product(rows: Tensor, weights: Tensor) -> Tensor:
     As a convolution it uses the widest vectors of every CPU, which torch's BLAS does not.
     """
     suits = eager_on_cpu(rows) and rows.dtype == torch.float32 and weights.ndim == 2
-    if not suits or rows.shape[:-1].numel() <= FEWEST_ROWS:
+    if not suits or rows.numel() * len(weights) <= FEWEST_MULTIPLICATIONS:
         return rows @ weights.mT
     image = rows.reshape(1, 1, -1, rows.shape[-1]).permute(0, 3, 1, 2)
     # The dilation changes nothing, but without it one thread is given the BLAS after all.
@@ -33,9 +44,11 @@ def product(rows: Tensor, weights: Tensor) -> Tensor:
 def inner_products(rows: Tensor) -> Tensor:
     """Return `rows @ rows.mT`. For "settings of the coarse scale".
 
-    NumPy sees that each result in a batch is symmetric, and computes half of it.
+    NumPy sees that each result in a batch is symmetric, and computes half of it. But with several
+    threads, its own would fight torch's for the cores.
     """
-    if not eager_on_cpu(rows) or rows.requires_grad or rows.ndim == 2:
+    suits = eager_on_cpu(rows) and torch.get_num_threads() == 1
+    if not suits or rows.requires_grad or rows.ndim == 2:
         return rows @ rows.mT
     return torch.from_numpy(rows.numpy() @ rows.numpy().swapaxes(-1, -2))
 

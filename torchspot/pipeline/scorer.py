@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torchspot.frontends.base import FrontEnd
 from torchspot.hmm.contextual import Scored
 from torchspot.ops.ragged import held, hold_last_frame
+from torchspot.ops.shortcuts import keep_freed_memory
 from torchspot.pipeline.pooling import Pooling
 
 BLOCK_SCORES = {"cpu": 1 << 22, "gpu": 1 << 28}
@@ -151,6 +152,7 @@ class _PooledScoring:
         count = round(steps / (rows * self._stride))
         blocks = [(measurements, visible)]
         if count > 1:
+            keep_freed_memory()
             blocks = [*zip(measurements.chunk(count, 1), visible.chunk(count, 1), strict=True)]
         return (scores for block in blocks if (scores := self._scored(*block)) is not None)
 
