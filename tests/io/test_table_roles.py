@@ -241,6 +241,41 @@ def test_a_damaged_row_makes_no_actors_of_sub_frames(file):
     assert_allclose(frames[:, 0], np.where(np.arange(200) == 89, nan, NOISE[:, 0]), atol=1e-6)
 
 
+@pytest.mark.parametrize(("name", "count"), [("packet", 8), ("counter", 4), ("seq_no", 2)])
+def test_a_counter_that_soon_wraps_is_no_channel(either, name, count):
+    recording = either(text_of(**{name: np.arange(200) % count}, a=NOISE[:, 0]), fps=50)
+    assert recording.channels == ("a",)
+    assert_allclose(read(recording)[1], SECONDS)
+
+
+@pytest.mark.parametrize("start", [130, 45_310, 46_790])
+@pytest.mark.parametrize(("name", "point"), [("utc", "."), ("time_ms", "")])
+def test_a_time_of_day_in_plain_digits_has_no_gaps(either, start, name, point):
+    quarters = 4 * start + np.arange(400)
+    digits = [
+        f"{n // 14_400:02}{n // 240 % 60:02}{n // 4 % 60:02}{point}{n % 4 * 250:03}"
+        for n in quarters
+    ]
+    _, times = read(either(text_of(**{name: digits}, a=NOISE.ravel())))
+    assert_allclose(times, np.arange(400) / 4, atol=1e-6)
+
+
+def test_a_pause_of_forty_seconds_is_kept(file):
+    seconds = 1050 + np.append(np.arange(440), 600 + np.arange(40)) / 4
+    assert_allclose(file(text_of(time_s=seconds, a=np.resize(NOISE, 480))).times, seconds - 1050)
+
+
+@pytest.mark.parametrize(("clock", "first"), [({}, ""), ({"sec": SECONDS}, ",")])
+def test_a_first_row_of_counts_is_no_frame(file, clock, first):
+    header, _, rows = text_of(**clock, CH1=NOISE[:, 0], CH2=NOISE[:, 1]).partition("\n")
+    with pytest.warns(InputWarning, match="row 2: counts the rows below"):
+        assert_allclose(file(f"{header}\n{first}200,200\n{rows}").frames, NOISE, atol=1e-6)
+
+
+def test_a_first_reading_may_equal_the_number_of_rows(file):
+    assert len(file(text_of(a=199 + np.arange(200) % 3 * 5)).frames) == 200
+
+
 def test_the_parts_of_a_clock_are_no_channels(either):
     rows = np.arange(200)
     parts = {"hour": [9] * 200, "minute": rows // 150, "sample": rows % 4}

@@ -102,6 +102,7 @@ def timing(stamps: np.ndarray, zero_s: float = 0.0, *, live: bool = False) -> Ti
     rows, wrong = np.arange(len(stamps)), np.zeros(len(stamps), bool)
     if not (np.diff(stamps) > 0).any():
         return Timing(np.zeros(len(stamps)), zero_s, wrong, 0 if len(stamps) == 1 else -1)
+    stamps, zero_s = _from_digits(stamps, zero_s)
     stamps = _mended(stamps, zero_s, wrong)
     steps = np.diff(stamps)
     short = steps[steps <= max(SLOWEST_S, np.median(steps[steps > 0]))]
@@ -141,6 +142,17 @@ def strays(values: np.ndarray, margin: float, leap: float) -> np.ndarray:
     if len(values) > 3:
         found[[0, -1]] = (values[[1, -1]] - values[[0, -2]] > leap) & ~found[[1, -2]]
     return found
+
+
+def _from_digits(stamps: np.ndarray, zero_s: float) -> tuple[np.ndarray, float]:
+    """Take a clock that goes from 123559.9 to 123600.0, as a GPS's does, for the time of day."""
+    leaps = np.flatnonzero(np.diff(stamps) > 40)
+    if zero_s >= 100 and len(leaps):
+        minutes, seconds = np.divmod((stamps + zero_s).round(6), 100)
+        if np.mean(seconds >= 60) < 0.01 and (seconds[leaps] - seconds[leaps + 1] > 55).any():
+            seconds += 3600 * (minutes // 100) + 60 * (minutes % 100)
+            return seconds - seconds[0], seconds[0]
+    return stamps, zero_s
 
 
 def _mended(stamps: np.ndarray, zero_s: float, wrong: np.ndarray) -> np.ndarray:

@@ -15,7 +15,8 @@ from torchspot.io.tables.readings import Readings
 from torchspot.io.tables.table import Table
 from torchspot.lazy import pd
 
-COUNTS, RISES, SPLIT = "a counter", "only rises", "counts frames or the samples in each"
+COUNTS, WRAPS, RISES = "a counter", "counts round and round", "only rises"
+SPLIT = "counts frames or the samples in each"
 
 LEAST_RISING, LEAST_RISING_EVENLY = 100, 30
 """Over fewer rows, a movement may well rise with every one, or do so in even steps."""
@@ -67,9 +68,9 @@ class Column:
         return bool(2 * np.count_nonzero(np.diff(self.values) == 1) >= len(self.values))
 
     @cached_property
-    def subframes(self) -> int:
-        """The samples of a frame or a packet, if the column counts them round and round, or 0."""
-        if not (self.named(names.SUBFRAME) and self.is_whole):
+    def cycle(self) -> int:
+        """The number of values, if the column counts through them round and round, or else 0."""
+        if not self.is_whole:
             return 0
         known = self.values[~np.isnan(self.values)]
         count = len(np.unique(known))
@@ -111,8 +112,8 @@ class Column:
             return "a date" if self.is_stamp else "text"
         if self.named(names.COUNTER, names.FRAME) and rises(values, often=True):
             return COUNTS
-        if self.subframes:
-            return SPLIT
+        if self.named(names.SUBFRAME, names.COUNTER) and self.cycle:
+            return WRAPS
         if self.named(names.LABEL, names.FRAME, names.TIME, names.CALENDAR):
             changes = np.count_nonzero(np.diff(self.codes[rows]))
             if self.count <= MOST_LABELS and changes <= max(2, len(values) / LABEL_RUN):

@@ -45,7 +45,7 @@ class Readings:
 
     @classmethod
     def read(cls, table: Table) -> Readings:
-        """Read all of a recording, without the blank rows and the totals at its end."""
+        """Read all of a recording, without the blank rows and the totals at its ends."""
         parts = []
         for lines in table.parts(max(PART_ROWS, PART_VALUES // table.width)):
             parts.append(part := cls.of(table, lines))
@@ -54,6 +54,9 @@ class Readings:
         whole.flaws += table.strays
         end = whole.end()
         whole.flaws += whole[end:].as_totals()
+        if whole[:end]._begins_with_counts():
+            whole.flaws.append(Flaw(whole.rows[:1], "counts the rows below."))
+            return whole[1:end]
         return whole[:end]
 
     @classmethod
@@ -193,6 +196,11 @@ class Readings:
                 if at == SAMPLE and np.isnan(values).all():
                     break  # Free text is slow to try cell by cell.
         return values, [(problem, wrong)] if wrong.any() else []
+
+    def _begins_with_counts(self) -> bool:
+        """Return whether the first row gives each channel's number of samples, as Biopac's does."""
+        filled = [values for values in self.numbers if len(self) > 9 and not np.isnan(values[0])]
+        return bool(filled) and all(x[0] == len(x) - 1 > 3 * abs(x[1:9]).max() for x in filled)
 
     def _is_totals(self, sums: np.ndarray, peaks: np.ndarray) -> bool:
         """Return whether the last row is named like a spreadsheet's totals, or holds a sum."""

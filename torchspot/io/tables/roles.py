@@ -19,7 +19,16 @@ from torchspot.io.tables.cells import column_key
 from torchspot.io.tables.clock import evident_unit
 from torchspot.io.tables.evidence import COUNTS, MOST_LABELS, RISES, SPLIT, Column, grouped, rises
 from torchspot.io.tables.head import GLANCE
-from torchspot.io.tables.names import ACTOR, FRAME, LABEL, POINT, TRACK, point_and_axis, skeleton
+from torchspot.io.tables.names import (
+    ACTOR,
+    FRAME,
+    LABEL,
+    POINT,
+    SUBFRAME,
+    TRACK,
+    point_and_axis,
+    skeleton,
+)
 from torchspot.io.tables.readings import Readings
 from torchspot.io.tables.table import Table
 from torchspot.recording import positions_of
@@ -161,8 +170,8 @@ def _position(table: Table, name: str, option: str) -> int:
 def _split_frames(columns: list[Column]) -> Sequence[Column]:
     """Find a pair such as Vicon's `Frame` and `Sub Frame`, whose rows are successive samples."""
     frames = (column for column in columns if column.named(FRAME))
-    for frame, part in product(frames, (column for column in columns if column.subframes)):
-        if part.subframes <= np.bincount(frame.codes).max():
+    for frame, part in product(frames, (column for column in columns if column.named(SUBFRAME))):
+        if 0 < part.cycle <= np.bincount(frame.codes).max():
             return frame, part
     return ()
 
