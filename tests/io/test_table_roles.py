@@ -185,6 +185,24 @@ def test_sensors_that_take_turns_share_their_frames(file, key):
     assert_allclose(pair.times, SECONDS)
 
 
+@pytest.mark.parametrize("every", [1, 4])
+@pytest.mark.parametrize("lag", [0, 0.003])
+@pytest.mark.parametrize(
+    ("key", "sensors"), [("sensor", ("hip", "wrist")), ("type", ("ACCELEROMETER", "GYROSCOPE"))]
+)
+def test_one_wearers_sensors_are_no_actors_and_no_pose(file, key, sensors, lag, every):
+    rows = [
+        f"{seconds + lag * at:.3f},{sensor},{NOISE[row, at]},1,2\n"
+        for row, seconds in enumerate(SECONDS)
+        for at, sensor in enumerate(sensors[: 1 + (row % every == 0)])
+    ]
+    log = file(f"time_s,{key},x,y,z\n" + "".join(rows))
+    assert (log.kind, log.actors, log.points) == ("signal", None, sensors)
+    assert_allclose(log.frames[:, 0, 0], NOISE[:, 0], atol=1e-6)
+    assert_allclose(log.frames[::every, 1, 0], NOISE[::every, 1], atol=1e-6)
+    assert_allclose(log.times, SECONDS)
+
+
 @pytest.mark.parametrize(
     "totals", ["Total,19900,1,2\n", "Total,,1,2\nMean,100,0,0\n", ",,\n,,600,\n"]
 )

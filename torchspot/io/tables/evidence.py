@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from torchspot.io.tables import names
+from torchspot.io.tables.cells import column_key
 from torchspot.io.tables.clock import JITTER_STEPS, WILD_STEPS, evident_unit, strays
 from torchspot.io.tables.flaws import QUANTITY
 from torchspot.io.tables.readings import Readings
@@ -75,6 +76,14 @@ class Column:
         known = self.values[~np.isnan(self.values)]
         count = len(np.unique(known))
         return count if count > 1 and np.mean(np.diff(known) % count == 1) > 0.9 else 0
+
+    @cached_property
+    def lists_sensors(self) -> bool:
+        """Whether the values name the sensors of one wearer, as a phone's log does."""
+        if self.named(names.TRACK) or self.count > MOST_LABELS:
+            return False
+        words = map(column_key, set(self.readings.names(self.at)))
+        return "sensor" in (self.key or "") or any(map(names.INERTIAL.search, words))
 
     @property
     def restarts(self) -> bool:

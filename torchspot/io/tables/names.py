@@ -43,6 +43,7 @@ BODY = re.compile("nose|eye|shoulder|elbow|tail|tip|landmark|joint|point|kp|mark
 SENSOR = re.compile(
     r"acc|gyr|mag|imu|sensor|grav|quat|euler|vel|rot|ori|force|ang|[(\[]m?g[)\]]|/s", re.I
 )
+INERTIAL = re.compile(r"(^|_)(acc(el\w*)?|gyr(o\w*)?)(\d|_|$)")
 WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 
 NAMED_SKELETON, PLAIN_SKELETON = {2: 2, 3: 4}, {2: 3, 3: 5}

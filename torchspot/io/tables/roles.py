@@ -17,7 +17,16 @@ from torchspot.errors import InputError
 from torchspot.io.options import TIME_UNITS, ReadOptions
 from torchspot.io.tables.cells import column_key
 from torchspot.io.tables.clock import evident_unit
-from torchspot.io.tables.evidence import COUNTS, MOST_LABELS, RISES, SPLIT, Column, grouped, rises
+from torchspot.io.tables.evidence import (
+    COUNTS,
+    LABEL_RUN,
+    MOST_LABELS,
+    RISES,
+    SPLIT,
+    Column,
+    grouped,
+    rises,
+)
 from torchspot.io.tables.head import GLANCE
 from torchspot.io.tables.names import (
     ACTOR,
@@ -122,7 +131,7 @@ def find_layout(
     if wanted:
         layout.columns, layout.channels = [column.at for column in chosen], tuple(wanted)
     else:
-        _choose_channels(layout, chosen or free, exactly=bool(chosen))
+        _choose_channels(layout, chosen or free, point, exactly=bool(chosen))
     layout.is_in_order = bool(frame and frame.counts_rows and not keys)
     if frame and frame.restarts and not (keys or layout.is_pose or _is_track(table)):
         layout.frame, layout.left_out[frame.at] = None, COUNTS
@@ -235,15 +244,17 @@ def _takes_turns(column: Column, keys: list[Column], numbered: bool) -> bool:
         is_track = column.named(TRACK) and all(key.named(POINT) for key in keys)
         return is_track and 1 < len({*column.readings.names(column.at)} - {""}) <= rows / 2
     least = 0.5 if column.is_text else 0.99
-    if not column.named(ACTOR, POINT):  # Other words must change more often than by chance.
+    if column.is_text and column.lists_sensors:  # Each has a rate of its own.
+        least = 1 / LABEL_RUN
+    elif not column.named(ACTOR, POINT):  # Other words must change more often than by chance.
         least = 1 if column.named(LABEL) else 1.1 - 1 / max(1, column.count)
     turns = np.count_nonzero(np.diff(column.codes)) / max(1, rows - 1)
     return column.count <= min(MOST_LABELS, rows / 4) and bool(turns > least)
 
 
 def _is_point(key: Column, places: np.ndarray) -> bool:
-    if key.named(ACTOR, POINT) and key.key != "id":
-        return key.named(POINT)
+    if key.lists_sensors or (key.named(ACTOR, POINT) and key.key != "id"):
+        return key.lists_sensors or key.named(POINT)
     others = set(key.table.keys)
     in_every_frame = key.count * (places.max(initial=0) + 1) <= 1.01 * len(places)
     least = LEAST_JOINTS[not others.isdisjoint(("z", "visibility"))]
@@ -297,12 +308,14 @@ def _check_paces(clocks: list[Column], rows: np.ndarray | slice) -> None:
             )
 
 
-def _choose_channels(layout: Layout, columns: list[Column], *, exactly: bool) -> None:
+def _choose_channels(
+    layout: Layout, columns: list[Column], point: Column | None, *, exactly: bool
+) -> None:
     """Take a body's points, or else the columns that nothing has left out."""
     table, reasons = layout.table, layout.left_out
     # A position may rise throughout, and so may the only values that there are.
     values = [column.at for column in columns if reasons.get(column.at, RISES) == RISES]
-    body = skeleton(table.header, values, long=layout.point is not None)
+    body = skeleton(table.header, values, long=bool(point and not point.lists_sensors))
     if body and not (exactly and set(values) - set(body.columns)):
         reasons |= dict.fromkeys(values, "of no point")
         layout.is_pose, layout.channels = True, body.channels
