@@ -71,6 +71,22 @@ def test_a_rival_that_lasts_beats_one_that_is_a_little_better_as_filmed():
 
 
 @pytest.mark.parametrize(
+    ("second", "reason"), [(0.5, "hand, since no others did"), (0.9, "subject, since they did")]
+)
+def test_the_reason_says_whether_the_winner_led(second, reason, monkeypatch):
+    merits = {"hand": 0.5, "subject": second}
+
+    def rival(_, frontend):
+        own = SimpleNamespace(frontend=frontend, is_quick=False)
+        return contest.Rival(SimpleNamespace(examples=own, merit=merits[frontend.kind]))
+
+    monkeypatch.setattr(contest.Contest, "_rival", rival)
+    held = contest.Contest(lambda _: SimpleNamespace(can_hold_out=True), None, None)
+    held.winner([SimpleNamespace(kind=kind, is_tied_to_view=False) for kind in merits])
+    assert held.reasons[-1] == f"Chose the features {reason} clearly better."
+
+
+@pytest.mark.parametrize(
     ("surprises", "chosen"),
     [((1.4, 1.2, 1.3), "turned"), ((1.4, 1.3, 1.5), "mirrored"), ((1.4, 1.4, 1.5), "")],
 )

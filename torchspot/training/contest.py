@@ -75,9 +75,10 @@ class Contest:
             + f" and {one.trial.merit * one.kept:.2f}" * bool(moved)
             for one in tried
         )
+        why = "no others did" if best is tried[0] else "they did"
         self.reasons += [
             f"Held-out F1 in quick trials{moved}: {figures}.",
-            f"Chose the features {best.frontend.kind}, since no others did clearly better.",
+            f"Chose the features {best.frontend.kind}, since {why} clearly better.",
         ]
         if not best.trial.examples.is_quick:
             return best.frontend, best.trial
