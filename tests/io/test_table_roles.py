@@ -203,6 +203,69 @@ def test_one_wearers_sensors_are_no_actors_and_no_pose(file, key, sensors, lag, 
     assert_allclose(log.times, SECONDS)
 
 
+def sensor_log(key, sensors, *, every=4, batch=1, lag=0.003, actors=("",)):
+    """The second sensor has a row for `every` so many of the first's, and both write in batches."""
+    rows = [
+        f"{SECONDS[row] + lag * at + 0.001 * who:.3f},{actor},{sensor},{NOISE[row, at] + who}\n"
+        for start in range(0, 200, batch)
+        for who, actor in enumerate(actors)
+        for at, sensor in enumerate(sensors)
+        for row in range(start, start + batch)
+        if not at or row % every == 0
+    ]
+    return f"time_s,{'actor' if actors[0] else 'note'},{key},x\n" + "".join(rows)
+
+
+@pytest.mark.parametrize("lag", [0, 0.003])
+@pytest.mark.parametrize(("every", "batch"), [(1, 1), (20, 1), (1, 5), (4, 20), (4, 200)])
+@pytest.mark.parametrize(
+    ("key", "sensors"), [("type", ("acc", "mag")), ("sensor", "14"), ("sensorType", "14")]
+)
+def test_sensors_may_be_slow_numbered_or_write_in_batches(file, key, sensors, every, batch, lag):
+    log = file(sensor_log(key, sensors, every=every, batch=batch, lag=lag))
+    assert (log.kind, log.actors, log.points) == ("signal", None, tuple(sensors))
+    slow = np.where(np.arange(200) % every, nan, NOISE[:, 1])
+    assert_allclose(log.frames[..., -1], np.c_[NOISE[:, 0], slow], atol=1e-6)
+    assert_allclose(log.times, SECONDS)
+
+
+def test_two_wearers_sensors_may_write_in_batches(file):
+    log = file(sensor_log("sensor", ("acc", "gyro"), batch=20, actors=("ann", "bob")))
+    assert (log.actors, log.points) == (("ann", "bob"), ("acc", "gyro"))
+    assert_allclose(log.frames[:, :, 0, 0], NOISE[:, :1] + [0, 1], atol=1e-6)
+
+
+def test_a_wrong_stamp_keeps_its_row_in_its_batch(file):
+    text = sensor_log("sensor", ("acc", "gyro"), batch=20).replace("\n1.020,", "\n91.020,")
+    with pytest.warns(InputWarning, match="goes back or jumps"):
+        assert_allclose(file(text).frames[:, 0, -1], NOISE[:, 0], atol=1e-6)
+
+
+def test_sensors_that_share_stamps_by_chance_keep_their_rate(file):
+    late = np.random.default_rng(0).integers(0, 3, (200, 4))
+    stamps = (20 * np.arange(200)[:, None] + np.sort(late)).ravel()
+    log = file(text_of(time_ms=stamps, sensor=[*"abcd"] * 200, x=NOISE[:, 0].repeat(4)))
+    assert_allclose(log.frames[..., 0], NOISE[:, :1].repeat(4, 1), atol=1e-6)
+
+
+@pytest.mark.parametrize("batch", [1, 10])
+def test_a_stream_refuses_a_row_for_each_sensor(batch):
+    with pytest.raises(InputError, match="one for each value of column sensor"):
+        RowRecording(sensor_log("sensor", ("acc", "gyro"), batch=batch).splitlines(True))
+
+
+@pytest.mark.parametrize("tick", [0.02, 0.03])
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("sensor_status", ("ok", "low")), ("state", ("idle", "accelerating")), ("sensor", (0, 1))],
+)
+def test_a_flag_that_flickers_lists_no_sensors(either, name, values, tick):
+    flags = np.take(values, NOISE[:, 1] > 0.8)
+    stamps = ((SECONDS / tick).round() * tick).round(2)
+    recording = either(text_of(time_s=stamps, a=NOISE[:, 0], **{name: flags}))
+    assert_allclose(read(recording)[0][:, 0], NOISE[:, 0], atol=1e-6)
+
+
 @pytest.mark.parametrize(
     "totals", ["Total,19900,1,2\n", "Total,,1,2\nMean,100,0,0\n", ",,\n,,600,\n"]
 )

@@ -83,7 +83,7 @@ class Column:
         if self.named(names.TRACK) or self.count > MOST_LABELS:
             return False
         words = map(column_key, set(self.readings.names(self.at)))
-        return "sensor" in (self.key or "") or any(map(names.INERTIAL.search, words))
+        return self.named(names.SENSORS) or any(map(names.INERTIAL.search, words))
 
     @property
     def restarts(self) -> bool:

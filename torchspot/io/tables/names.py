@@ -27,8 +27,9 @@ COUNTER = re.compile(rf"(sample|row|packet|seq|sequence|){_NUMBERED}|unnamed_0")
 TRACK = re.compile(rf"(actor|track(er)?|individual|animal|player){_NUMBERED}")
 ACTOR = re.compile(
     rf"(person|face|hand(edness)?|side|subject|object|instance|body|sensor|device){_NUMBERED}"
-    rf"|id|{TRACK.pattern}"
+    rf"|sensor_?type|id|{TRACK.pattern}"
 )
+SENSORS = re.compile(rf"(.+_)?sensor({_NUMBERED}|_?(type|kind|location|position|placement))")
 POINT = re.compile(rf"(landmark|key_?point|joint|node|body_?part|point|marker){_NUMBERED}")
 LABEL = re.compile(
     r"(label|class|gesture|activity|annotation|target|participant|user|trial|session|note|comment"
@@ -43,7 +44,7 @@ BODY = re.compile("nose|eye|shoulder|elbow|tail|tip|landmark|joint|point|kp|mark
 SENSOR = re.compile(
     r"acc|gyr|mag|imu|sensor|grav|quat|euler|vel|rot|ori|force|ang|[(\[]m?g[)\]]|/s", re.I
 )
-INERTIAL = re.compile(r"(^|_)(acc(el\w*)?|gyr(o\w*)?)(\d|_|$)")
+INERTIAL = re.compile(r"(^|_)(acc(el(erom\w*)?)?|gyr(o\w*)?)(\d|_|$)")
 WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 
 NAMED_SKELETON, PLAIN_SKELETON = {2: 2, 3: 4}, {2: 3, 3: 5}

@@ -14,7 +14,7 @@ from torchspot.io.tables.deeplabcut import is_coords, is_deeplabcut, read_poses
 from torchspot.io.tables.evidence import grouped
 from torchspot.io.tables.mot import is_mot, read_boxes
 from torchspot.io.tables.readings import Readings
-from torchspot.io.tables.roles import Layout, find_layout
+from torchspot.io.tables.roles import Layout, find_layout, in_time_order
 from torchspot.io.tables.table import open_table
 from torchspot.recording import ArrayRecording, Chunk, Recording, RecordingView
 
@@ -71,6 +71,7 @@ def _read(path: Path, options: ReadOptions, wanted: Sequence[str] = ()) -> tuple
         readings = Readings.read(table)
     if not (options.columns or options.time_column) and is_mot(path, table, readings):
         return read_boxes(path, table, readings, options)
+    readings = in_time_order(table, readings, options)
     recording, first = _assembled(find_layout(table, readings, options, wanted), readings)
     recording.read_again = lambda names: _read(path, options, names)[0]
     return recording, first
@@ -103,7 +104,7 @@ def _assembled(layout: Layout, readings: Readings) -> tuple[TableRecording, int]
         channels=layout.channels,
         actors=None if layout.actor is None else axes[0],
         points=layout.points if layout.point is None else axes[-1],
-        kind="pose" if layout.is_pose else "signal" if layout.point is not None else None,
+        kind="pose" if layout.is_pose else "signal" if layout.has_sensors else None,
     )
     recording.layout, recording.origin_s = layout, origin_s
     placing.declare(recording, layout, readings.flaws)
@@ -114,13 +115,16 @@ def _frame_numbers(layout: Layout, readings: Readings, keys: list[np.ndarray]) -
     """Number the rows' frames by their column, or by the stamps that they share."""
     if layout.frame is not None:
         return readings.numbers[layout.frame].astype(int)
+    streams = grouped(*keys)
     if layout.clock is not None:
         stamps, numbers = np.unique(readings.numbers[layout.clock], return_inverse=True)
-        if 4 * len(stamps) <= 3 * len(readings):
+        # Sensors may share stamps by chance, and the fastest one sets their pace.
+        most = 1.1 * np.bincount(streams, minlength=1).max() if layout.has_sensors else np.inf
+        if len(stamps) <= min(0.75 * len(readings), most):
             return numbers
     # Where rows take turns, a frame lasts until an actor or a point comes again.
     numbers, count, present = np.empty(len(readings), int), 0, set[int]()
-    for row, key in enumerate(grouped(*keys).tolist()):
+    for row, key in enumerate(streams.tolist()):
         if key in present:
             count, present = count + 1, set()
         present.add(key)

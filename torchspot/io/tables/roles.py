@@ -16,7 +16,7 @@ import numpy as np
 from torchspot.errors import InputError
 from torchspot.io.options import TIME_UNITS, ReadOptions
 from torchspot.io.tables.cells import column_key
-from torchspot.io.tables.clock import evident_unit
+from torchspot.io.tables.clock import evident_unit, strays
 from torchspot.io.tables.evidence import (
     COUNTS,
     LABEL_RUN,
@@ -40,12 +40,16 @@ from torchspot.io.tables.names import (
 )
 from torchspot.io.tables.readings import Readings
 from torchspot.io.tables.table import Table
+from torchspot.lazy import pd
 from torchspot.recording import positions_of
 
 EVERY_ROW = slice(None)
 
 LEAST_JOINTS = {False: 12, True: 5}
 """Without and with depth: so many unnamed things that are in every frame are one body's points."""
+
+LEAST_STEPS = 5
+"""Fewer steps of a clock show no pace."""
 
 PACE_MARGIN = 1.035
 """Rounding cannot make one clock's steps so much longer than another's in all of the first rows."""
@@ -82,12 +86,36 @@ class Layout:
         roles = self.clock, self.counter, self.frame, self.actor, self.point
         return [column for column in roles if column is not None]
 
+    @property
+    def has_sensors(self) -> bool:
+        """Whether each row is of one of a wearer's sensors."""
+        return self.point is not None and not self.is_pose
+
     def lacks(self, wanted: Sequence[str]) -> bool:
         """Return whether a model's `value_names` ask for columns that are no channels."""
         has_points = self.points is not None or self.point is not None
         if self.channels is None or (has_points and all(":" in name for name in wanted)):
             return False
         return not set(wanted) <= set(self.channels)
+
+
+def in_time_order(table: Table, readings: Readings, options: ReadOptions) -> Readings:
+    """Sort a log whose sensors write in batches, so that only each one's own stamps rise."""
+    columns = [Column(table, readings, at) for at in range(table.width)]
+    sensors = [one for one in columns if (one.is_text or one.named(ACTOR)) and one.lists_sensors]
+    if not any(1 < one.count <= len(readings) / 4 for one in sensors):
+        return readings
+    actors = [one for one in columns if one.named(ACTOR) and one.count <= MOST_LABELS]
+    streams = grouped(*(one.codes for one in sensors + actors))
+    rows, named = np.argsort(streams, kind="stable"), options.time_column
+    clocks = (one for one in columns if one.is_clock(rows))
+    clock = columns[_position(table, named, "--time-column")] if named else next(clocks, None)
+    if clock is None:
+        return readings
+    stamps = pd.Series(clock.values[rows], rows)
+    stamps = stamps.mask(strays(clock.values[rows], 0, np.inf)).ffill()
+    restarts = (np.diff(stamps) < 0) & (np.diff(streams[rows]) == 0)
+    return readings if restarts.any() else readings[np.lexsort([stamps.sort_index()])]
 
 
 def find_layout(
@@ -208,7 +236,7 @@ def _keys(
         groups = grouped(places, *(key.codes for key in keys))
         sizes, rest = np.bincount(groups), [one for one in rest if one not in keys]
         found = (one for one in rest if _tells_apart(one, groups, sizes, numbered=bool(frame)))
-        turns = (one for one in rest if _takes_turns(one, keys, numbered=bool(frame)))
+        turns = (one for one in rest if _takes_turns(one, keys, clock, numbered=bool(frame)))
         if (key := next(found, None) or next(turns, None)) is None:
             break
         keys.append(key)
@@ -235,7 +263,7 @@ def _tells_apart(column: Column, groups: np.ndarray, sizes: np.ndarray, numbered
     return bool(parted >= (0.5 if numbered else 0.9) * repeats)
 
 
-def _takes_turns(column: Column, keys: list[Column], numbered: bool) -> bool:
+def _takes_turns(column: Column, keys: list[Column], clock: Column | None, numbered: bool) -> bool:
     """Find a key in rows that share no frame: tracks that never meet, or sensors that alternate."""
     rows = len(column.values)
     if not (column.is_text or (column.named(ACTOR, POINT) and column.is_whole)):
@@ -244,12 +272,25 @@ def _takes_turns(column: Column, keys: list[Column], numbered: bool) -> bool:
         is_track = column.named(TRACK) and all(key.named(POINT) for key in keys)
         return is_track and 1 < len({*column.readings.names(column.at)} - {""}) <= rows / 2
     least = 0.5 if column.is_text else 0.99
-    if column.is_text and column.lists_sensors:  # Each has a rate of its own.
-        least = 1 / LABEL_RUN
+    if column.lists_sensors and clock and _comes_between(column, clock):
+        least = 0
+    elif column.lists_sensors and column.is_text:  # Each has a rate of its own.
+        least = (clock.count / rows if clock else 1) / LABEL_RUN
     elif not column.named(ACTOR, POINT):  # Other words must change more often than by chance.
         least = 1 if column.named(LABEL) else 1.1 - 1 / max(1, column.count)
     turns = np.count_nonzero(np.diff(column.codes)) / max(1, rows - 1)
     return column.count <= min(MOST_LABELS, rows / 4) and bool(turns > least)
+
+
+def _comes_between(column: Column, clock: Column) -> bool:
+    """Return whether the commonest value keeps its pace across the rows of the others."""
+    own = np.flatnonzero(column.codes == np.bincount(column.codes).argmax())
+    own = own[~np.isnan(clock.values[own])]
+    steps, across = np.diff(clock.values[own]), np.diff(own) > 1
+    if min(across.sum(), (~across).sum()) < LEAST_STEPS:
+        return False
+    steps = steps.clip(0, 3 * np.median(steps))  # A pause says nothing of the pace.
+    return bool(steps[across].mean() < 1.5 * steps[~across].mean())
 
 
 def _is_point(key: Column, places: np.ndarray) -> bool:

@@ -17,7 +17,7 @@ from torchspot.io.tables.deeplabcut import is_coords, is_deeplabcut
 from torchspot.io.tables.flaws import name_flaws
 from torchspot.io.tables.head import GLANCE, holds_values
 from torchspot.io.tables.readings import Readings
-from torchspot.io.tables.roles import Layout, find_layout
+from torchspot.io.tables.roles import Layout, find_layout, in_time_order
 from torchspot.io.tables.table import Flaw, Table
 from torchspot.recording import ArrayRecording, Chunk, Recording, Times
 
@@ -48,8 +48,11 @@ class RowRecording(Recording):
         layout = self._read_opening(opening)
         if len(self._first) < 2 and not layout.is_unit_stated:  # Only a step shows the unit.
             layout = self._read_opening(opening + self._opening())
-        if layout.actor is not None or layout.point is not None:
-            raise InputError(f"{self.name} takes a row a frame. Give a track table as a file.")
+        if (key := layout.point if layout.actor is None else layout.actor) is not None:
+            raise InputError(
+                f"{self.name} takes a row a frame, but has one for each value of column "
+                f"{layout.table.title(key)}. Give the table as a file."
+            )
         self._declare(layout)
 
     def with_channels(self, names: Sequence[str]) -> Recording:
@@ -87,7 +90,7 @@ class RowRecording(Recording):
             raise InputError(f"{self.name} takes one header row. Give DeepLabCut's as a file.")
         self._first = Readings.of(table, list(table.lines))
         self._first.flaws += table.strays
-        return find_layout(table, self._first, self._options)
+        return find_layout(table, in_time_order(table, self._first, self._options), self._options)
 
     def _declare(self, layout: Layout) -> None:
         self._layout, self.channels, self.points = layout, layout.channels, layout.points
