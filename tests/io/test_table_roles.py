@@ -329,6 +329,16 @@ def test_a_counter_that_soon_wraps_is_no_channel(either, name, count):
     assert_allclose(read(recording)[1], SECONDS)
 
 
+@pytest.mark.parametrize("packets", [np.arange(200) // 12, np.arange(200) * 6 // 5])
+def test_a_short_counter_may_repeat_or_skip(file, packets):
+    assert file(text_of(time_s=SECONDS, packet=packets % 7, a=NOISE[:, 0])).channels == ("a",)
+
+
+def test_a_time_of_day_in_plain_digits_passes_midnight(either):
+    digits = [f"{235_958 + n / 50 if n < 100 else n / 50 - 2:09.2f}" for n in range(200)]
+    assert_allclose(read(either(text_of(utc=digits, a=NOISE[:, 0])))[1], SECONDS, atol=1e-6)
+
+
 @pytest.mark.parametrize("start", [130, 45_310, 46_790])
 @pytest.mark.parametrize(("name", "point"), [("utc", "."), ("time_ms", "")])
 def test_a_time_of_day_in_plain_digits_has_no_gaps(either, start, name, point):
@@ -351,6 +361,12 @@ def test_a_first_row_of_counts_is_no_frame(file, clock, first):
     header, _, rows = text_of(**clock, CH1=NOISE[:, 0], CH2=NOISE[:, 1]).partition("\n")
     with pytest.warns(InputWarning, match="row 2: counts the rows below"):
         assert_allclose(file(f"{header}\n{first}200,200\n{rows}").frames, NOISE, atol=1e-6)
+
+
+def test_counts_may_stand_above_a_large_or_a_slower_channel(file):
+    columns = {"CH1": [200, *NOISE[:, 0] + 800], "CH2": [100, *NOISE[:100, 1], *[""] * 100]}
+    with pytest.warns(InputWarning, match="row 2: counts the rows below"):
+        assert len(file(text_of(**columns)).frames) == 200
 
 
 def test_a_first_reading_may_equal_the_number_of_rows(file):

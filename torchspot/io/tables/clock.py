@@ -146,7 +146,7 @@ def strays(values: np.ndarray, margin: float, leap: float) -> np.ndarray:
 
 def _from_digits(stamps: np.ndarray, zero_s: float) -> tuple[np.ndarray, float]:
     """Take a clock that goes from 123559.9 to 123600.0, as a GPS's does, for the time of day."""
-    leaps = np.flatnonzero(np.diff(stamps) > 40)
+    leaps = np.flatnonzero(abs(np.diff(stamps)) > 40)
     if zero_s >= 100 and len(leaps):
         minutes, seconds = np.divmod((stamps + zero_s).round(6), 100)
         if np.mean(seconds >= 60) < 0.01 and (seconds[leaps] - seconds[leaps + 1] > 55).any():

@@ -77,6 +77,13 @@ class Column:
         count = len(np.unique(known))
         return count if count > 1 and np.mean(np.diff(known) % count == 1) > 0.9 else 0
 
+    @property
+    def wraps(self) -> bool:
+        """Whether the values count round and round, though some are skipped or repeated."""
+        steps = np.diff(self.values[~np.isnan(self.values)])
+        ones, falls = np.count_nonzero(steps == 1), np.count_nonzero(steps < -1)
+        return bool(self.cycle or (falls > 1 and ones > 0.6 * np.count_nonzero(steps)))
+
     @cached_property
     def lists_sensors(self) -> bool:
         """Whether the values name the sensors of one wearer, as a phone's log does."""
@@ -121,7 +128,7 @@ class Column:
             return "a date" if self.is_stamp else "text"
         if self.named(names.COUNTER, names.FRAME) and rises(values, often=True):
             return COUNTS
-        if self.named(names.SUBFRAME, names.COUNTER) and self.cycle:
+        if self.named(names.SUBFRAME, names.COUNTER) and self.wraps:
             return WRAPS
         if self.named(names.LABEL, names.FRAME, names.TIME, names.CALENDAR):
             changes = np.count_nonzero(np.diff(self.codes[rows]))

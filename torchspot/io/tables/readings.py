@@ -200,7 +200,9 @@ class Readings:
     def _begins_with_counts(self) -> bool:
         """Return whether the first row gives each channel's number of samples, as Biopac's does."""
         filled = [values for values in self.numbers if len(self) > 9 and not np.isnan(values[0])]
-        return bool(filled) and all(x[0] == len(x) - 1 > 3 * abs(x[1:9]).max() for x in filled)
+        stands_out = any(x[0] > 3 * abs(x[1:9]).max() for x in filled)
+        # A slower channel ends sooner.
+        return stands_out and all(x[0] == np.flatnonzero(~np.isnan(x))[-1] for x in filled)
 
     def _is_totals(self, sums: np.ndarray, peaks: np.ndarray) -> bool:
         """Return whether the last row is named like a spreadsheet's totals, or holds a sum."""
