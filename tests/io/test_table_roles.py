@@ -322,7 +322,7 @@ def test_a_damaged_row_makes_no_actors_of_sub_frames(file):
     assert_allclose(frames[:, 0], np.where(np.arange(200) == 89, nan, NOISE[:, 0]), atol=1e-6)
 
 
-@pytest.mark.parametrize(("name", "count"), [("packet", 8), ("counter", 4), ("seq_no", 2)])
+@pytest.mark.parametrize(("name", "count"), [("packet", 8), ("pkt_cnt", 4), ("seq_no", 2)])
 def test_a_counter_that_soon_wraps_is_no_channel(either, name, count):
     recording = either(text_of(**{name: np.arange(200) % count}, a=NOISE[:, 0]), fps=50)
     assert recording.channels == ("a",)
@@ -337,6 +337,11 @@ def test_a_short_counter_may_repeat_or_skip(file, packets):
 def test_a_time_of_day_in_plain_digits_passes_midnight(either):
     digits = [f"{235_958 + n / 50 if n < 100 else n / 50 - 2:09.2f}" for n in range(200)]
     assert_allclose(read(either(text_of(utc=digits, a=NOISE[:, 0])))[1], SECONDS, atol=1e-6)
+
+
+def test_a_finger_that_bends_slowly_and_opens_quickly_is_no_counter(file):
+    bend = np.resize([*range(30), *range(30, 0, -3)], 200)
+    assert file(text_of(a=NOISE[:, 0], index=bend)).channels == ("a", "index")
 
 
 @pytest.mark.parametrize("start", [130, 45_310, 46_790])

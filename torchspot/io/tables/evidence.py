@@ -81,8 +81,9 @@ class Column:
     def wraps(self) -> bool:
         """Whether the values count round and round, though some are skipped or repeated."""
         steps = np.diff(self.values[~np.isnan(self.values)])
-        ones, falls = np.count_nonzero(steps == 1), np.count_nonzero(steps < -1)
-        return bool(self.cycle or (falls > 1 and ones > 0.6 * np.count_nonzero(steps)))
+        falls, reach = steps[steps < 0], np.fmax.reduce(self.values, initial=0)
+        at_once = len(falls) > 1 and np.median(falls) < -reach / 2  # A finger takes its time.
+        return bool(self.cycle or (at_once and np.mean(steps[steps != 0] == 1) > 0.6))
 
     @cached_property
     def lists_sensors(self) -> bool:

@@ -15,7 +15,7 @@ UNITS = {
 }
 LONG_UNITS = {"min": 60.0, "mins": 60.0, "minutes": 60.0, "h": 3600.0, "hours": 3600.0}
 NO_TIME = re.compile(r"/\(?s|[(\[][mu\u00b5\u03bc]S[)\]]")
-_NUMBERED = "s?(_?(id|idx|index|no|nr|num|number|count|counter|name))?"
+_NUMBERED = "s?(_?(id|idx|index|no|nr|num|number|cnt|count|counter|name))?"
 
 # These match a whole `column_key`.
 TIME = re.compile(".*(time|stamp|epoc|elapsed|clock|date|utc|unix).*")
@@ -23,7 +23,7 @@ BRIEF_TIME = re.compile("t|ts")
 CALENDAR = re.compile("(year|month|day|hour|minute)s?")
 FRAME = re.compile(rf"(.+_)?frame{_NUMBERED}|fnum|(image|img)_(idx|index|no|nr|num|number)")
 SUBFRAME = re.compile(rf"(sub_?frame|(sub_?)?sample){_NUMBERED}")
-COUNTER = re.compile(rf"(sample|row|packet|seq|sequence|){_NUMBERED}|unnamed_0")
+COUNTER = re.compile(rf"(sample|row|packet|pkt|seq|sequence|){_NUMBERED}|unnamed_0")
 TRACK = re.compile(rf"(actor|track(er)?|individual|animal|player){_NUMBERED}")
 ACTOR = re.compile(
     rf"(person|face|hand(edness)?|side|subject|object|instance|body|sensor|device){_NUMBERED}"
