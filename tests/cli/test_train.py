@@ -55,6 +55,8 @@ def test_info_says_how_a_recording_is_read(cli, tmp_path):
     assert "column label (text)" in cli("info", path).out
     path.write_text("a,b\n1,2\n")
     assert "give --fps" in cli("info", path).out
+    path.write_text("time_s,a\n1700000123.25,1\n1700000123.5,0\n")
+    assert " 1700000123.25\n" in cli("info", path).out
 
 
 @pytest.mark.parametrize("name", ["quick.toml", "absent.safetensors"])

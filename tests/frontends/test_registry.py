@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 
@@ -67,3 +68,12 @@ suitable_kinds([torchspot.ArrayRecording(torch.randn(9, 4))])
 assert not {"torchspot.frontends.hand", "cv2", "pandas", "scipy.optimize"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_an_array_of_deep_greys_is_not_taken_for_masks():
+    depth = np.random.default_rng(0).integers(700, 4000, (12, 24, 32)).astype(np.uint16)
+    with pytest.raises(InputError, match="depth: its frames hold values above 255"):
+        suitable_kinds([ArrayRecording(depth, name="depth")])
+    masks = np.zeros_like(depth)
+    masks[:, 5:15, 5:15] = 65_535
+    assert suitable_kinds([ArrayRecording(masks)]) == ["mask"]

@@ -139,4 +139,6 @@ def _rates(rates: "Counts | Rates") -> list[str]:
 
 
 def _shown(value: object) -> str:
-    return f"{value:g}" if isinstance(value, float) else str(value)
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:g}" if abs(value) < 1000 else str(round(value, 3)).removesuffix(".0")

@@ -17,6 +17,9 @@ RECORDINGS = 5
 PICTURES = slice(0, 200, 10)
 SIDE = 96
 
+MASK_LEVELS = 9
+"""A mask may mark its subjects with a few values of any size."""
+
 
 def suitable_kinds(
     recordings: Sequence[Recording], settings: Mapping[str, Any] | None = None
@@ -68,6 +71,11 @@ def _pictures(recording: Recording) -> list[Tensor]:
     samples = []
     for frames, _, first in recording.chunks(SIDE):
         chosen = frames[None, -first % PICTURES.step : PICTURES.stop - first : PICTURES.step]
+        if chosen.dtype != torch.uint8 and (chosen.float().unique() > 255).sum() > MASK_LEVELS:
+            raise InputError(
+                f"{recording.name}: its frames hold values above 255, so they are no pictures. "
+                "Scale them to uint8, save depth as 16-bit images, or give --features signal."
+            )
         images = checked_images(to_full_range(chosen.cpu()), "motion", grey=True)[0]
         samples.append(shrink(images, SIDE))
         if first + len(frames) >= PICTURES.stop:

@@ -73,7 +73,7 @@ class TrainingSummary(BaseModel):
         if self.bears:
             figures = ", ".join(f"{f1:.2f} {how}" for how, f1 in self.bears.items())
             sample = "its own examples" if self.expected_f1 is None else "some held-out examples"
-            lines.append(f"What it bears, as F1 at IoU 0.25 on {sample}: {figures}.")
+            lines.append(f"What it bears, as F1 with loose bounds on {sample}: {figures}.")
         if self.needs_examples:
             lines.append(
                 f"More examples would help: {', '.join(map(self._case, self.needs_examples))}."
