@@ -73,13 +73,16 @@ def name(page, text):
 
 @contextmanager
 def slow_server(page):
-    """Hold the next change back until the block ends."""
-    held = []
-    page.route("**/command", lambda route: held.append(route), times=1)
+    """Hold changes back until the block ends. Playwright's routes can miss a first request."""
+    page.evaluate("""() => {
+        const [real, released] = [fetch, new Promise((resolve) => (window.release = resolve))];
+        window.fetch = async (path, options) => {
+            if (path === "command") await released;
+            return real(path, options);
+        };
+    }""")
     yield
-    while not held:
-        page.wait_for_timeout(20)
-    held[0].continue_()
+    page.evaluate("release()")
     page.evaluate("viewer.settled()")
 
 
