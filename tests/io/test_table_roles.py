@@ -188,7 +188,13 @@ def test_sensors_that_take_turns_share_their_frames(file, key):
 @pytest.mark.parametrize("every", [1, 4])
 @pytest.mark.parametrize("lag", [0, 0.003])
 @pytest.mark.parametrize(
-    ("key", "sensors"), [("sensor", ("hip", "wrist")), ("type", ("ACCELEROMETER", "GYROSCOPE"))]
+    ("key", "sensors"),
+    [
+        ("sensor", ("hip", "wrist")),
+        ("type", ("ACCELEROMETER", "GYROSCOPE")),
+        ("type", ("A", "G")),
+        ("Type", ("1", "4")),
+    ],
 )
 def test_one_wearers_sensors_are_no_actors_and_no_pose(file, key, sensors, lag, every):
     rows = [
@@ -239,6 +245,25 @@ def test_a_wrong_stamp_keeps_its_row_in_its_batch(file):
     text = sensor_log("sensor", ("acc", "gyro"), batch=20).replace("\n1.020,", "\n91.020,")
     with pytest.warns(InputWarning, match="goes back or jumps"):
         assert_allclose(file(text).frames[:, 0, -1], NOISE[:, 0], atol=1e-6)
+
+
+def test_batches_of_sensors_that_are_stamped_on_arrival_are_refused_for_that(file):
+    sensors = np.repeat(["acc", "gyro"] * 10, 10)
+    with pytest.raises(InputError, match="row 3: has the time and sensor of row 2"):
+        file(text_of(time_s=np.arange(200) // 20, sensor=sensors, x=NOISE[:, 0]))
+
+
+def test_a_type_in_long_runs_is_a_label(either):
+    axes = dict.fromkeys("xyz", NOISE[:, 0])
+    assert either(text_of(time_s=SECONDS, type=np.arange(200) // 70, **axes)).channels == (*"xyz",)
+
+
+@pytest.mark.parametrize("name", ["dt", "dt_ms", "deltaTime", "Delta t (s)"])
+def test_the_time_between_rows_is_no_channel(either, name):
+    steps = np.append(0, 20 + np.sign(NOISE[1:, 1]))
+    assert either(text_of(time_s=SECONDS, a=NOISE[:, 0], **{name: steps})).channels == ("a",)
+    signed = either(text_of(time_s=SECONDS, a=NOISE[:, 0], **{name: NOISE[:, 1]}))
+    assert signed.channels == ("a", name)
 
 
 def test_sensors_that_share_stamps_by_chance_keep_their_rate(file):

@@ -36,6 +36,8 @@ class Column:
 
     def __post_init__(self) -> None:
         self.key = self.table.keys[self.at] if self.table.keys else None
+        if self.key == "type" and names.is_of_three_axes(self.table.keys):
+            self.key = "sensor_type"  # As Android calls it, and loggers shorten it.
         self.title, self.values = self.table.title(self.at), self.readings.numbers[self.at]
         self.is_stamp = self.at in self.readings.clocks
         words = [flaw for flaw in self.readings.flaws if flaw.column == self.at]
@@ -131,6 +133,8 @@ class Column:
             return COUNTS
         if self.named(names.SUBFRAME, names.COUNTER) and self.wraps:
             return WRAPS
+        if self.named(names.TIME_STEP) and np.mean(values > 0) > 0.5 and not (values < 0).any():
+            return "the time between rows"
         if self.named(names.LABEL, names.FRAME, names.TIME, names.CALENDAR):
             changes = np.count_nonzero(np.diff(self.codes[rows]))
             if self.count <= MOST_LABELS and changes <= max(2, len(values) / LABEL_RUN):

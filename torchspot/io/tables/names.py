@@ -20,6 +20,7 @@ _NUMBERED = "s?(_?(id|idx|index|no|nr|num|number|cnt|count|counter|name))?"
 # These match a whole `column_key`.
 TIME = re.compile(".*(time|stamp|epoc|elapsed|clock|date|utc|unix).*")
 BRIEF_TIME = re.compile("t|ts")
+TIME_STEP = re.compile(rf"(dt|delta_?t(ime)?|time_?(delta|diff))(_?({'|'.join(UNITS.values())}))?")
 CALENDAR = re.compile("(year|month|day|hour|minute)s?")
 FRAME = re.compile(rf"(.+_)?frame{_NUMBERED}|fnum|(image|img)_(idx|index|no|nr|num|number)")
 SUBFRAME = re.compile(rf"(sub_?frame|(sub_?)?sample){_NUMBERED}")
@@ -73,6 +74,11 @@ def time_unit(name: str) -> float | None:
     if unit := next(found, None):
         return TIME_UNITS[unit]
     return LONG_UNITS.get(words[-1]) if words and TIME.fullmatch(key) else None
+
+
+def is_of_three_axes(keys: Sequence[str]) -> bool:
+    """Return whether a row is one reading of x, y and z, and of no numbered frame."""
+    return {"x", "y", "z"} <= set(keys) and not any(map(FRAME.fullmatch, keys))
 
 
 def point_and_axis(name: str) -> tuple[str, str] | None:

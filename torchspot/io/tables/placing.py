@@ -95,6 +95,8 @@ def placed(
     keys: list[np.ndarray],
     values: np.ndarray,
     length: int = 0,
+    *,
+    of_sensors: bool = False,
 ) -> tuple[np.ndarray, list[list[str]], int]:
     """Return frames with an axis for each of the `keys`, those axes' names, and the first's number.
 
@@ -116,6 +118,11 @@ def placed(
     if (repeated := pd.Index(slots).duplicated()).any():
         first = rows[slots == slots[repeated.argmax()]][0]
         problem = f"has the frame and actor of row {first}. Keep one of them."
+        if of_sensors:
+            problem = (
+                f"has the time and sensor of row {first}. If a sensor's rows share their stamps, "
+                "save each sensor as a table of its own."
+            )
         if not keys:
             problem = f"repeats the frame of row {first}. Say who is who in a column named 'actor'."
         name_flaws(table, [Flaw(rows[repeated], problem)], (), len(rows))

@@ -84,7 +84,9 @@ def _assembled(layout: Layout, readings: Readings) -> tuple[TableRecording, int]
     numbers, axes, first = np.arange(len(readings)), list[list[str]](), 0
     if keys or layout.frame is not None:
         numbers = _frame_numbers(layout, readings, keys)
-        frames, axes, first = placing.placed(layout.table, readings.rows, numbers, keys, frames)
+        frames, axes, first = placing.placed(
+            layout.table, readings.rows, numbers, keys, frames, of_sensors=layout.has_sensors
+        )
         if layout.clock is not None:
             numbers, firsts = np.unique(numbers - first, return_index=True)
             moments = readings[firsts]
