@@ -131,6 +131,29 @@ def test_a_label_that_overlaps_the_old_ones_gets_a_layer(both, settings, names, 
     assert model.labels == ("swing", "tap", "bout")
 
 
+def test_old_events_that_go_on_unlabelled_in_a_new_state_stay_known(both):
+    def bouts(seed):
+        frames, events = play("w" * 18, seed=seed)
+        spans = [(events[n].start_frame - 10, events[n + 3].end_frame + 10) for n in (1, 7, 13)]
+        for start, end in spans:
+            frames[start : end + 1] += 0.3
+        return frames, [Event("lean", *span) for span in spans]
+
+    frames, labels = bouts(1)
+    model = copy.deepcopy(both).adapt([frames], [labels])
+    assert [[*layer.kinds] for layer in model.layers] == [["swing"], ["tap"], ["lean"]]
+    found = model.spot(bouts(2)[0])
+    assert (len(only(found, "swing")), len(only(found, "lean"))) == (18, 3)
+
+
+def test_a_new_label_joins_the_layer_that_mistakes_it(monkeypatch):
+    monkeypatch.setattr(dreams, "ITERATIONS", 1)
+    model = fitted("wh" * 6, emissions="gaussian", layers={"swing": "a", "shake": "b"})
+    frames, events = play("hhh", seed=1)
+    model.adapt([frames], [[replace(event, label="new") for event in events]], training_steps=1)
+    assert [[*layer.kinds] for layer in model.layers] == [["swing"], ["shake", "new"]]
+
+
 def test_the_first_instants_get_a_layer():
     model, (frames, events) = fitted("w" * 6, emissions="gaussian"), play("twttwtt", seed=1)
     before = model.spot(POINT)

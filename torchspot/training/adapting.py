@@ -18,7 +18,7 @@ from torchspot.pipeline.summary import TrainingSummary
 from torchspot.training import kinds as label_kinds
 from torchspot.training.examples import Examples, Group, frozen_after
 from torchspot.training.notes import example_notes
-from torchspot.training.strays import without_strays
+from torchspot.training.strays import Within, found_within, without_strays
 from torchspot.training.tuning import tuned_intervals
 from torchspot.training.tuning_instants import tuned_instants
 
@@ -100,7 +100,7 @@ class Adaptation:
             detector.max_delay = max(detector.max_delay, self._wanted_delay)
 
     def _homes(self) -> list[_Home]:
-        """Put each new label in the layer that it names, or the first that it does not overlap."""
+        """Put each new label in the layer that it names, or in one that it does not overlap."""
         homes = [
             _Home(layer.name, [*layer.kinds], "instant" in layer.kinds.values(), layer)
             for layer in self.detector.layers
@@ -112,14 +112,16 @@ class Adaptation:
         for label in sorted(self.labels - {*self.detector.labels}):
             (alone,) = self._groups([label])
             name = None if alone.are_instants else given.get(label)
-            suitable = (
+            suitable = [
                 home
                 for home in homes
                 if home.are_instants == alone.are_instants
                 and (home.name == name if name else len(self._groups([*home.labels, label])) == 1)
-            )
-            if first := next(suitable, None):
-                first.labels.append(label)
+            ]
+            if not (name or alone.are_instants):
+                suitable = self._rivals(alone, suitable)
+            if suitable:
+                suitable[0].labels.append(label)
             else:
                 homes.append(_Home(name, [label], alone.are_instants))
 
@@ -129,6 +131,22 @@ class Adaptation:
             home.name = (home.name or next(free)) if len(intervals) > 1 else None
             self._groups(home.labels, layer="one")  # It refuses overlaps.
         return homes
+
+    def _rivals(self, new: Group, homes: Sequence[_Home]) -> list[_Home]:
+        """Return the homes that the label may join, first the one that most mistakes it.
+
+        Old labels need not be labelled, so only the model can tell that they overlap a new one.
+        """
+        frontend, measured, rivals = self.frontend, self.trainer.measured(self.frontend), []
+        for home in homes:
+            within = Within(0, 0)
+            if home.layer is not None:
+                how: Any = self.labelled.rate, self.settings, home.layer.scorer.pooling
+                if own := Examples.gathered(frontend, measured, new, lambda *_: "gesture", *how):
+                    within = found_within(own, home.layer, self.detector)
+            if not within.overlaps:
+                rivals.append((within.share, home))
+        return [home for _, home in sorted(rivals, key=lambda rival: -rival[0])]
 
     def _groups(self, labels: Collection[str], layer: str | None = None) -> list[Group]:
         """Return the layers that training would make of some labels, going by the new events."""

@@ -7,6 +7,7 @@ background, they would be forgotten.
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,35 @@ MOST_FALSE = 0.5
 
 MARGIN = 0.2
 """A stray may reach this share of its length beyond the bounds that were found."""
+
+BRIEF = 0.25
+"""An event of at most this share of an example's length is not that example, mistaken."""
+
+
+class Within(NamedTuple):
+    """What an old layer finds in a new label's examples."""
+
+    share: float  # Of their time.
+    brief: int  # The number of events that are far shorter than their example.
+
+    @property
+    def overlaps(self) -> bool:
+        """Whether its events go on during the examples, as a wave does during a run."""
+        return self.brief > 1 and self.share < 0.5
+
+
+def found_within(examples: Examples, layer: Layer, detector: Detector) -> Within:
+    """Spot with an old `layer` of intervals in the examples of a label that it does not know."""
+    trial = Trial(examples, layer, detector.threshold, detector.max_delay)
+    shared = total = brief = 0
+    for segment in (one for one in examples.segments if one.spans):
+        found = [(event.start_frame, event.end_frame + 1) for event in trial.found_in(segment)]
+        starts, stops = np.array(found, int).reshape(-1, 2).T
+        for span in segment.spans:
+            inside = (stops.clip(max=span.stop) - starts.clip(min=span.start)).clip(min=0)
+            shared, total = shared + inside.sum(), total + span.length
+            brief += np.sum((inside == stops - starts) & (inside <= BRIEF * span.length))
+    return Within(float(shared / total), int(brief))
 
 
 def without_strays(
