@@ -27,9 +27,17 @@ def pose_with_a_state():
     return fit([pose], [LABELS], features="pose", kinds={"a": "state"}, stride=2), pose
 
 
-@pytest.mark.parametrize("kind", ["neural", "N2", "pose"])
+def model_and_recording(kind):
+    if kind == "hits":
+        return load(CHECKPOINTS / "squash_hits.safetensors"), rally(600, 0)[0]
+    if kind == "path":
+        return fit([TRAINING.cumsum(0)], [LABELS], features="path"), TRAINING.cumsum(0)
+    return pose_with_a_state() if kind == "pose" else (fitted(kind), TRAINING)
+
+
+@pytest.mark.parametrize("kind", ["neural", "N2", "pose", "path"])
 def test_an_exported_detector_scores_batches_of_any_size(kind, real_device, tmp_path):
-    model, recording = pose_with_a_state() if kind == "pose" else (fitted(kind), TRAINING)
+    model, recording = model_and_recording(kind)
     save(model, tmp_path / "model")
     model, recording = load(tmp_path / "model", real_device), recording.to(real_device)
     example = batch_of(recording, 2, 60), torch.tensor([60, 41], device=real_device)
@@ -43,12 +51,9 @@ def test_an_exported_detector_scores_batches_of_any_size(kind, real_device, tmp_
         assert_close(program.module()(*given), model(*given), rtol=1e-4, atol=1e-3)
 
 
-@pytest.mark.parametrize("kind", ["gaussian", "hits"])
+@pytest.mark.parametrize("kind", ["gaussian", "hits", "path"])
 def test_a_detector_compiles_to_one_graph(kind):
-    if kind == "hits":
-        model, recording = load(CHECKPOINTS / "squash_hits.safetensors"), rally(600, 0)[0]
-    else:
-        model, recording = fitted(kind), TRAINING
+    model, recording = model_and_recording(kind)
     batch, compiled = (
         batch_of(recording, 2, 90),
         torch.compile(model, backend="eager", fullgraph=True),

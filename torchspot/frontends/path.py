@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -43,7 +42,7 @@ class PathState(NamedTuple):
     place: Tensor  # (streams, 1, coordinates): the last known one, or NaN
     seen_s: Tensor  # (streams, 1): when that was
     travel: Tensor  # (streams, time, 1 + coordinates): as of `_travel`, over the last PACE_S
-    times: Times
+    times: Tensor  # On the host.
 
 
 class PathFrontEnd(FrontEnd):
@@ -107,12 +106,14 @@ class PathFrontEnd(FrontEnd):
                 f"A frame has {given} channels, but the model was trained on {self.width}."
             )
         places = torch.stack([frames.flatten(2)[..., c] for c in self.columns], -1).double()
+        seconds = torch.as_tensor(times, device="cpu")  # A graph cannot hold NumPy's work.
         if state is None:
             nowhere = torch.full_like(places[:, :1], torch.nan)
             start = pad(torch.zeros_like(nowhere), (1, 0))
-            state = PathState(nowhere, start[..., 0] - torch.inf, start, times[:1] - PACE_S)
-        history = np.append(state.times, times)
-        now, periods = upload(np.stack([times, np.diff(history)[-len(times) :]]), places.device)
+            state = PathState(nowhere, start[..., 0] - torch.inf, start, seconds[:1] - PACE_S)
+        history, count = torch.cat([state.times, seconds]), frames.shape[1]
+        periods = seconds.diff(prepend=state.times[-1:])
+        now, periods = upload(torch.stack([seconds, periods]), places.device)
         known = places.isfinite().all(2)
         seen_s = hold_known(torch.where(known, now, torch.nan), state.seen_s)
         places = hold_known(places.masked_fill(~known[..., None], torch.nan), state.place)
@@ -124,9 +125,11 @@ class PathFrontEnd(FrontEnd):
         measurements = [
             (now - seen_s <= LONGEST_GAP_S)[..., None],
             steps / periods[:, None],
-            _recent(travel, history, len(times)),
+            _recent(travel, history, count),
         ]
-        kept = max(0, int(history.searchsorted(times[-1] - PACE_S)) - 1)
+        kept = 0
+        if not torch.compiler.is_compiling():  # A graph has no later chunk.
+            kept = max(0, int(torch.searchsorted(history, seconds[-1] - PACE_S)) - 1)
         state = PathState(places[:, -1:], seen_s[:, -1:], travel[:, kept:].clone(), history[kept:])
         return torch.cat([part.float() for part in measurements], -1), state
 
@@ -161,7 +164,8 @@ class PathFrontEnd(FrontEnd):
         skew = normal((clips, size, size), TURN / 2**0.5, generator, like)
         strain = normal((clips, size, size), STRETCH / 2**1.5, generator, like)
         velocities = velocities + velocities @ (skew - skew.mT + strain + strain.mT)
-        recent = _recent(_travel(velocities.double()), np.arange(time) / self.training_fps, time)
+        times = torch.arange(time, dtype=torch.float64, device="cpu") / self.training_fps
+        recent = _recent(_travel(velocities.double()), times, time)
         return torch.cat([seen, velocities, recent.to(like.dtype)], -1)
 
     def config(self) -> dict[str, Any]:
@@ -173,14 +177,15 @@ def _travel(steps: Tensor) -> Tensor:
     return torch.cat([steps.norm(dim=2, keepdim=True), steps], 2).cumsum(1)
 
 
-def _recent(travel: Tensor, times: Times, count: int) -> Tensor:
+def _recent(travel: Tensor, times: Tensor, count: int) -> Tensor:
     """Return the mean velocity over each lag, relative to the pace, of the last `count` frames."""
-    spans = np.array([PACE_S, *LAGS_S])
-    rows = np.interp(times[-count:, None] - spans, times, np.arange(len(times))).ravel()
-    before, after, shares = (
-        upload(array, travel.device)
-        for array in (rows.astype(int), np.ceil(rows).astype(int), rows[:, None] % 1)
-    )
+    spans = times.new_tensor([PACE_S, *LAGS_S])
+    moments = (times[-count:, None] - spans).flatten()
+    after = torch.searchsorted(times, moments)
+    before = (after - 1).clamp_min(0)
+    earlier = times[before]
+    shares = ((moments - earlier) / (times[after] - earlier)).clamp(0, 1)[:, None].nan_to_num()
+    before, after, shares = (upload(one, travel.device) for one in (before, after, shares))
     then = travel.index_select(1, before).lerp_(travel.index_select(1, after), shares)
     now = travel[:, -count:, None]
     rates = (now - then.unflatten(1, (count, -1))) / upload(spans[:, None], travel.device)
