@@ -157,18 +157,21 @@ def test_a_folder_stands_for_its_signals_and_not_for_what_lies_beside_them(cli, 
     table.to_csv(tmp_path / "day 10.CSV", index=False)
     table.assign(label="none").to_csv(tmp_path / "day 2.txt", index=False)
     table[["ax", "ay"]].to_csv(tmp_path / "plain.tsv", sep="\t", index=False, header=False)
+    table.to_csv(tmp_path / "serial.log", index=False)
+    table.to_csv(tmp_path / "spaced.dat", sep=" ", index=False)
     np.save(tmp_path / "still.npy", np.zeros((50, 2)))
     shutil.copy(signals / "labels.csv", tmp_path)
     (tmp_path / "still.txt").write_text("0.1\t0.5\tpush\n")
     (tmp_path / "day 2.csv").write_text("label,start_s,end_s\npush,1,2\n")
     (tmp_path / "older").mkdir()
-    for name in ("README.txt", "session.mp4", "setup.png", "._day 2.csv"):
+    for name in ("README.txt", "run.log", "session.mp4", "setup.png", "._day 2.csv"):
         (tmp_path / name).write_text("Recorded on 2024-05-03.")
-    expected = {"day 2.txt": 6, "day 10.CSV": 6, "plain.tsv": 6, "still.npy": 0}
+    expected = {"day 2.txt": 6, "day 10.CSV": 6, "plain.tsv": 6}
+    expected |= {"serial.log": 6, "spaced.dat": 6, "still.npy": 0}
     for _ in range(2):  # The second time, the events lie there too.
         found, notes = spotted(cli, model, tmp_path, "--fps", 50)
         assert [*found.items()] == [*expected.items()]
-        assert "passes over README.txt, older, session.mp4." in notes
+        assert "passes over README.txt, older, run.log, session.mp4." in notes
 
 
 def test_a_folder_may_hold_videos_or_frames_or_folders_of_frames(cli, videos, signals, tmp_path):

@@ -7,7 +7,16 @@ from pathlib import Path
 from torchspot.errors import InputError, listed, warn
 from torchspot.io.labels.signs import is_labels
 from torchspot.io.options import ReadOptions
-from torchspot.io.paths import ARRAYS, IMAGES, RECORDINGS, TABLES, VIDEOS, entries, read_start
+from torchspot.io.paths import (
+    ARRAYS,
+    IMAGES,
+    RECORDINGS,
+    TABLES,
+    TEXTS,
+    VIDEOS,
+    entries,
+    read_start,
+)
 from torchspot.io.tables.head import holds_values
 
 LEAST_FRAMES = 10
@@ -52,7 +61,7 @@ def _is_recording(path: Path, images: bool) -> bool:
     if path.is_dir():
         inside = entries(path) if images else []
         return _is_frames(inside, sum(one.suffix.lower() in VIDEOS for one in inside))
-    if suffix == ".txt" and not images:  # It may be notes.
+    if suffix in TEXTS and not images:  # It may be notes.
         start = read_start(path).decode("utf-8-sig", "replace")
         has_digits = len(re.findall(r"\d", start)) > len(re.findall("[A-Za-z]", start)) / 2
         return has_digits and any(map(holds_values, start.splitlines()))

@@ -10,7 +10,10 @@ from typing import BinaryIO
 
 from torchspot.errors import InputError
 
-TABLES = {".csv", ".tsv", ".txt"}
+TEXTS = {".txt", ".log", ".dat"}
+"""These may hold a table, or anything else."""
+
+TABLES = {".csv", ".tsv"} | TEXTS
 ARRAYS = {".npy", ".npz"}
 IMAGES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 VIDEOS = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".wmv", ".flv"}

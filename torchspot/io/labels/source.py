@@ -16,6 +16,8 @@ from torchspot.io.paths import (
     IMAGES,
     MAX_TABLE_BYTES,
     RECORDINGS,
+    TABLES,
+    TEXTS,
     VIDEOS,
     canonical,
     entries,
@@ -133,7 +135,7 @@ class LabelSource:
                     self._listings[folder][path.stem].append(path)
         # Tables of tracks, events and labels often share the stem of a video or an array.
         twins = self._listings[folder][stem]
-        for suffixes in (VIDEOS | ARRAYS, {".csv", ".tsv"}, {".txt"}):
+        for suffixes in (VIDEOS | ARRAYS, TABLES - TEXTS, {".txt"}, TEXTS):
             fitting = [path for path in twins if path.suffix.lower() in suffixes]
             if fitting := [path for path in fitting if not is_labels(path)]:
                 return fitting

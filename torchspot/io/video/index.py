@@ -10,6 +10,7 @@ from av.format import Flags
 from av.stream import Disposition
 
 from torchspot.errors import InputError
+from torchspot.io.paths import VIDEOS
 from torchspot.io.tables.cells import clock_seconds
 from torchspot.io.video.packets import joined
 from torchspot.recording import Times
@@ -56,9 +57,10 @@ def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
             lenient: dict[str, Any] = {"metadata_errors": "ignore"}
             container = av.open(f"file:{path.absolute()}", container_options=options, **lenient)
     except av.FFmpegError as error:
+        table = "" if path.suffix.lower() in VIDEOS else " If it is a table, end its name in .csv."
         raise InputError(
             f"{path} cannot be opened as a video: {error.strerror}. "
-            "Check that it plays and was copied whole."
+            f"Check that it plays and was copied whole.{table}"
         ) from error
     for stream in container.streams.video:
         # FFmpeg offers cover art and plain text as video.
