@@ -66,6 +66,13 @@ def test_the_maximum_delay_holds(kind, spare):
     assert 0 <= max(event.emitted_s - event.end_s for event in events) <= most + 1e-9
 
 
+def test_the_least_delay_is_taken_as_it_is_shown():
+    model = copy.deepcopy(fitted("neural"))
+    model.fps *= 0.99999  # As a logger's clock gives it.
+    assert (shown := model.describe()["least_delay_s"]) < model.least_delay
+    assert model.spot(SIGNAL, max_delay=shown) == model.spot(SIGNAL, max_delay=model.least_delay)
+
+
 @EVERY_KIND
 def test_a_delay_that_cannot_be_kept_is_refused(kind):
     with pytest.raises(InputError, match="needs a delay of at least"):

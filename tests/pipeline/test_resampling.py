@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from torchspot.frontends.reader import Measured
-from torchspot.pipeline.resampling import FRAME, READY_SECONDS, Resampler
+from torchspot.pipeline.resampling import FRAME, READY_SECONDS, Resampler, bounds
 from torchspot.recording import usual_fps
 
 
@@ -37,6 +37,17 @@ def test_uneven_frames_are_interpolated_as_numpy_does(steps, size):
     assert abs(times[clock[:, FRAME].astype(int)] - ticks) == pytest.approx(nearest, abs=1e-9)
     assert clock[:, READY_SECONDS].tolist() == times[times.searchsorted(ticks - 1e-9)].tolist()
     assert not in_gap.any()
+
+
+@pytest.mark.parametrize("pause_s", [0.3, 5])
+@pytest.mark.parametrize("size", [1, 99])
+def test_bounds_take_in_no_pause_that_they_only_reach_into(pause_s, size):
+    times = np.arange(30) / 50 + pause_s * (np.arange(30) // 10)
+    _, clock, _ = resample(torch.zeros(30), times, 50, size)
+    early, late = 11, len(clock) - 12  # Just after frame 9, and just before frame 20.
+    starts, ends = bounds(clock[[early, early, 2]], clock[[late, early, -2]])
+    assert (starts[:, 0].tolist(), ends[:, 0].tolist()) == ([10, 9, 2], [19, 9, 28])
+    assert (starts[0, 1], ends[0, 1]) == (times[10], times[19])
 
 
 def test_times_rounded_to_milliseconds_leave_frames_as_they_are(device):

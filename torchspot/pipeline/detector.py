@@ -224,12 +224,12 @@ class Detector(nn.Module):
             raise InputError(f"The maximum delay is {max_delay}. Give seconds, up to an hour.")
         if max_delay * rate > LONGEST_WAIT:
             raise InputError(f"A delay of {max_delay:g} s is too long at {rate:g} fps.")
-        if (steps := whole_steps(max_delay, rate)) < whole_steps(least, rate):
+        if max_delay < min(least - 1e-9, round(least, 3)):  # As `describe` shows it.
             raise InputError(
-                f"The model needs a delay of at least {math.ceil(least * 1000) / 1000} s, "
+                f"The model needs a delay of at least {round(least, 3)} s, "
                 f"not {max_delay:g} s. Allow more, or train with a smaller max_delay."
             )
-        return steps - self.frontend.delay
+        return whole_steps(max(max_delay, least), rate) - self.frontend.delay
 
     @torch.no_grad()
     def forward(self, batch: Tensor, lengths: Tensor | None = None) -> Tensor:

@@ -15,15 +15,19 @@ SNAP = 0.05
 LONGEST_GAP_S = 1.0
 """Frames farther apart than this (and than five steps) are not interpolated, but break a stream."""
 
-FRAME, SECONDS, READY_FRAME, READY_SECONDS = range(4)
-"""The columns of a clock: a step's nearest source frame, and the one that it had to wait for."""
+PAUSE_S = 0.1
+"""Frames farther apart than this (and than five steps) have a pause between them."""
+
+FRAME, SECONDS, READY_FRAME, READY_SECONDS, ACROSS_FRAME, ACROSS_SECONDS = range(6)
+"""The columns of a clock: a step's nearest source frame, the one that it had to wait for, and
+the one at the other end of the pause that it lies in, or else the nearest again."""
 
 
 class Steps(NamedTuple):
     """Values at the model's rate."""
 
     values: Tensor  # (streams, steps, channels)
-    clock: np.ndarray  # (steps, 4)
+    clock: np.ndarray  # (steps, 6)
     in_gap: np.ndarray  # (steps,): where the source had no frames
 
 
@@ -44,7 +48,7 @@ class Resampler:
         """Take at least one frame, and return the steps that are now known."""
         values, times, first_frame, ready, _ = measured
         own = np.arange(first_frame, first_frame + len(times)), times
-        clock = np.array([*own, *(own if ready is None else ready.T)]).T
+        clock = np.array([*own, *(own if ready is None else ready.T), *own]).T
         earlier, self._last = self._last, (values[:, -1:].clone(), clock[-1:].copy())
         if earlier is None:
             self._origin_s = times[0]
@@ -70,12 +74,27 @@ class Resampler:
         before = np.where(early > SNAP, after - 1, after)
         back = np.where(early > SNAP, early / (places[after] - places[before] + 1e-12), 0)
         nearest = np.where(back > 0.5, before, after)
-        clock = np.hstack([clock[nearest, :READY_FRAME], clock[after, READY_FRAME:]])
+        in_pause = places[after] - places[before] > max(5.0, PAUSE_S * self.fps)
+        across = np.where(in_pause, before + after - nearest, nearest)
+        clock = np.hstack([clock[nearest, :2], clock[after, 2:4], clock[across, :2]])
         in_gap = (excess[after] > 0) & (early > SNAP)
         values = _interpolated(values, before, after, back)
         if self._blank and in_gap.any():
             values[:, torch.from_numpy(in_gap)] = torch.nan
         return Steps(values, clock, in_gap)
+
+
+def bounds(first: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return events' first and last `(frame, seconds)`, given the clock at those two steps.
+
+    An event takes in no pause that it only reaches into, unless it lies wholly in that pause.
+    """
+    nearest, across = [FRAME, SECONDS], [ACROSS_FRAME, ACROSS_SECONDS]
+    starts = np.maximum(first[:, nearest], first[:, across])
+    ends = np.minimum(last[:, nearest], last[:, across])
+    is_within = starts[:, :1] > ends[:, :1]
+    starts = np.where(is_within, first[:, nearest], starts)
+    return starts, np.where(is_within, last[:, nearest], ends)
 
 
 def _interpolated(values: Tensor, before: np.ndarray, after: np.ndarray, back: Times) -> Tensor:

@@ -23,6 +23,7 @@ from torchspot.pipeline.resampling import (
     SECONDS,
     Resampler,
     Steps,
+    bounds,
 )
 from torchspot.recording import Times, as_frames, checked_times
 
@@ -121,7 +122,9 @@ class Streams:
             (streams, labels, starts, _, _, chances), progress = layer.decoding.under_way()
             if len(streams) == 0:
                 continue
-            rows = zip(streams, labels, self._clock.at(starts), progress, chances, strict=True)
+            now = np.full_like(starts, self._clock.count)
+            firsts, _ = bounds(self._clock.at(starts), self._clock.at(now))
+            rows = zip(streams, labels, firsts, progress, chances, strict=True)
             for stream, label, start, done, chance in rows:
                 scene, actor = divmod(stream, len(actors))
                 begun = int(start[FRAME]), float(start[SECONDS]), float(done), float(chance)
@@ -226,6 +229,7 @@ class Streams:
 
     def _events(self, layer: LayerState, found: Detections) -> list[Event]:
         first, last, emitted = map(self._clock.at, (found.starts, found.ends, found.decided))
+        first, last = bounds(first, last)
         if self._flushed:
             emitted[:, [READY_FRAME, READY_SECONDS]] = self._next_frame - 1, self._latest_s
         frames = np.array([first[:, FRAME], last[:, FRAME], emitted[:, READY_FRAME]], int)
