@@ -253,6 +253,20 @@ def test_batches_of_sensors_that_are_stamped_on_arrival_are_refused_for_that(fil
         file(text_of(time_s=np.arange(200) // 20, sensor=sensors, x=NOISE[:, 0]))
 
 
+@pytest.mark.parametrize("key", ["type", "sensor", "actor", "landmark", "id", "frame", "dt"])
+@pytest.mark.parametrize("place", ["time_s", "frame_idx", "sample"])
+def test_a_header_alone_has_no_frames(file, place, key):
+    assert file(f"{place},{key},x,y,z\n").frame_count() == 0
+
+
+def test_a_clock_that_is_no_plain_number_is_named_for_that(file):
+    with pytest.raises(InputError, match="row 52: has no value in column time_ms, but '1 000'"):
+        file(text_of(time_ms=[f"{20 * n:,}".replace(",", " ") for n in range(200)], a=NOISE[:, 0]))
+    axes = dict.fromkeys("abc", NOISE[:, 0])
+    units = file(text_of(time=[f"{20 * n} ms" for n in range(200)], **axes))
+    assert units.left_out == ("column time (no plain numbers)",) and not units.timed
+
+
 def test_a_type_in_long_runs_is_a_label(either):
     axes = dict.fromkeys("xyz", NOISE[:, 0])
     assert either(text_of(time_s=SECONDS, type=np.arange(200) // 70, **axes)).channels == (*"xyz",)

@@ -133,12 +133,13 @@ class Column:
             return COUNTS
         if self.named(names.SUBFRAME, names.COUNTER) and self.wraps:
             return WRAPS
-        if self.named(names.TIME_STEP) and np.mean(values > 0) > 0.5 and not (values < 0).any():
+        if self.named(names.TIME_STEP) and (values > 0).any() and not (values < 0).any():
             return "the time between rows"
         if self.named(names.LABEL, names.FRAME, names.TIME, names.CALENDAR):
             changes = np.count_nonzero(np.diff(self.codes[rows]))
             if self.count <= MOST_LABELS and changes <= max(2, len(values) / LABEL_RUN):
-                return "a label" if self.named(names.LABEL) else "hardly changes"
+                reason = "no plain numbers" if np.isnan(values).all() else "hardly changes"
+                return "a label" if self.named(names.LABEL) else reason
         return RISES if _only_rises(values) else None
 
 

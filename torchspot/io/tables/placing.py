@@ -38,7 +38,10 @@ def usable_rows(layout: Layout, readings: Readings, *, strict: bool) -> Readings
                     lacking |= strays(values, JITTER_STEPS, WILD_STEPS)
         if (wrong := lacking & kept & readings.filled).any():
             what = "fitting frame number" if column == layout.frame else "value"
-            problem = f"has no {what} in column {layout.table.title(column)}."
+            first = readings.rows[wrong.argmax()]
+            cells = (one.cell for one in flaws if one.column == column and one.rows[0] == first)
+            instead = next((f", but {cell!r}" for cell in cells), "")
+            problem = f"has no {what} in column {layout.table.title(column)}{instead}."
             flaws.append(Flaw(readings.rows[wrong], problem))
         kept &= ~lacking
     ambiguous = {flaw.column for flaw in flaws if flaw.problem == AMBIGUOUS}

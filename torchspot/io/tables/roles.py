@@ -284,7 +284,7 @@ def _takes_turns(column: Column, keys: list[Column], clock: Column | None, numbe
 
 def _comes_between(column: Column, clock: Column) -> bool:
     """Return whether the commonest value keeps its pace across the rows of the others."""
-    own = np.flatnonzero(column.codes == np.bincount(column.codes).argmax())
+    own = np.flatnonzero(column.codes == np.bincount(column.codes, minlength=1).argmax())
     own = own[~np.isnan(clock.values[own])]
     steps, across = np.diff(clock.values[own]), np.diff(own) > 1
     if min(across.sum(), (~across).sum()) < LEAST_STEPS:
