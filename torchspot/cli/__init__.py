@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import torchspot
+from torchspot.allocator import keep_freed_memory
 from torchspot.cli.convert import convert
 from torchspot.cli.demo import demo
 from torchspot.cli.evaluate import evaluate
@@ -88,9 +89,7 @@ def main(arguments: list[str] | None = None) -> None:
         # Imports make a million objects that live to the end. Collecting them is wasted time.
         gc.set_threshold(100_000)
         atexit.register(_skip_the_last_collection)
-        # Once glibc has freed a block, up to 32 MB, it reuses smaller ones. Until then each chunk's
-        # tensors get fresh pages, which costs up to a fifth of a command.
-        bytes(31 << 20)
+        keep_freed_memory()
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         with warnings.catch_warnings(action="always", category=InputWarning):

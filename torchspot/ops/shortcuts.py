@@ -15,17 +15,6 @@ FEWEST_MULTIPLICATIONS = 1_500_000
 
 FEWEST_LOGARITHMS = 100_000
 
-LARGEST_REUSED_BYTES = 31 << 20
-"""glibc always takes 32 MiB or more straight from the system."""
-
-
-def keep_freed_memory() -> None:
-    """Let a block's tensors reuse the pages of the last. For "Features to events, neural".
-
-    glibc gives freed pages back once they exceed twice the largest array that it has seen freed.
-    """
-    np.empty(LARGEST_REUSED_BYTES, np.uint8)
-
 
 def product(rows: Tensor, weights: Tensor) -> Tensor:
     """Return `rows @ weights.mT`. For "Features to events, Gaussian emissions".

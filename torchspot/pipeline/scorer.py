@@ -6,10 +6,10 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 import torch
 from torch import Tensor, nn
 
+from torchspot.allocator import keep_freed_memory
 from torchspot.frontends.base import FrontEnd
 from torchspot.hmm.contextual import Scored
 from torchspot.ops.ragged import held, hold_last_frame
-from torchspot.ops.shortcuts import keep_freed_memory
 from torchspot.pipeline.pooling import Pooling
 
 BLOCK_SCORES = {"cpu": 1 << 22, "gpu": 1 << 28}
