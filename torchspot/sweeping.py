@@ -173,5 +173,5 @@ def sweep(
         edges |= winning_edges(final.rivals(table, row), row, ordered, figure)
     validation: Validation = "recordings" if hindrances[0] else "subjects"
     validation = "spliced" if final.detector.summary.validation == "spliced" else validation
-    found = table, swept, figure, best, settings, final.detector.eval()
+    found = table, swept, figure, best, settings, final.detector
     return Sweep(*found, validation, coverage(validation, hindrances[0]), skipped, edges)

@@ -86,7 +86,7 @@ class Detector(nn.Module):
         if self.labels and self.trainer.starts_afresh:
             warn("fit starts afresh, and forgets what the model has learnt. adapt adds to it.")
         self.trainer.of(self, recordings, labels, subjects, progress).fit()
-        return self.eval()
+        return self
 
     def adapt(
         self,
@@ -102,7 +102,7 @@ class Detector(nn.Module):
         and `layers` for new labels, `seed` and `training_steps`.
         """
         self.trainer.adapt(self, recordings, labels, settings, progress)
-        return self.eval()
+        return self
 
     def assemble(self, frontend: FrontEnd, layers: Sequence[Layer]) -> Self:
         """Take these parts."""

@@ -94,7 +94,7 @@ class Adaptation:
         summary = self._summary(layers)
         limits = frozen_after(self.taught), detector.frozen_after
         detector.frozen_after = None if None in limits else max(filter(None, limits))
-        detector.assemble(self.frontend, layers).eval()
+        detector.assemble(self.frontend, layers)
         detector.summary = summary
         if self.settings.max_delay is None:
             detector.max_delay = max(detector.max_delay, self._wanted_delay)

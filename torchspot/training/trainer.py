@@ -87,11 +87,13 @@ class Trainer:
         trainer.settings = adapting_settings(detector, settings)
         with detector.evaluating():
             Adaptation(trainer).run()
+        detector.eval()
 
     def fit(self) -> None:
         """Give the detector its parts."""
         with self.detector.evaluating():
             self.adopt(self.trials())
+        self.detector.eval()  # `evaluating` has put back the mode that it had before.
 
     # The choices, from the first to the last.
 
