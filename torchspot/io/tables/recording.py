@@ -12,9 +12,10 @@ from torchspot.io.tables import placing
 from torchspot.io.tables.clock import continued
 from torchspot.io.tables.deeplabcut import is_coords, is_deeplabcut, read_poses
 from torchspot.io.tables.evidence import grouped
+from torchspot.io.tables.keys import in_time_order
 from torchspot.io.tables.mot import is_mot, read_boxes
 from torchspot.io.tables.readings import Readings
-from torchspot.io.tables.roles import Layout, find_layout, in_time_order
+from torchspot.io.tables.roles import Layout, find_layout
 from torchspot.io.tables.table import open_table
 from torchspot.recording import ArrayRecording, Chunk, Recording, RecordingView
 

@@ -15,41 +15,29 @@ import numpy as np
 
 from torchspot.errors import InputError
 from torchspot.io.options import TIME_UNITS, ReadOptions
-from torchspot.io.tables.cells import column_key
-from torchspot.io.tables.clock import evident_unit, strays
+from torchspot.io.tables.clock import evident_unit
 from torchspot.io.tables.evidence import (
     COUNTS,
-    LABEL_RUN,
-    MOST_LABELS,
     RISES,
     SPLIT,
     Column,
-    grouped,
     rises,
 )
 from torchspot.io.tables.head import GLANCE
+from torchspot.io.tables.keys import find_keys
 from torchspot.io.tables.names import (
     ACTOR,
     FRAME,
-    LABEL,
     POINT,
     SUBFRAME,
-    TRACK,
     point_and_axis,
     skeleton,
 )
 from torchspot.io.tables.readings import Readings
 from torchspot.io.tables.table import Table
-from torchspot.lazy import pd
 from torchspot.recording import positions_of
 
 EVERY_ROW = slice(None)
-
-LEAST_JOINTS = {False: 12, True: 5}
-"""Without and with depth: so many unnamed things that are in every frame are one body's points."""
-
-LEAST_STEPS = 5
-"""Fewer steps of a clock show no pace."""
 
 PACE_MARGIN = 1.035
 """Rounding cannot make one clock's steps so much longer than another's in all of the first rows."""
@@ -99,25 +87,6 @@ class Layout:
         return not set(wanted) <= set(self.channels)
 
 
-def in_time_order(table: Table, readings: Readings, options: ReadOptions) -> Readings:
-    """Sort a log whose sensors write in batches, so that only each one's own stamps rise."""
-    columns = [Column(table, readings, at) for at in range(table.width)]
-    sensors = [one for one in columns if (one.is_text or one.named(ACTOR)) and one.lists_sensors]
-    if not any(1 < one.count <= len(readings) / 4 for one in sensors):
-        return readings
-    actors = [one for one in columns if one.named(ACTOR) and one.count <= MOST_LABELS]
-    streams = grouped(*(one.codes for one in sensors + actors))
-    rows, named = np.argsort(streams, kind="stable"), options.time_column
-    clocks = (one for one in columns if one.is_clock(rows))
-    clock = columns[_position(table, named, "--time-column")] if named else next(clocks, None)
-    if clock is None:
-        return readings
-    stamps = pd.Series(clock.values[rows], rows)
-    stamps = stamps.mask(strays(clock.values[rows], 0, np.inf)).ffill()
-    restarts = (np.diff(stamps) < 0) & (np.diff(streams[rows]) == 0)
-    return readings if restarts.any() else readings[np.lexsort([stamps.sort_index()])]
-
-
 def find_layout(
     table: Table, readings: Readings, options: ReadOptions, wanted: Sequence[str] = ()
 ) -> Layout:
@@ -129,7 +98,7 @@ def find_layout(
         titles = [_titles(table)[column.at] for column in offered]
         chosen = [offered[at] for at in positions_of(wanted, titles, table.name)]
     named = options.time_column
-    clocks = [columns[_position(table, named, "--time-column")]] if named else []
+    clocks = [columns[table.position(named, "--time-column")]] if named else []
     free = [column for column in columns if column not in chosen + clocks]
 
     split = _split_frames(free)
@@ -139,7 +108,7 @@ def find_layout(
     moments = np.unique(frame.values, return_index=True)[1] if frame else EVERY_ROW
     clocks = clocks or [one for one in free if one is not frame and one.is_clock(moments)]
     free = [column for column in free if column is not frame and column not in clocks]
-    actor, point = _keys(table, free, frame, next(iter(clocks), None))
+    actor, point = find_keys(table, free, frame, next(iter(clocks), None))
     free = [column for column in free if column not in (actor, point)]
 
     layout = Layout(table, options.fps, left_out={column.at: SPLIT for column in split})
@@ -170,17 +139,12 @@ def find_layout(
     return layout
 
 
-def _is_own(table: Table) -> bool:
-    """Return whether this is a track table as the library writes it, which needs no other sign."""
-    return {"frame", "actor"} <= set(table.keys)
-
-
 def _is_track(table: Table) -> bool:
     return {"x", "y"} <= set(table.keys) and "z" not in table.keys
 
 
 def _titles(table: Table) -> list[str]:
-    return table.keys if _is_own(table) else table.header
+    return table.keys if table.is_own else table.header
 
 
 def _listed(table: Table, name: str) -> list[int]:
@@ -189,19 +153,7 @@ def _listed(table: Table, name: str) -> list[int]:
         splits = enumerate(map(point_and_axis, table.header))
         if of_point := [at for at, split in splits if split and split[0] == name]:
             return of_point
-    return [_position(table, name, "--columns")]
-
-
-def _position(table: Table, name: str, option: str) -> int:
-    """Return the column with this name, or at this position from 1."""
-    if table.header.count(name) == 1:
-        return table.header.index(name)
-    if (column := table.column(column_key(name))) is not None:
-        return column
-    if name.isdecimal() and 1 <= int(name) <= table.width:
-        return int(name) - 1
-    choices = ", ".join(table.header) or f"1 to {table.width}"
-    raise InputError(f"{table.name} has no column '{name}'. For {option}, choose from {choices}.")
+    return [table.position(name, "--columns")]
 
 
 def _split_frames(columns: list[Column]) -> Sequence[Column]:
@@ -214,92 +166,13 @@ def _split_frames(columns: list[Column]) -> Sequence[Column]:
 
 
 def _frame_column(table: Table, columns: list[Column]) -> Column | None:
-    if _is_own(table):
+    if table.is_own:
         return next((column for column in columns if column.key == "frame"), None)
     has_keys = any(column.named(ACTOR, POINT) for column in columns)
     numbers = (column for column in columns if column.named(FRAME) and column.is_whole)
     return next(
         (one for one in numbers if rises(one.values) or (has_keys and one.codes.any())), None
     )
-
-
-def _keys(
-    table: Table, columns: list[Column], frame: Column | None, clock: Column | None
-) -> tuple[Column | None, Column | None]:
-    """Return the columns of actors and of points, where there are any."""
-    if not columns:
-        return None, None
-    places = place.codes if (place := frame or clock) else np.arange(len(columns[0].values))
-    keys = [one for one in columns if frame and _is_own(table) and one.key == "actor"][:1]
-    rest = sorted(columns, key=lambda one: (not one.named(POINT), not one.named(ACTOR)))
-    while len(keys) < 2:
-        groups = grouped(places, *(key.codes for key in keys))
-        sizes, rest = np.bincount(groups), [one for one in rest if one not in keys]
-        found = (one for one in rest if _tells_apart(one, groups, sizes, numbered=bool(frame)))
-        turns = (one for one in rest if _takes_turns(one, keys, clock, numbered=bool(frame)))
-        if (key := next(found, None) or next(turns, None)) is None:
-            break
-        keys.append(key)
-    keys.sort(key=lambda key: (key.key != "actor", _is_point(key, places), key.count))
-    if len(keys) == 1 and _is_point(keys[0], places):
-        return None, keys[0]
-    actor, point, *_ = *keys, None, None
-    return actor, point
-
-
-def _tells_apart(column: Column, groups: np.ndarray, sizes: np.ndarray, numbered: bool) -> bool:
-    # Samples that came at once share a stamp too, so a clock needs more proof than frame numbers.
-    rows, repeats = len(groups), len(groups) - len(sizes)
-    is_named = column.named(ACTOR, POINT)
-    if (
-        repeats < (1 if numbered else max(1, rows / 4))
-        or not (column.is_text or ((is_named or numbered) and column.is_whole))
-        or column.count > max(2 * sizes.max(), rows / 2 if is_named and numbered else 0)
-    ):
-        return False
-    parted = grouped(groups, column.codes).max() + 1 - len(sizes)
-    if column.named(POINT) and parted >= len(sizes):  # The rest of the repeats are actors.
-        return True
-    return bool(parted >= (0.5 if numbered else 0.9) * repeats)
-
-
-def _takes_turns(column: Column, keys: list[Column], clock: Column | None, numbered: bool) -> bool:
-    """Find a key in rows that share no frame: tracks that never meet, or sensors that alternate."""
-    rows = len(column.values)
-    if not (column.is_text or (column.named(ACTOR, POINT) and column.is_whole)):
-        return False
-    if numbered:
-        is_track = column.named(TRACK) and all(key.named(POINT) for key in keys)
-        return is_track and 1 < len({*column.readings.names(column.at)} - {""}) <= rows / 2
-    least = 0.5 if column.is_text else 0.99
-    if column.lists_sensors and clock and _comes_between(column, clock):
-        least = 0
-    elif column.lists_sensors and column.is_text:  # Each has a rate of its own.
-        least = (clock.count / rows if clock else 1) / LABEL_RUN
-    elif not column.named(ACTOR, POINT):  # Other words must change more often than by chance.
-        least = 1 if column.named(LABEL) else 1.1 - 1 / max(1, column.count)
-    turns = np.count_nonzero(np.diff(column.codes)) / max(1, rows - 1)
-    return column.count <= min(MOST_LABELS, rows / 4) and bool(turns > least)
-
-
-def _comes_between(column: Column, clock: Column) -> bool:
-    """Return whether the commonest value keeps its pace across the rows of the others."""
-    own = np.flatnonzero(column.codes == np.bincount(column.codes, minlength=1).argmax())
-    own = own[~np.isnan(clock.values[own])]
-    steps, across = np.diff(clock.values[own]), np.diff(own) > 1
-    if min(across.sum(), (~across).sum()) < LEAST_STEPS:
-        return False
-    steps = steps.clip(0, 3 * np.median(steps))  # A pause says nothing of the pace.
-    return bool(steps[across].mean() < 1.5 * steps[~across].mean())
-
-
-def _is_point(key: Column, places: np.ndarray) -> bool:
-    if key.lists_sensors or (key.named(ACTOR, POINT) and key.key != "id"):
-        return key.lists_sensors or key.named(POINT)
-    others = set(key.table.keys)
-    in_every_frame = key.count * (places.max(initial=0) + 1) <= 1.01 * len(places)
-    least = LEAST_JOINTS[not others.isdisjoint(("z", "visibility"))]
-    return bool(in_every_frame and key.count >= least and "width" not in others)
 
 
 def _choose_clock(
@@ -374,7 +247,7 @@ def _choose_channels(
         raise InputError(
             f"{table.name} has only times, counters, labels or text. Name any values in --columns."
         )
-    if _is_own(table):
+    if table.is_own:
         kept.sort(key=lambda at: {"x": 0, "y": 1}.get(table.keys[at], 2))
     layout.columns = kept
     layout.channels = tuple(_titles(table)[at] for at in kept) if table.header else None

@@ -16,8 +16,9 @@ from torchspot.io.tables.clock import JITTER_STEPS
 from torchspot.io.tables.deeplabcut import is_coords, is_deeplabcut
 from torchspot.io.tables.flaws import name_flaws
 from torchspot.io.tables.head import GLANCE, holds_values
+from torchspot.io.tables.keys import in_time_order
 from torchspot.io.tables.readings import Readings
-from torchspot.io.tables.roles import Layout, find_layout, in_time_order
+from torchspot.io.tables.roles import Layout, find_layout
 from torchspot.io.tables.table import Flaw, Table
 from torchspot.recording import ArrayRecording, Chunk, Recording, Times
 

@@ -154,6 +154,24 @@ class Table:
             raise InputError(f"{self.name} has more than one column '{key}'. Keep one.")
         return self.keys.index(key) if key in self.keys else None
 
+    @property
+    def is_own(self) -> bool:
+        """Whether this is a track table as the library writes it, which needs no other sign."""
+        return {"frame", "actor"} <= set(self.keys)
+
+    def position(self, name: str, option: str) -> int:
+        """Return the column with this name, or at this position from 1."""
+        if self.header.count(name) == 1:
+            return self.header.index(name)
+        if (column := self.column(column_key(name))) is not None:
+            return column
+        if name.isdecimal() and 1 <= int(name) <= self.width:
+            return int(name) - 1
+        choices = ", ".join(self.header) or f"1 to {self.width}"
+        raise InputError(
+            f"{self.name} has no column '{name}'. For {option}, choose from {choices}."
+        )
+
     def apply(self, rule: Rule, text: str) -> float:
         """Read a cell's text by a rule. Between commas, a quoted 1,200 may be either number."""
         if self.delimiter == "," and re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
