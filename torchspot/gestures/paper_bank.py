@@ -75,9 +75,10 @@ def fit_preset_bank(examples: Examples, segments: Sequence[Segment]) -> HMMBank:
     shortest = (int(lengths.min()) for lengths in examples.lengths.values())
     states = [settings.states or min(MOST_STATES, 2 * frames - 1) for frames in shortest]
     relative = paper.scores == "relative" and not paper.background
+    prototypes = settings.prototypes or PROTOTYPES
     with seeded(settings.seed):
         shape = examples.labels, states, gestures.shape[1], settings.emissions or "semicontinuous"
-        bank = HMMBank(*shape, prototypes=settings.prototypes or PROTOTYPES, relative=relative)
+        bank = HMMBank(*shape, prototypes=prototypes, relative=relative)
     bank.to(examples.device)
     streams = list(feature_streams(examples, segments, paper.fillers))
     for segment in segments:
@@ -94,7 +95,7 @@ def fit_preset_bank(examples: Examples, segments: Sequence[Segment]) -> HMMBank:
     train_bank(bank, clips, labels, variance_floor=floor, names=names, seed=settings.seed)
 
     lacks_codebook = relative and settings.emissions == "gaussian"
-    if components := (settings.prototypes or PROTOTYPES) if lacks_codebook else paper.background:
+    if components := prototypes if lacks_codebook else paper.background:
         frames = torch.cat([stream.features for stream in streams])
         with seeded(settings.seed):
             bank.background = GaussianMixture(components, bank.features).to(frames)

@@ -76,7 +76,8 @@ class Resampler:
         nearest = np.where(back > 0.5, before, after)
         in_pause = places[after] - places[before] > max(5.0, PAUSE_S * self.fps)
         across = np.where(in_pause, before + after - nearest, nearest)
-        clock = np.hstack([clock[nearest, :2], clock[after, 2:4], clock[across, :2]])
+        frames, readies = clock[:, :READY_FRAME], clock[:, READY_FRAME:ACROSS_FRAME]
+        clock = np.hstack([frames[nearest], readies[after], frames[across]])
         in_gap = (excess[after] > 0) & (early > SNAP)
         values = _interpolated(values, before, after, back)
         if self._blank and in_gap.any():
